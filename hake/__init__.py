@@ -1,0 +1,1 @@
+"""Hake turns Hakefiles into one Ninja file."""
