@@ -1,0 +1,68 @@
+/* The system area: what boot code found, then what the monitors publish, then their rings.
+ *
+ * The domains that boot code builds find it mapped at SYSTEM_AREA_ADDRESS: monitors all of it,
+ * memory servers up to the rings and read-only, spawn servers and init the record alone. The
+ * latter two also have the boot archive at BOOT_ARCHIVE_ADDRESS. */
+#ifndef BARRELFISH_KPI_BOOTINFO_H
+#define BARRELFISH_KPI_BOOTINFO_H
+
+#include <barrelfish_kpi/monitor_call.h>
+
+#define MONITOR_POOL_ADDRESS 0x600000UL
+#define SYSTEM_AREA_ADDRESS 0x1000000UL
+#define BOOT_ARCHIVE_ADDRESS 0x20000000UL
+
+#define BOOT_HOMES_MAX 512
+#define BOOT_NODES_MAX 64
+#define BOOT_OPTION_BROADCAST 1 /* revoke=broadcast: ask every core in revokes and retypes */
+
+struct boot_core {
+    uint32_t apic_id;
+    nodeid_t node;
+};
+
+/* Page-aligned RAM with one home. A core's slice is its own; the rest belongs to its node. */
+struct boot_home {
+    genpaddr_t base;
+    gensize_t bytes;
+    uint16_t core;
+    nodeid_t node;
+    bool is_slice;
+    bool is_device; /* not RAM: never in the free map, and without a root */
+};
+
+struct boot_info {
+    uint64_t tsc_per_ms;
+    uint64_t options;
+    uint32_t core_count, node_count, home_count;
+    uint32_t monitor_pool_bytes;
+    genpaddr_t ram_limit; /* the end of the highest RAM */
+    gensize_t ram_bytes;  /* in all homes together */
+    genpaddr_t acpi_rsdp;
+    genpaddr_t archive_base;
+    gensize_t archive_bytes;
+
+    /* Offsets from this record, in ascending order. */
+    uint64_t status_offset;   /* a struct monitor_status for each core */
+    uint64_t free_map_offset; /* uint64_t words: bit n is set if physical page n is free */
+    uint64_t rings_offset;    /* page-aligned */
+    uint64_t area_bytes;
+
+    struct boot_core cores[MAX_CPUS];
+    struct boot_home homes[BOOT_HOMES_MAX]; /* ascending and disjoint */
+    uint8_t node_distance[BOOT_NODES_MAX][BOOT_NODES_MAX];
+};
+
+/* Only a home's monitor writes its pages' bits and its status. It clears bits when it grants a
+ * retype from a root and sets them when no core holds the page. To a reader they are advice: the
+ * retype fails with SYS_ERR_REVOKE_FIRST if another memory server came first. */
+struct monitor_status {
+    volatile uint64_t free_pages;
+    volatile uint64_t counters[MONITOR_COUNTERS];
+} __attribute__((aligned(128)));
+
+/* Each monitor has a doorbell, and a ring from every monitor. */
+#define MONITOR_DOORBELL_BYTES 64UL
+#define MONITOR_RING_BYTES 512UL
+
+#endif

@@ -1,0 +1,61 @@
+/* What a capability is, as user space sees it. */
+#ifndef BARRELFISH_KPI_CAPBITS_H
+#define BARRELFISH_KPI_CAPBITS_H
+
+#include <barrelfish_kpi/objtypes.h>
+#include <barrelfish_kpi/types.h>
+
+#define L2_CNODE_BITS 8
+#define L2_CNODE_SLOTS (1UL << L2_CNODE_BITS)
+#define OBJBITS_CTE 6
+#define OBJSIZE_L2CNODE (L2_CNODE_SLOTS << OBJBITS_CTE)
+#define OBJSIZE_DISPATCHER 1024UL
+
+typedef uint8_t CapRights;
+
+/* READ, WRITE and EXECUTE limit how memory is mapped; a CNode needs both READ and WRITE to be
+ * looked into. GRANT lets capabilities pass through an endpoint. IDENTIFY is only carried along:
+ * whoever holds a capability may identify it. */
+#define CAPRIGHTS_READ (1 << 0)
+#define CAPRIGHTS_WRITE (1 << 1)
+#define CAPRIGHTS_EXECUTE (1 << 2)
+#define CAPRIGHTS_GRANT (1 << 3)
+#define CAPRIGHTS_IDENTIFY (1 << 4)
+#define CAPRIGHTS_REVOKE (1 << 5)
+#define CAPRIGHTS_READ_WRITE (CAPRIGHTS_READ | CAPRIGHTS_WRITE)
+#define CAPRIGHTS_ALLRIGHTS 0x3f
+
+/* Every type has a range, so all members of `u` say the same. */
+struct capability {
+    enum objtype type;
+    CapRights rights;
+    union {
+        struct {
+            genpaddr_t base;
+            gensize_t bytes;
+        } ram, frame, devframe, physaddr;
+    } u;
+};
+
+/* What is not memory has a range above all physical addresses, one page per item, in a stretch
+ * that is homed on the core that made it. Each stretch starts with ports and interrupts. */
+#define SYNTHETIC_BASE (1UL << 60)
+#define SYNTHETIC_CORE_BITS 43
+#define SYNTHETIC_UNIT 4096UL
+#define SYNTHETIC_IO_PORTS 65536UL
+#define SYNTHETIC_IRQS 64UL
+#define SYNTHETIC_FIRST_ID (SYNTHETIC_IO_PORTS + SYNTHETIC_IRQS)
+
+/* The address of a core's item number `unit`. */
+static inline genpaddr_t synthetic_address(unsigned core, uint64_t unit)
+{
+    return SYNTHETIC_BASE + ((uint64_t)core << SYNTHETIC_CORE_BITS) + unit * SYNTHETIC_UNIT;
+}
+
+/* The core that made the ID or Domain capability with this base. */
+static inline unsigned synthetic_core(genpaddr_t base)
+{
+    return (unsigned)((base - SYNTHETIC_BASE) >> SYNTHETIC_CORE_BITS);
+}
+
+#endif

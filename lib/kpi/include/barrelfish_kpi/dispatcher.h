@@ -1,0 +1,84 @@
+/* The frame that a dispatcher shares with its CPU driver, and the upcall protocol.
+ *
+ * When something is pending and the dispatcher is about to run enabled, or when it faults while
+ * enabled, the CPU driver sets `disabled`, fills in `upcall` and continues at `entry` with clean
+ * flags. Every other register, rsp and the vector registers included, keeps its value: the
+ * library saves what it must, beyond the red zone, and decides which thread runs next. A fault
+ * while disabled stops the dispatcher. While disabled it may still be preempted, invisibly; so
+ * after clearing `disabled` it looks at `pending` once more.
+ *
+ * The CPU driver can run between any two instructions: clear `pending`, `signalled` and an
+ * endpoint's `signals` with a single instruction (xchg). It keeps FS and GS bases per dispatcher,
+ * and wrfsbase and XSAVE are enabled. */
+#ifndef BARRELFISH_KPI_DISPATCHER_H
+#define BARRELFISH_KPI_DISPATCHER_H
+
+/* Every domain has its frame here, on each of its cores. */
+#define DISPATCHER_ADDRESS 0x3f0000
+#define DISPATCHER_FRAME_SIZE 16384
+#define DISPATCHER_FPU_OFFSET 1024     /* the CPU driver's XSAVE area */
+#define DISPATCHER_BUFFERS_OFFSET 4096 /* the rest is for endpoint buffers */
+#define DISPATCHER_FRAMES 5            /* this one and those from invoke_dispatcher_add_frame() */
+
+/* Offsets in struct dispatcher_shared, for assembly. */
+#define DISPATCHER_DISABLED 0
+#define DISPATCHER_PENDING 4
+#define DISPATCHER_UPCALL_RIP 24
+#define DISPATCHER_UPCALL_RFLAGS 32
+#define DISPATCHER_UPCALL_VECTOR 40
+#define DISPATCHER_UPCALL_CODE 48
+#define DISPATCHER_UPCALL_ADDRESS 56
+
+#define PENDING_ENDPOINT 1 /* `signalled` lists endpoints */
+#define PENDING_MONITOR 2  /* the monitor call has ended */
+#define PENDING_WAKEUP 4   /* the time given to SYSCALL_SET_WAKEUP has come */
+#define PENDING_TICK 8     /* a time slice ended while `wants_ticks` was set */
+
+#define UPCALL_EVENT 256 /* as a vector: no fault, something is pending */
+
+#define USER_CODE_SELECTOR 0x23 /* for an iretq within user mode */
+#define USER_DATA_SELECTOR 0x1b
+
+#ifndef __ASSEMBLER__
+
+#include <barrelfish_kpi/types.h>
+#include <errors/errno.h>
+
+struct dispatcher_shared {
+    volatile uint32_t disabled; /* 1 at the start */
+    volatile uint32_t pending;
+    volatile uint32_t signalled; /* location of the first endpoint with signals, or 0 */
+    volatile uint32_t wants_ticks;
+    uint64_t entry;
+    struct {
+        uint64_t rip, rflags;
+        uint64_t vector;  /* the processor's exception number, or UPCALL_EVENT */
+        uint64_t code;    /* the exception's error code */
+        uint64_t address; /* of a page fault */
+    } upcall;
+    errval_t monitor_result;
+    uint64_t monitor_value;
+};
+
+_Static_assert(offsetof(struct dispatcher_shared, upcall.rip) == DISPATCHER_UPCALL_RIP &&
+                   offsetof(struct dispatcher_shared, upcall.address) == DISPATCHER_UPCALL_ADDRESS,
+               "the offsets for assembly are out of date");
+
+enum dispatcher_stop_cause {
+    STOP_RUNNING, /* it has not stopped */
+    STOP_EXITED,  /* `code` is its exit status */
+    STOP_FAULTED, /* `vector`, `code`, `address` and `rip` describe the exception */
+    STOP_KILLED,
+    STOP_LOST_CAPABILITY, /* its root CNode, root table or a frame was revoked */
+};
+
+/* Why a dispatcher stopped. Its supervisor gets LMP_SIGNAL_CLOSED and can then read this. A
+ * dispatcher without a supervisor is part of the system, and its stop is a panic. */
+struct dispatcher_stop {
+    uint32_t cause;
+    uint32_t vector;
+    uint64_t code, address, rip;
+};
+
+#endif
+#endif

@@ -1,0 +1,40 @@
+/* What a new domain finds. It starts disabled at its ELF entry point, with rdi pointing to a
+ * struct domain_start and rsp 16-byte aligned at the top of its stack. */
+#ifndef BARRELFISH_KPI_DOMAIN_START_H
+#define BARRELFISH_KPI_DOMAIN_START_H
+
+#include <barrelfish_kpi/capref.h>
+
+#define DOMAIN_IMAGE_START 0x400000UL  /* programs are linked here or above */
+#define DOMAIN_IMAGE_LIMIT (1UL << 36) /* and end below this */
+
+/* One Mapping that the loader made: a table in its parent, or pages in a leaf table. Parents come
+ * first. Slots are addresses in the domain's own CSpace. */
+struct start_mapping {
+    genvaddr_t address;
+    gensize_t bytes;
+    gensize_t offset;  /* in the source */
+    uint64_t attr;     /* PTABLE_ bits */
+    enum objtype type; /* of the source: a page table type or ObjType_Frame */
+    capaddr_t source;  /* 0 if the domain does not hold it, as for its code */
+    capaddr_t mapping;
+};
+
+/* Writable, like all that it points to, and valid for the domain's life. */
+struct domain_start {
+    int argc;
+    char **argv, **envp; /* NULL-terminated */
+    char name[DISP_NAME_LEN + 1];
+    domainid_t domain_id;
+    coreid_t core_id;
+    uint32_t core_count;
+    uint64_t tsc_per_ms;
+    lvaddr_t stack_base, stack_top; /* the page below the base is unmapped */
+    cslot_t first_free_root_slot;
+    cslot_t root_slots;
+    gensize_t ram_bytes; /* of the private RAM in slot 0 of ROOTCN_SLOT_BASECN */
+    size_t mapping_count;
+    struct start_mapping *mappings;
+};
+
+#endif

@@ -1,0 +1,56 @@
+/* Endpoints: message buffers in a dispatcher's frames, filled by the CPU driver.
+ *
+ * On its own core an endpoint capability sends messages. Elsewhere it can be notified, watched,
+ * and named as the target of MONITOR_SEND. An endpoint dies, everywhere, with its dispatcher or
+ * when its maker revokes it; whoever watches a copy then gets LMP_SIGNAL_CLOSED. */
+#ifndef BARRELFISH_KPI_LMP_H
+#define BARRELFISH_KPI_LMP_H
+
+#include <barrelfish_kpi/types.h>
+
+#define LMP_MSG_LENGTH 10
+#define LMP_CELLS_MAX 4096
+
+typedef enum {
+    LMP_FLAG_SYNC = 1,     /* on success, switch to the receiver */
+    LMP_FLAG_YIELD = 2,    /* if it has no room or no slot, switch to the receiver */
+    LMP_FLAG_GIVEAWAY = 4, /* on success, empty the sender's slot */
+    LMP_FLAG_LEND = 8,     /* the receiver's copy lacks CAPRIGHTS_REVOKE */
+} lmp_send_flags_t;
+
+#define LMP_SIGNAL_MESSAGE 1
+#define LMP_SIGNAL_NOTIFY 2
+#define LMP_SIGNAL_CLOSED 4
+
+struct lmp_cell {
+    uint64_t length;
+    uint64_t cap_slot; /* the receive_slot that this message's capability went into, or 0 */
+    uint64_t words[LMP_MSG_LENGTH];
+};
+
+/* Message n is in cells[n % count], where the count is 0 or a power of two. When `signals` stops
+ * being 0 the endpoint is pushed on its dispatcher's `signalled` list: read `next_signalled`
+ * before clearing `signals`, and empty that list before reusing a buffer. */
+struct lmp_buffer {
+    volatile uint32_t delivered; /* counted by the CPU driver */
+    volatile uint32_t consumed;  /* counted by the receiver */
+    volatile uint32_t signals;
+    volatile uint32_t next_signalled; /* a location, or 0 */
+    volatile uint64_t receive_slot;   /* capref_address() for the next capability; 0 once used */
+    void *owner;                      /* the library's */
+    struct lmp_cell cells[];
+};
+
+#define LMP_BUFFER_ALIGN 32
+#define LMP_LOCATION_OFFSET_BITS 28
+
+/* Where a buffer is: which of the dispatcher's frames, and the aligned byte offset in it. */
+static inline uint32_t lmp_location(uint32_t frame_index, uint32_t offset)
+{
+    return frame_index << LMP_LOCATION_OFFSET_BITS | offset;
+}
+
+/* The buffer of TASKCN_SLOT_SELFEP, which has no cells, just below the FPU area. */
+#define LMP_SELF_LOCATION 992
+
+#endif

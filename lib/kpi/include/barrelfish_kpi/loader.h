@@ -1,0 +1,65 @@
+/* Builds a domain from an ELF file. Boot code and the spawn server both use it. */
+#ifndef BARRELFISH_KPI_LOADER_H
+#define BARRELFISH_KPI_LOADER_H
+
+#include <barrelfish_kpi/domain_start.h>
+#include <errors/errno.h>
+
+#define LOADER_STRINGS_MAX (128UL * 1024) /* arguments and environment together, in bytes */
+#define LOADER_STACK_MAX (1024UL * 1024)
+
+/* Part of a frame that the loader's caller keeps, mapped into the new domain. */
+struct loader_area {
+    struct capref frame;
+    gensize_t offset, bytes;
+    genvaddr_t address;
+    uint64_t attr;
+};
+
+struct loader_job {
+    const char *name; /* cut to DISP_NAME_LEN */
+    const void *image;
+    size_t image_bytes;
+    struct capref image_frame; /* holds the file; code is mapped from this very slot */
+    gensize_t image_offset;    /* page-aligned */
+    char *const *argv, *const *envp;
+    size_t stack_bytes;              /* whole pages */
+    size_t ram_bytes;                /* the domain's first RAM: whole pages, or 0 */
+    const struct loader_area *areas; /* ascending, above the image */
+    size_t area_count;
+
+    domainid_t domain_id;
+    coreid_t core_id;
+    uint32_t core_count;
+    uint64_t tsc_per_ms;
+
+    struct capref supervisor; /* an endpoint, or NULL_CAP for a system domain */
+    struct capref root;       /* an empty slot in one's own L2 CNode, for the domain's root CNode */
+    struct capref dispatcher; /* an empty slot, for its dispatcher */
+
+    /* Called once: make the frame writable at *address. The caller undoes that afterwards. */
+    errval_t (*map)(void *context, struct capref frame, size_t bytes, void **address);
+    void *context;
+};
+
+/* Arguments for invoke_dispatcher_start(), once the caller has added its own capabilities. */
+struct loader_start {
+    uint64_t entry, stack, argument;
+};
+
+/* Check the job and return how much RAM it needs, in whole pages.
+ *
+ * SPAWN_ERR_ELF_INVALID, SPAWN_ERR_ELF_LAYOUT, SPAWN_ERR_ARGS_TOO_LONG */
+errval_t loader_measure(const struct loader_job *job, gensize_t *bytes);
+
+/* Build the domain out of `ram`, which is private, unused and at least as large as measured. The
+ * caller keeps `ram`, and undoes a failure by revoking it. */
+errval_t loader_build(const struct loader_job *job, struct capref ram, struct loader_start *start);
+
+/* A slot of the new domain, reachable while job->root is held. */
+struct capref loader_slot(const struct loader_job *job, cslot_t root_index, cslot_t slot);
+
+/* A slot in the new domain's root CNode, likewise. */
+struct capref loader_root_slot(const struct loader_job *job, cslot_t root_index);
+
+#endif

@@ -1,0 +1,78 @@
+/* What a dispatcher can ask of its monitor.
+ *
+ * SYSCALL_CALL_MONITOR stores the call in the dispatcher, where it waits its turn, and returns at
+ * once; so a dispatcher has one call at a time and the monitor keeps nothing per client. At the
+ * end PENDING_MONITOR is raised, with `monitor_result` and `monitor_value` in the shared frame.
+ * A call never waits for an application. After SYS_ERR_RETRY, start the operation again, from its
+ * direct invocation if it has one. Slots are given as capref_address(). */
+#ifndef BARRELFISH_KPI_MONITOR_CALL_H
+#define BARRELFISH_KPI_MONITOR_CALL_H
+
+#include <barrelfish_kpi/types.h>
+
+enum monitor_operation {
+    /* (source, dest, offset, type, size, count). After SYS_ERR_UNFINISHED the objects exist, and
+     * SYSCALL_FINISH_RETYPE makes them usable. */
+    MONITOR_RETYPE,
+    /* (cap) */
+    MONITOR_REVOKE,
+    /* (cap, endpoint, iref, flags, word): deliver a message of that word and that capability to
+     * an endpoint on any core, or to the iref's if the endpoint is NULL_CAP. Ends once delivered,
+     * with the errors of invoke_endpoint_send(), MON_ERR_INVALID_IREF or MON_ERR_IREF_NOT_READY.
+     * LMP_FLAG_LEND applies. With LMP_FLAG_GIVEAWAY the slot is emptied first and a failed
+     * delivery drops the capability, so make sure that the receiver has room and a slot. */
+    MONITOR_SEND,
+    /* (endpoint, service): the value is an iref for the endpoint, valid while that lives. The
+     * service is 0, or an enum system_service that no live endpoint has on this core. */
+    MONITOR_EXPORT,
+    /* (address): wait for this core's earlier kills of that page. The value is 1 if any core
+     * still holds a capability to some of it. */
+    MONITOR_SCAN,
+    /* (): return once every core's dropped memory is back in the free map. */
+    MONITOR_RECLAIM,
+    /* (core, counter): the value is that monitor's enum monitor_counter. */
+    MONITOR_COUNTER,
+    MONITOR_OPERATIONS
+};
+
+struct monitor_call {
+    uint64_t operation;
+    uint64_t arguments[6];
+};
+
+enum system_service {
+    SERVICE_MEMORY = 1, /* on every core */
+    SERVICE_SPAWN,      /* on every core */
+    SERVICE_NAMES,      /* on core 0 */
+    SERVICE_CONSOLE,    /* on core 0 */
+    SERVICE_LIMIT = 16
+};
+
+#define IREF_CORE_SHIFT 24
+
+/* The iref that a system service has on a core. */
+static inline iref_t system_service_iref(coreid_t core, enum system_service service)
+{
+    return (iref_t)core << IREF_CORE_SHIFT | service;
+}
+
+/* The core on which an iref was exported. */
+static inline coreid_t iref_get_core(iref_t iref)
+{
+    return (coreid_t)(iref >> IREF_CORE_SHIFT);
+}
+
+/* Messages are counted by their sender, those to itself included. */
+enum monitor_counter {
+    COUNTER_REQUESTS,
+    COUNTER_QUESTIONS,
+    COUNTER_ANSWERS,
+    COUNTER_DELIVERIES,
+    COUNTER_REPLIES,
+    COUNTER_FLUSHES, /* requests to reclaim, and their acknowledgements */
+    COUNTER_ROUNDS,
+    COUNTER_DIRECTORY_ENTRIES, /* in use now */
+    MONITOR_COUNTERS
+};
+
+#endif

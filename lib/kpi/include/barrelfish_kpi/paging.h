@@ -1,0 +1,62 @@
+/* Page sizes and page table entries of x86-64. */
+#ifndef BARRELFISH_KPI_PAGING_H
+#define BARRELFISH_KPI_PAGING_H
+
+#include <barrelfish_kpi/types.h>
+
+#define BASE_PAGE_BITS 12
+#define BASE_PAGE_SIZE (1UL << BASE_PAGE_BITS)
+#define BASE_PAGE_MASK (BASE_PAGE_SIZE - 1)
+#define X86_64_BASE_PAGE_BITS BASE_PAGE_BITS
+#define X86_64_BASE_PAGE_SIZE BASE_PAGE_SIZE
+#define X86_64_BASE_PAGE_MASK BASE_PAGE_MASK
+
+#define LARGE_PAGE_BITS 21
+#define LARGE_PAGE_SIZE (1UL << LARGE_PAGE_BITS)
+#define LARGE_PAGE_MASK (LARGE_PAGE_SIZE - 1)
+#define X86_64_LARGE_PAGE_BITS LARGE_PAGE_BITS
+#define X86_64_LARGE_PAGE_SIZE LARGE_PAGE_SIZE
+#define X86_64_LARGE_PAGE_MASK LARGE_PAGE_MASK
+
+#define HUGE_PAGE_BITS 30
+#define HUGE_PAGE_SIZE (1UL << HUGE_PAGE_BITS)
+#define HUGE_PAGE_MASK (HUGE_PAGE_SIZE - 1)
+#define X86_64_HUGE_PAGE_BITS HUGE_PAGE_BITS
+#define X86_64_HUGE_PAGE_SIZE HUGE_PAGE_SIZE
+#define X86_64_HUGE_PAGE_MASK HUGE_PAGE_MASK
+
+typedef uint64_t paging_x86_64_flags_t;
+
+/* A mapping's attributes. PRESENT is implied, and without USER_SUPERVISOR every access faults.
+ * An entry that points to a table ignores them: it is writable if the table's capability is. */
+#define PTABLE_PRESENT (1UL << 0)
+#define PTABLE_READ_WRITE (1UL << 1)
+#define PTABLE_USER_SUPERVISOR (1UL << 2)
+#define PTABLE_WRITE_THROUGH (1UL << 3)
+#define PTABLE_CACHE_DISABLED (1UL << 4)
+#define PTABLE_EXECUTE_DISABLE (1UL << 63)
+#define PTABLE_ACCESS_DEFAULT (PTABLE_USER_SUPERVISOR | PTABLE_READ_WRITE | PTABLE_EXECUTE_DISABLE)
+
+/* Further bits that a reader of a page table sees. */
+#define PTABLE_ACCESSED (1UL << 5)
+#define PTABLE_DIRTY (1UL << 6)
+#define PTABLE_LARGE_PAGE (1UL << 7)
+#define PTABLE_ADDRESS_MASK 0x000ffffffffff000UL
+
+#define PTABLE_BITS 9
+#define PTABLE_SIZE 512
+#define PML4_USER_ENTRIES 256
+#define USER_ADDRESS_LIMIT (1UL << 47)
+
+#define X86_64_PML4_BASE(address) (((uint64_t)(address) >> 39) & (PTABLE_SIZE - 1))
+#define X86_64_PDPT_BASE(address) (((uint64_t)(address) >> 30) & (PTABLE_SIZE - 1))
+#define X86_64_PDIR_BASE(address) (((uint64_t)(address) >> 21) & (PTABLE_SIZE - 1))
+#define X86_64_PTABLE_BASE(address) (((uint64_t)(address) >> 12) & (PTABLE_SIZE - 1))
+
+/* The `entries` argument of invoke_vnode_map(). A huge count stays out of range. */
+static inline uint64_t vnode_entries(uint32_t first, uint64_t count)
+{
+    return first | (count > UINT32_MAX ? UINT32_MAX : count) << 32;
+}
+
+#endif
