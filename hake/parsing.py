@@ -20,7 +20,11 @@ def parse_file(parser: Lark, path: Path) -> Tree[Token]:
 
     Messages call a terminal by its name in lower case: NAME is "a name".
     """
-    text = read_text(path)
+    return parse_text(parser, path, read_text(path))
+
+
+def parse_text(parser: Lark, path: Path, text: str) -> Tree[Token]:
+    """Like parse_file, for text that was already read from `path`."""
     try:
         return parser.parse(text)
     except UnexpectedToken as error:
@@ -40,7 +44,7 @@ def parse_file(parser: Lark, path: Path) -> Tree[Token]:
 def _stray_text(rest: str) -> str:
     if rest.startswith('"'):
         return "expected a closing '\"' for this string"
-    if rest.startswith(("/*", "{-")):
+    if rest.startswith("/*"):
         return "this comment is never closed"
     return f"unexpected character {rest[0]!r}"
 

@@ -1,0 +1,101 @@
+# The front door. It prepares the host, then Ninja builds what hake planned from the Hakefiles.
+#
+#   make run      build, and boot the tour on four cores
+#   make          build; TARGETS="build/x86_64/sbin/cpu ..." builds only those files
+#   make test     run every test; TESTS="..." goes to pytest
+#   make lint     run the formatters' checks, clang-tidy and mypy
+#   make install  copy the driftfish command and all that it needs to PREFIX
+#   make clean    remove what was built, except newlib and the Python environment
+#
+# DRIFTFISH_DEPS names a folder for newlib and the Python environment that checkouts can share.
+
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+PREFIX ?= /usr/local
+TARGETS ?= all
+export PYTHON
+
+DEPS := build/deps
+VENV_PYTHON := $(DEPS)/venv/bin/python
+TOOL := $(VENV_PYTHON) -I tools/run_tool.py
+NINJA := ninja -f build/build.ninja
+INSTALL_PACKAGES := tools/setup/install-packages
+
+# A stamp is named after the contents of its recipe's inputs, so file times do not matter.
+stamp = $(DEPS)/$(1)-$(firstword $(shell cat $(addprefix tools/setup/,$(2)) | cksum)).done
+NEWLIB := $(call stamp,newlib,build-newlib sources.toml)
+PYTHON_BUILD := $(call stamp,requirements,requirements.txt)
+PYTHON_TEST := $(call stamp,requirements-test,requirements-test.txt)
+PYTHON_LINT := $(call stamp,requirements-lint,requirements-lint.txt)
+
+.PHONY: all run test lint install clean configured test-programs
+.PHONY: build-packages run-packages test-packages lint-packages
+.NOTPARALLEL:
+.DELETE_ON_ERROR:
+MAKEFLAGS += --no-builtin-rules
+
+all: configured
+	@$(NINJA) $(TARGETS)
+
+run: run-packages all
+	@build/bin/driftfish run --cores 4 tour
+
+test: test-programs
+	@$(VENV_PYTHON) -m pytest -q --numprocesses=auto --maxprocesses=8 $(TESTS)
+
+test-programs: test-packages configured $(PYTHON_TEST)
+	@$(NINJA) all-tests
+
+lint: lint-packages test-programs $(PYTHON_LINT)
+	@$(TOOL) lint $(FILES)
+
+install: all
+	@tools/setup/install-copy "$(DESTDIR)$(PREFIX)"
+
+clean:
+	[ ! -d build ] || find build -mindepth 1 -maxdepth 1 ! -name deps -exec rm -rf {} +
+
+build-packages:
+	@$(INSTALL_PACKAGES) build
+run-packages:
+	@$(INSTALL_PACKAGES) build run
+test-packages:
+	@$(INSTALL_PACKAGES) build run test
+lint-packages:
+	@$(INSTALL_PACKAGES) build run test lint
+
+configured: build-packages $(DEPS) $(PYTHON_BUILD) $(NEWLIB) build/build.ninja build/bin/driftfish
+
+$(DEPS):
+	@mkdir -p build "$${DRIFTFISH_DEPS:-$@}"
+	@[ -d $@ ] || ln -sfn "$$(realpath "$$DRIFTFISH_DEPS")" $@
+
+$(DEPS)/venv.done: | $(DEPS)
+	@$(PYTHON) -c 'import sys; sys.exit("error: Driftfish needs Python 3.11 or later; \
+	name one with PYTHON=" if sys.version_info < (3, 11) else 0)'
+	@echo "Creating a Python environment in $(DEPS)/venv"
+	@$(PYTHON) -m venv --clear $(DEPS)/venv
+	@touch $@
+
+$(PYTHON_BUILD): REQUIREMENTS := tools/setup/requirements.txt
+$(PYTHON_TEST): REQUIREMENTS := tools/setup/requirements-test.txt
+$(PYTHON_LINT): REQUIREMENTS := tools/setup/requirements-lint.txt
+$(PYTHON_BUILD) $(PYTHON_TEST) $(PYTHON_LINT): $(DEPS)/venv.done
+	@echo "Installing with pip:" $$(cat $(REQUIREMENTS))
+	@$(VENV_PYTHON) -m pip install --quiet --disable-pip-version-check -r $(REQUIREMENTS)
+	@touch $@
+
+$(NEWLIB): | $(DEPS)
+	@echo "Building newlib, the C library; this happens once"
+	@$(PYTHON) tools/setup/fetch_source.py newlib $(DEPS)/newlib.tar
+	@tools/setup/build-newlib $(DEPS)/newlib.tar $(DEPS)/newlib
+	@rm -f $(DEPS)/newlib.tar $(DEPS)/newlib-*.done
+	@touch $@
+
+# From then on, Ninja runs hake when it is needed.
+build/build.ninja:
+	@$(TOOL) hake
+
+build/bin/driftfish: tools/driftfish/driftfish.sh
+	@install -D $< $@
+
+-include tests/sim/targets.mk

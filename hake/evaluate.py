@@ -1,0 +1,200 @@
+"""Evaluates a Hakefile to its `build` entries.
+
+Evaluation is lazy, as in Haskell: a field or entry that nobody reads may hold unknown names.
+"""
+
+import functools
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from lark import Token, Tree
+
+from hake import syntax
+from hake.parsing import place_of
+from hake.source import Place, SourceError, suggestion
+
+ARCHITECTURE = "x86_64"
+
+
+@dataclass(frozen=True)
+class Text:
+    value: str
+    place: Place
+
+
+@dataclass(frozen=True)
+class Lazy:
+    """A value that is computed when it is needed."""
+
+    place: Place
+    get: "Callable[[], Value]"
+
+
+@dataclass(frozen=True)
+class Record:
+    kind: str
+    place: Place
+    fields: Mapping[str, Lazy]
+
+
+Value = Text | int | Record | list[Lazy] | tuple[Lazy, ...] | Callable[[Lazy], "Value"]
+Scope = Mapping[str, Lazy]
+
+
+def text_of(lazy: Lazy) -> Text:
+    if not isinstance(value := lazy.get(), Text):
+        raise SourceError(lazy.place, "expected a string")
+    return value
+
+
+def list_of(lazy: Lazy) -> list[Lazy]:
+    if not isinstance(value := lazy.get(), list):
+        raise SourceError(lazy.place, "expected a list in square brackets")
+    return value
+
+
+def entries(path: Path) -> list[Record]:
+    """Return the record of each `build KIND { ... }` in a Hakefile's list."""
+    records = []
+    for entry in list_of(_Evaluator(path).file()):
+        if not isinstance(record := entry.get(), Record):
+            raise SourceError(entry.place, "expected build application { ... }")
+        records.append(record)
+    return records
+
+
+def _constant(place: Place, value: Value) -> Lazy:
+    return Lazy(place, lambda: value)
+
+
+def _children(tree: Tree[Token]) -> list[Tree[Token]]:
+    return [child for child in tree.children if isinstance(child, Tree)]
+
+
+def _tokens(tree: Tree[Token]) -> list[Token]:
+    return [child for child in tree.children if isinstance(child, Token)]
+
+
+class _Evaluator:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def file(self) -> Lazy:
+        start = Place(self.path)
+        builtins: dict[str, Value] = {
+            "build": self._build,
+            "libDeps": list_of,
+            "find": lambda search: search.get(),
+            "withSuffices": self._with_suffices,
+            "allArchitectures": [_constant(start, Text(ARCHITECTURE, start))],
+            "True": True,
+            "False": False,
+        }
+        scope = {name: _constant(start, value) for name, value in builtins.items()}
+        return self._lazy(syntax.parse(self.path), scope)
+
+    @staticmethod
+    def _build(argument: Lazy) -> Value:
+        if not isinstance(record := argument.get(), Record):
+            raise SourceError(argument.place, "expected application { ... } after build")
+        return record
+
+    def _with_suffices(self, argument: Lazy) -> Value:
+        suffixes = tuple(text_of(item).value for item in list_of(argument))
+        names = sorted(file.name for file in self.path.parent.iterdir() if file.is_file())
+        return [
+            _constant(argument.place, Text(name, argument.place))
+            for name in names
+            if name.endswith(suffixes) and not name.startswith(".")
+        ]
+
+    def _lazy(self, tree: Tree[Token], scope: Scope) -> Lazy:
+        place = place_of(self.path, tree)
+
+        def compute() -> Value:
+            try:
+                return self._evaluate(tree, scope, place)
+            except RecursionError:
+                raise SourceError(place, "this definition depends on itself") from None
+
+        return Lazy(place, functools.cache(compute))
+
+    def _evaluate(self, tree: Tree[Token], scope: Scope, place: Place) -> Value:
+        parts = [self._lazy(child, scope) for child in _children(tree)]
+        match tree.data:
+            case "string":
+                return Text(self._unescape(_tokens(tree)[0], place), place)
+            case "number":
+                return int(_tokens(tree)[0])
+            case "name":
+                name = _tokens(tree)[0]
+                if name not in scope:
+                    raise SourceError(place, f"unknown name '{name}'{suggestion(name, scope)}")
+                return scope[name].get()
+            case "list":
+                return parts
+            case "tuple":
+                return tuple(parts)
+            case "concatenation":
+                if isinstance(parts[0].get(), Text):
+                    return Text("".join(text_of(part).value for part in parts), place)
+                return [item for part in parts for item in list_of(part)]
+            case "call":
+                return self._call(parts[0].get(), parts[1:])
+            case "record":
+                return self._record(tree, scope, place)
+            case _:
+                return self._let(tree, scope)
+
+    @staticmethod
+    def _unescape(literal: str, place: Place) -> str:
+        def replace(escape: re.Match[str]) -> str:
+            if escape[1] not in "\"'\\":
+                raise SourceError(place, f"unknown escape '{escape[0]}'; write a backslash as \\\\")
+            return escape[1]
+
+        return re.sub(r"\\(.)", replace, literal[1:-1])
+
+    @staticmethod
+    def _call(function: Value, arguments: list[Lazy]) -> Value:
+        for argument in arguments:
+            if not callable(function):
+                raise SourceError(argument.place, "expected a ',' before this")
+            function = function(argument)
+        return function
+
+    def _record(self, tree: Tree[Token], scope: Scope, place: Place) -> Record:
+        base, *assignments = _children(tree)
+        fields: dict[str, Lazy] = {}
+        for assignment in assignments:
+            name = _tokens(assignment)[0]
+            if name in fields:
+                raise SourceError(place_of(self.path, name), f"'{name}' is given twice")
+            value = self._lazy(_children(assignment)[0], scope)
+            fields[str(name)] = Lazy(place_of(self.path, name), value.get)
+        if base.data != "name":
+            raise SourceError(place, "expected a kind, such as application, before '{'")
+        return Record(str(_tokens(base)[0]), place, fields)
+
+    def _let(self, tree: Tree[Token], outer: Scope) -> Value:
+        *definitions, body = _children(tree)
+        scope = dict(outer)
+        defined: set[str] = set()
+        for definition in definitions:
+            name, *parameters = _tokens(definition)
+            if name in defined:
+                raise SourceError(place_of(self.path, name), f"'{name}' is defined twice")
+            defined.add(name)
+            scope[name] = self._function(parameters, _children(definition)[0], scope)
+        return self._lazy(body, scope).get()
+
+    def _function(self, parameters: list[Token], body: Tree[Token], scope: Scope) -> Lazy:
+        if not parameters:
+            return self._lazy(body, scope)
+
+        def apply(argument: Lazy) -> Value:
+            return self._function(parameters[1:], body, {**scope, parameters[0]: argument}).get()
+
+        return _constant(place_of(self.path, body), apply)

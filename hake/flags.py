@@ -1,0 +1,65 @@
+"""Compiler and linker flags for each kind of target."""
+
+import functools
+import subprocess
+
+from hake.layout import Layout
+from hake.ninja import Word
+from hake.targets import Kind, Target
+
+COMPILER = "gcc"
+
+EVERYWHERE = ["-std=gnu11", "-O2", "-g"]
+SYSTEM_WARNINGS = ["-Wall", "-Wextra", "-Werror"]
+# Applications written for older compilers define variables in headers.
+USER_LENIENCY = ["-fcommon"]
+
+# The host's compiler builds for the guest, so its own defaults are turned off.
+GUEST = [
+    *("-nostdinc", "-fno-pie", "-fno-stack-protector", "-fcf-protection=none"),
+    *("-ffunction-sections", "-fdata-sections", "-DBARRELFISH", "-D__x86__", "-U_FORTIFY_SOURCE"),
+    *("-U__linux__", "-U__linux", "-Ulinux", "-U__gnu_linux__", "-U__unix__", "-U__unix", "-Uunix"),
+]
+NEWLIB = ["-D__DYNAMIC_REENT__", "-D_POSIX_TIMERS", "-D_POSIX_MONOTONIC_CLOCK"]
+# _LIBC_LIMITS_H_ stops gcc's limits.h from looking for a C library's.
+FREESTANDING = ["-ffreestanding", "-fno-asynchronous-unwind-tables", "-D_LIBC_LIMITS_H_"]
+KERNEL = ["-DDRIFTFISH_KERNEL", "-mcmodel=kernel", "-mno-red-zone", "-mgeneral-regs-only"]
+SANITIZERS = [
+    "-fsanitize=address,undefined",
+    "-fno-sanitize-recover=all",
+    "-fno-omit-frame-pointer",
+]
+
+GUEST_LINK = [
+    *("-nostdlib", "-static", "-no-pie"),
+    "-Wl,--gc-sections,--build-id=none,-z,max-page-size=4096,-z,noexecstack",
+]
+
+
+@functools.cache
+def compiler_include() -> str:
+    """The folder of the compiler's own headers, such as stddef.h."""
+    return subprocess.check_output([COMPILER, "-print-file-name=include"], text=True).strip()
+
+
+def compile_flags(target: Target, layout: Layout, *, system: bool) -> list[Word]:
+    flags: list[Word] = [*EVERYWHERE, *(SYSTEM_WARNINGS if system else USER_LENIENCY)]
+    flags += [f"-I{folder}" for folder in target.includes]
+    if target.kind is Kind.HOST_PROGRAM:
+        flags += [f"-I{layout.root / 'lib/kpi/include'}", f"-I{layout.generated_include}"]
+        flags += SANITIZERS if target.sanitize else []
+    else:
+        flags += [*GUEST, *(f"-I{folder}" for folder in layout.public_includes())]
+        if target.kind in (Kind.APPLICATION, Kind.LIBRARY):
+            flags += [*NEWLIB, "-isystem", layout.newlib / "include"]
+        else:
+            flags += FREESTANDING + (KERNEL if target.kind is Kind.CPU_DRIVER else [])
+        flags += ["-isystem", compiler_include()]
+    return flags + [flag for flag in target.c_flags if system or not flag.startswith("-Werror")]
+
+
+def link_flags(target: Target) -> list[Word]:
+    if target.kind is Kind.HOST_PROGRAM:
+        return [*(SANITIZERS if target.sanitize else []), *target.link_flags]
+    entry = ["-Wl,--entry=_start"] if target.kind is Kind.APPLICATION else []
+    return [*GUEST_LINK, *entry, *target.link_flags]

@@ -1,0 +1,168 @@
+"""The Ninja steps that build targets, the same for the system's tree and a user's folder."""
+
+import dataclasses
+import hashlib
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from hake import flags
+from hake.layout import Layout
+from hake.ninja import NinjaFile, Word, shell_words
+from hake.source import Place, SourceError, suggestion
+from hake.targets import Kind, Target
+
+DEFAULT_LIBRARIES = ("barrelfish", "posix", "kpi")
+# Hakefiles name these. One that has no archive is part of the default libraries, or left out.
+CUSTOMARY_LIBRARIES = (
+    *("bench", "trace", "numa", "bulk_transfer", "posixcompat", "vfs", "spawndomain"),
+    "cap_predicates",
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Compilation:
+    source: Path
+    flags: list[Word]
+
+
+class BuildGraph:
+    """Collects steps whose intermediate files go under `output`."""
+
+    def __init__(
+        self, layout: Layout, output: Path, libraries: Collection[str], *, system: bool
+    ) -> None:
+        self.ninja = NinjaFile()
+        self.compilations: list[Compilation] = []
+        self._layout = layout
+        self._output = output
+        self._libraries = libraries
+        self._system = system
+        self._interfaces: set[Path] = set()
+        self._places: dict[Path, Place] = {}
+        self._add_rules()
+
+    def _add_rules(self) -> None:
+        ninja = self.ninja
+        ninja.variable("builddir", str(self._output))
+        ninja.rule(
+            "compile",
+            command=f"{flags.COMPILER} $flags -MD -MF $out.d -c $in -o $out",
+            depfile="$dependencies",
+            deps="gcc",
+            description="compile $in",
+        )
+        ninja.rule("archive", command="rm -f $out && ar qcsD $out $in", description="archive $out")
+        ninja.rule(
+            "link",
+            command=f"{flags.COMPILER} $flags -o $out $in $libraries",
+            description="link $out",
+        )
+        ninja.rule("generate", command="$arguments", description="generate $out", restat="1")
+
+    def generate(
+        self, tool: str, arguments: Sequence[Word], outputs: Sequence[Path], inputs: Sequence[Path]
+    ) -> None:
+        self.ninja.build(
+            "generate",
+            outputs,
+            inputs,
+            also=self._layout.tool_sources(tool),
+            arguments=shell_words([*self._layout.tool_command(tool), *arguments]),
+        )
+
+    def interface_header(self, interface: Path) -> Path:
+        """Return an interface's header, adding the step that generates it and its stubs."""
+        header = self._interface_include(interface) / "if" / f"{interface.stem}_defs.h"
+        if interface not in self._interfaces:
+            self._interfaces.add(interface)
+            stubs = self._interface_stubs(interface)
+            arguments: list[Word] = [interface, "--header", header, "--source", stubs]
+            self.generate("flounder", arguments, [header, stubs], [interface])
+        return header
+
+    def _interface_include(self, interface: Path) -> Path:
+        if self._system and interface.parent == self._layout.interfaces:
+            return self._layout.generated_include
+        return self._output / "stubs" / self._short(interface.parent)
+
+    def _interface_stubs(self, interface: Path) -> Path:
+        return self._output / "stubs" / self._short(interface.parent) / f"{interface.stem}_stubs.c"
+
+    def _short(self, path: Path) -> Path:
+        """A relative path that stands for `path` among the outputs."""
+        if self._system:
+            return path
+        return Path(hashlib.sha256(bytes(path.parent)).hexdigest()[:8], path.name)
+
+    def add_library(self, parts: Sequence[Target], headers: Sequence[Path]) -> Path:
+        """Add one archive made of `parts`, which are compiled after the generated `headers`."""
+        objects: dict[Path, Path] = {}
+        for part in parts:
+            self._compile(part, headers, objects)
+        archive = self._layout.library(parts[0].name)
+        self.ninja.build("archive", [archive], list(objects.values()))
+        return archive
+
+    def add_program(self, target: Target, program: Path, headers: Sequence[Path]) -> None:
+        """Add a program, which is compiled after the generated `headers`."""
+        for other, place in self._places.items():
+            if other.is_relative_to(program) or program.is_relative_to(other):
+                message = f"the target '{target.name}' clashes with the one at {place}"
+                raise SourceError(target.place, message)
+        self._places[program] = target.place
+
+        objects: dict[Path, Path] = {}
+        self._compile(target, headers, objects)
+        script = target.linker_script
+        if target.kind is Kind.APPLICATION:
+            script = self._layout.domain_linker_script
+        archives = self._archives(target)
+        libraries: list[Word] = []
+        if target.kind is Kind.HOST_PROGRAM:
+            libraries = [f"-l{name}" for name in target.libraries]
+        elif target.kind is not Kind.CPU_DRIVER:  # libgcc uses the red zone
+            libraries = ["-Wl,--start-group", *archives, "-lgcc", "-Wl,--end-group"]
+        self.ninja.build(
+            "link",
+            [program],
+            list(objects.values()),
+            also=[*archives, script] if script else archives,
+            flags=shell_words([*flags.link_flags(target), *(["-T", script] if script else [])]),
+            libraries=shell_words(libraries),
+        )
+
+    def _archives(self, target: Target) -> list[Path]:
+        if target.kind is Kind.HOST_PROGRAM:
+            return []
+        known = {*self._libraries, *DEFAULT_LIBRARIES, *CUSTOMARY_LIBRARIES}
+        for name, place in target.libraries.items():
+            if name not in known:
+                raise SourceError(place, f"unknown library '{name}'{suggestion(name, known)}")
+        names, newlib = list(target.libraries), []
+        if target.kind is Kind.APPLICATION:
+            names += DEFAULT_LIBRARIES
+            newlib = [self._layout.newlib / "lib/libm.a", self._layout.newlib / "lib/libc.a"]
+        return [self._layout.library(name) for name in names if name in self._libraries] + newlib
+
+    def _compile(self, target: Target, headers: Sequence[Path], objects: dict[Path, Path]) -> None:
+        """Compile those of the target's sources that `objects` lacks, and enter them there."""
+        headers = [*headers, *map(self.interface_header, target.interfaces)]
+        generated = dict.fromkeys(map(self._interface_include, target.interfaces))
+        generated.pop(self._layout.generated_include, None)
+        target = dataclasses.replace(target, includes=[*generated, *target.includes])
+        words = flags.compile_flags(target, self._layout, system=self._system)
+
+        folder = self._output / "objects" / target.kind.value / f"{target.name}.dir"
+        for source in [*target.sources, *map(self._interface_stubs, target.bindings)]:
+            if source in objects:
+                continue
+            objects[source] = folder / f"{self._short(source)}.o"
+            self.compilations.append(Compilation(source, words))
+            self.ninja.build(
+                "compile",
+                [objects[source]],
+                [source],
+                after=headers,
+                flags=shell_words(words),
+                dependencies=f"{objects[source]}.d".replace("$", "$$"),
+            )

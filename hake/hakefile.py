@@ -1,0 +1,138 @@
+"""Checks a Hakefile's entries and turns them into targets."""
+
+import os
+import sys
+from pathlib import Path
+
+from hake.evaluate import ARCHITECTURE, Record, Text, entries, list_of, text_of
+from hake.source import Place, SourceError, suggestion
+from hake.targets import Kind, Target
+
+IGNORED_FIELDS = {"mackerelDevices", "libraryOs"}
+COMMON_FIELDS = {"target", "cFiles", "addCFlags", "addIncludes", "architectures", *IGNORED_FIELDS}
+FLOUNDER_FIELDS = {"flounderBindings", "flounderDefs", "flounderExtraBindings", "flounderExtraDefs"}
+PROGRAM_FIELDS = {*COMMON_FIELDS, "assemblyFiles", "addLinkFlags"}
+FIELDS = {
+    Kind.APPLICATION: {*PROGRAM_FIELDS, *FLOUNDER_FIELDS, "addLibraries"},
+    Kind.LIBRARY: {*COMMON_FIELDS, *FLOUNDER_FIELDS, "assemblyFiles"},
+    Kind.CPU_DRIVER: {*PROGRAM_FIELDS, "linkerScript"},
+    Kind.BARE_APPLICATION: {*PROGRAM_FIELDS, "linkerScript", "addLibraries"},
+    Kind.HOST_PROGRAM: {*PROGRAM_FIELDS, "addLibraries", "sanitize"},
+}
+
+
+def load(path: Path, root: Path, *, system: bool) -> list[Target]:
+    """Return a Hakefile's targets for our architecture. `root` is the system's tree.
+
+    In a user's Hakefile only applications count, and an interface without a file is a warning.
+    """
+    kinds = {kind.value: kind for kind in (Kind if system else [Kind.APPLICATION])}
+    targets = []
+    for record in entries(path):
+        if record.kind in kinds:
+            entry = _Entry(record, root, system)
+            if entry.suits_architecture():
+                targets.append(entry.target(kinds[record.kind]))
+        elif system:
+            message = f"unknown kind '{record.kind}'{suggestion(record.kind, kinds)}"
+            raise SourceError(record.place, message)
+    return targets
+
+
+class _Entry:
+    def __init__(self, record: Record, root: Path, system: bool) -> None:
+        self.fields = record.fields
+        self.place = record.place
+        self.folder = record.place.path.parent
+        self.root = root
+        self.system = system
+
+    def suits_architecture(self) -> bool:
+        return "architectures" not in self.fields or ARCHITECTURE in self._words("architectures")
+
+    def target(self, kind: Kind) -> Target:
+        for name, value in self.fields.items():
+            if name not in FIELDS[kind]:
+                message = f"{kind.value} has no field '{name}'{suggestion(name, FIELDS[kind])}"
+                raise SourceError(value.place, message)
+        sources = [self._file(t) for t in self._texts("cFiles") + self._texts("assemblyFiles")]
+        bindings = self._interfaces("flounderBindings", "flounderExtraBindings")
+        definitions = self._interfaces("flounderDefs", "flounderExtraDefs")
+        if not sources and not bindings:
+            raise SourceError(self.place, "expected cFiles with at least one file")
+        return Target(
+            kind=kind,
+            name=self._name(),
+            place=self.place,
+            sources=list(dict.fromkeys(sources)),
+            c_flags=self._words("addCFlags"),
+            link_flags=self._words("addLinkFlags"),
+            includes=[self._path(text.value) for text in self._texts("addIncludes")],
+            libraries={text.value: text.place for text in self._texts("addLibraries")},
+            interfaces=list(dict.fromkeys(bindings + definitions)),
+            bindings=bindings,
+            linker_script=self._linker_script(kind),
+            sanitize=self._sanitize(),
+        )
+
+    def _name(self) -> str:
+        if "target" not in self.fields:
+            raise SourceError(self.place, 'expected a field target = "NAME"')
+        name = text_of(self.fields["target"])
+        relative = name.value.lstrip("/")
+        if {"", ".", ".."} & set(relative.split("/")):
+            message = f"expected a target such as hello or examples/hello, not '{name.value}'"
+            raise SourceError(name.place, message)
+        return relative
+
+    def _linker_script(self, kind: Kind) -> Path | None:
+        if "linkerScript" in self.fields:
+            return self._file(text_of(self.fields["linkerScript"]))
+        if kind is Kind.CPU_DRIVER:
+            raise SourceError(self.place, 'expected a field linkerScript = "FILE"')
+        return None
+
+    def _sanitize(self) -> bool:
+        if "sanitize" not in self.fields:
+            return True
+        if not isinstance(value := self.fields["sanitize"].get(), bool):
+            raise SourceError(self.fields["sanitize"].place, "expected True or False")
+        return value
+
+    def _texts(self, field: str) -> list[Text]:
+        items = list_of(self.fields[field]) if field in self.fields else []
+        return [text_of(item) for item in items]
+
+    def _words(self, field: str) -> list[str]:
+        return [text.value for text in self._texts(field)]
+
+    def _path(self, written: str) -> Path:
+        """A leading "/" is the system's tree. Users may also mean the root of the file system."""
+        if not written.startswith("/"):
+            return Path(os.path.normpath(self.folder / written))
+        in_tree = self.root / written.lstrip("/")
+        return in_tree if self.system or in_tree.exists() else Path(written)
+
+    def _file(self, text: Text) -> Path:
+        if not (path := self._path(text.value)).is_file():
+            raise SourceError(text.place, f"there is no file {path}")
+        return path
+
+    def _interfaces(self, plain_field: str, extra_field: str) -> list[Path]:
+        names = self._texts(plain_field)
+        for item in list_of(self.fields[extra_field]) if extra_field in self.fields else []:
+            if not isinstance(pair := item.get(), tuple):
+                raise SourceError(item.place, 'expected a pair such as ("NAME", ["rpcclient"])')
+            names.append(text_of(pair[0]))
+        places = {name.value: name.place for name in names}
+        return list(filter(None, (self._interface(name, place) for name, place in places.items())))
+
+    def _interface(self, name: str, place: Place) -> Path | None:
+        for folder in (self.folder, self.root / "if"):
+            if (path := folder / f"{name}.if").is_file():
+                return path
+        message = f"there is no {name}.if beside the Hakefile or among the system's interfaces"
+        if self.system:
+            raise SourceError(place, message)
+        print(f"{place}: warning: {message}", file=sys.stderr)
+        return None

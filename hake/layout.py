@@ -1,0 +1,58 @@
+"""Where things lie in the system's tree. An installed copy has the same shape."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+
+    @property
+    def build(self) -> Path:
+        return self.root / "build"
+
+    @property
+    def generated_include(self) -> Path:
+        return self.build / "include"
+
+    @property
+    def interfaces(self) -> Path:
+        return self.root / "if"
+
+    @property
+    def newlib(self) -> Path:
+        return self.build / "deps/newlib"
+
+    @property
+    def programs(self) -> Path:
+        return self.build / "x86_64/sbin"
+
+    @property
+    def program_list(self) -> Path:
+        """Names the shipped programs, so that one that a past build left behind is not booted."""
+        return self.build / "x86_64/programs.txt"
+
+    @property
+    def libraries(self) -> Path:
+        return self.build / "x86_64/lib"
+
+    @property
+    def domain_linker_script(self) -> Path:
+        return self.root / "lib/barrelfish/domain.lds"
+
+    def library(self, name: str) -> Path:
+        return self.libraries / f"lib{name}.a"
+
+    def public_includes(self) -> list[Path]:
+        return [*sorted(self.root.glob("lib/*/include")), self.generated_include]
+
+    def tool_command(self, package: str) -> list[str | Path]:
+        python = self.build / "deps/venv/bin/python"
+        return [python, "-I", self.root / "tools/run_tool.py", package]
+
+    def tool_sources(self, package: str) -> list[Path]:
+        """The files whose change makes a generator's output stale."""
+        folder = self.root / "tools" / package
+        shared = [self.root / "hake/source.py", self.root / "hake/parsing.py"]
+        return [*sorted(f for f in folder.rglob("*") if f.suffix in (".py", ".lark")), *shared]

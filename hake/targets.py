@@ -1,0 +1,37 @@
+"""What Hakefiles ask for, once checked: the input of the Ninja generator."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+
+from hake.source import Place
+
+
+class Kind(Enum):
+    APPLICATION = "application"
+    LIBRARY = "library"
+    CPU_DRIVER = "cpuDriver"
+    BARE_APPLICATION = "bareApplication"
+    HOST_PROGRAM = "hostProgram"
+
+
+@dataclass
+class Target:
+    """One `build` entry. Several entries may add to one library."""
+
+    kind: Kind
+    name: str
+    place: Place
+    sources: list[Path]
+    c_flags: list[str] = field(default_factory=list)
+    link_flags: list[str] = field(default_factory=list)
+    includes: list[Path] = field(default_factory=list)
+    libraries: dict[str, Place] = field(default_factory=dict)
+    interfaces: list[Path] = field(default_factory=list)  # their headers are generated first
+    bindings: list[Path] = field(default_factory=list)  # those whose stubs are compiled in
+    linker_script: Path | None = None
+    sanitize: bool = True
+
+    @property
+    def folder(self) -> Path:
+        return self.place.path.parent
