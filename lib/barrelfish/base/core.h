@@ -1,0 +1,28 @@
+/* State that each core of a domain has for itself, and the dispatcher's shared frame. */
+#ifndef ___BASE_CORE_H
+#define ___BASE_CORE_H
+
+#include <barrelfish_kpi/dispatcher.h>
+#include <barrelfish_kpi/domain_start.h>
+
+/* A variable that starts as zero and has the same address, but its own value, on every core. */
+#define PER_CORE __attribute__((section(".bss.per_core")))
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* The structure of `type` whose `member` is at `pointer`. */
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+/* At DISPATCHER_ADDRESS, by the linker script. */
+extern struct dispatcher_shared libos_dispatcher;
+
+/* What the loader said, with this core's own core_id and root slots. */
+extern struct domain_start libos_start;
+
+static inline void compiler_barrier(void)
+{
+    __asm__ volatile("" ::: "memory");
+}
+
+#endif

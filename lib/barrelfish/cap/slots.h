@@ -1,0 +1,48 @@
+/* The slot allocator's side towards the rest of the library. */
+#ifndef ___CAP_SLOTS_H
+#define ___CAP_SLOTS_H
+
+#include <barrelfish/capabilities.h>
+
+/* Slots that the library uses for one purpose each. */
+enum {
+    BASECN_SLOT_CHUNK,
+    BASECN_SLOT_FRESH_RAM,
+    BASECN_SLOT_NEW_ROOT,
+    BASECN_SLOT_OLD_ROOT,
+    BASECN_SLOTS_RESERVED
+};
+
+/* The slot at an address of one's own CSpace. */
+static inline struct capref libos_slot_at(capaddr_t address)
+{
+    return (struct capref)CAPREF_INIT(address >> L2_CNODE_BITS, address % L2_CNODE_SLOTS);
+}
+
+/* The address of a slot in one of one's own L2 CNodes. */
+static inline capaddr_t libos_slot_address(struct capref slot)
+{
+    return slot.cnode.cnode | slot.slot;
+}
+
+/* slot_free() for a slot that is known to be empty, which saves a system call. */
+errval_t libos_slot_release(struct capref slot);
+
+/* The rest is called under the memory lock. */
+
+/* slot_alloc() and libos_slot_release() by address. */
+errval_t libos_slot_take(capaddr_t *address);
+errval_t libos_slot_give(capaddr_t address);
+
+/* Delete what the slot holds, if anything, and give it back. */
+void libos_slot_discard(capaddr_t address);
+
+/* In between, slots come from a reserve and the allocator does not grow. Whatever growth itself
+ * calls brackets its work like this, so that it is never re-entered. Pairs nest. */
+void libos_slots_freeze(void);
+void libos_slots_thaw(void);
+
+/* How many slots of the root can be in use. */
+cslot_t libos_root_slots(void);
+
+#endif

@@ -1,0 +1,1 @@
+/* Included by Barrelfish programs. Performance counters are not available. */

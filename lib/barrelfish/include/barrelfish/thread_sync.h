@@ -1,0 +1,63 @@
+/* Mutexes, condition variables and semaphores. Waiters sleep and are served in order. Zeroed
+ * objects are valid, and all fields are the library's. */
+#ifndef BARRELFISH_THREAD_SYNC_H
+#define BARRELFISH_THREAD_SYNC_H
+
+#include <barrelfish/types.h>
+
+typedef volatile uint32_t spinlock_t;
+
+struct thread;
+
+struct thread_waiters {
+    struct thread *first, *last;
+};
+
+struct thread_mutex {
+    uintptr_t holder; /* a struct thread *, with the low bit set while others wait */
+    uint32_t depth;   /* further thread_mutex_lock_nested() calls by the holder */
+    spinlock_t guard;
+    struct thread_waiters waiters;
+};
+
+struct thread_cond {
+    spinlock_t guard;
+    struct thread_waiters waiters;
+};
+
+struct thread_sem {
+    spinlock_t guard;
+    unsigned value;
+    struct thread_waiters waiters;
+};
+
+// clang-format off
+#define THREAD_MUTEX_INITIALIZER {0, 0, 0, {NULL, NULL}}
+#define THREAD_COND_INITIALIZER {0, {NULL, NULL}}
+#define THREAD_SEM_INITIALIZER {0, 0, {NULL, NULL}}
+// clang-format on
+
+/* Only thread_mutex_lock_nested() may be called by the holder; each lock needs an unlock. */
+void thread_mutex_init(struct thread_mutex *mutex);
+void thread_mutex_lock(struct thread_mutex *mutex);
+void thread_mutex_lock_nested(struct thread_mutex *mutex);
+bool thread_mutex_trylock(struct thread_mutex *mutex);
+void thread_mutex_unlock(struct thread_mutex *mutex);
+
+/* Waiting releases `mutex`, which may be NULL, and takes it again before returning. */
+void thread_cond_init(struct thread_cond *cond);
+void thread_cond_wait(struct thread_cond *cond, struct thread_mutex *mutex);
+void thread_cond_signal(struct thread_cond *cond);
+void thread_cond_broadcast(struct thread_cond *cond);
+
+/* A counting semaphore. thread_sem_trywait() returns false instead of blocking. */
+void thread_sem_init(struct thread_sem *sem, unsigned value);
+void thread_sem_wait(struct thread_sem *sem);
+bool thread_sem_trywait(struct thread_sem *sem);
+void thread_sem_post(struct thread_sem *sem);
+
+/* A lock that is 0 when free. A waiter spins briefly, then yields. */
+void acquire_spinlock(spinlock_t *lock);
+void release_spinlock(spinlock_t *lock);
+
+#endif

@@ -1,0 +1,55 @@
+/* Critical sections, blocking and waking, for the layers above threads.
+ *
+ * While the dispatcher is disabled no other thread runs and no event is handled. Disabling does
+ * not nest, and a fault in between stops the domain. */
+#ifndef ___THREAD_DISPATCHER_H
+#define ___THREAD_DISPATCHER_H
+
+#include "../base/core.h"
+
+#include <barrelfish/thread_sync.h>
+
+/* Handle what became pending while disabled, perhaps running other threads. Called enabled. */
+void libos_catch_up(void);
+
+static inline void libos_disable(void)
+{
+    libos_dispatcher.disabled = 1;
+    compiler_barrier();
+}
+
+static inline void libos_enable(void)
+{
+    compiler_barrier();
+    libos_dispatcher.disabled = 0;
+    if (unlikely(libos_dispatcher.pending))
+        libos_catch_up();
+    compiler_barrier();
+}
+
+static inline bool libos_is_disabled(void)
+{
+    return libos_dispatcher.disabled;
+}
+
+/* The rest is called disabled, and returns disabled. */
+
+/* Put the calling thread at the end of `waiters`, and run others or sleep until it is woken. */
+void libos_block_on(struct thread_waiters *waiters);
+
+/* Make the longest waiter ready, and return whether there was one. It does not run yet. */
+bool libos_wake_one(struct thread_waiters *waiters);
+
+/* Make all waiters ready. */
+void libos_wake_all(struct thread_waiters *waiters);
+
+/* Whether a thread waits for its turn to run. */
+bool libos_has_ready_thread(void);
+
+/* Act on the dispatcher's pending bits, without switching threads. */
+void libos_handle_pending(void);
+
+/* While set, driftfish_services.poll() runs on every tick, even if one thread has the core. */
+void libos_poll_on_ticks(bool wanted);
+
+#endif
