@@ -1,0 +1,1 @@
+"""Flounder: turns an interface description (NAME.if) into C stubs."""
