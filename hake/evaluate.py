@@ -12,7 +12,7 @@ from pathlib import Path
 from lark import Token, Tree
 
 from hake import syntax
-from hake.parsing import place_of
+from hake.parsing import place_of, subtrees, tokens
 from hake.source import Place, SourceError, suggestion
 
 ARCHITECTURE = "x86_64"
@@ -69,14 +69,6 @@ def _constant(place: Place, value: Value) -> Lazy:
     return Lazy(place, lambda: value)
 
 
-def _children(tree: Tree[Token]) -> list[Tree[Token]]:
-    return [child for child in tree.children if isinstance(child, Tree)]
-
-
-def _tokens(tree: Tree[Token]) -> list[Token]:
-    return [child for child in tree.children if isinstance(child, Token)]
-
-
 class _Evaluator:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -122,14 +114,14 @@ class _Evaluator:
         return Lazy(place, functools.cache(compute))
 
     def _evaluate(self, tree: Tree[Token], scope: Scope, place: Place) -> Value:
-        parts = [self._lazy(child, scope) for child in _children(tree)]
+        parts = [self._lazy(child, scope) for child in subtrees(tree)]
         match tree.data:
             case "string":
-                return Text(self._unescape(_tokens(tree)[0], place), place)
+                return Text(self._unescape(tokens(tree)[0], place), place)
             case "number":
-                return int(_tokens(tree)[0])
+                return int(tokens(tree)[0])
             case "name":
-                name = _tokens(tree)[0]
+                name = tokens(tree)[0]
                 if name not in scope:
                     raise SourceError(place, f"unknown name '{name}'{suggestion(name, scope)}")
                 return scope[name].get()
@@ -166,28 +158,28 @@ class _Evaluator:
         return function
 
     def _record(self, tree: Tree[Token], scope: Scope, place: Place) -> Record:
-        base, *assignments = _children(tree)
+        base, *assignments = subtrees(tree)
         fields: dict[str, Lazy] = {}
         for assignment in assignments:
-            name = _tokens(assignment)[0]
+            name = tokens(assignment)[0]
             if name in fields:
                 raise SourceError(place_of(self.path, name), f"'{name}' is given twice")
-            value = self._lazy(_children(assignment)[0], scope)
+            value = self._lazy(subtrees(assignment)[0], scope)
             fields[str(name)] = Lazy(place_of(self.path, name), value.get)
         if base.data != "name":
             raise SourceError(place, "expected a kind, such as application, before '{'")
-        return Record(str(_tokens(base)[0]), place, fields)
+        return Record(str(tokens(base)[0]), place, fields)
 
     def _let(self, tree: Tree[Token], outer: Scope) -> Value:
-        *definitions, body = _children(tree)
+        *definitions, body = subtrees(tree)
         scope = dict(outer)
         defined: set[str] = set()
         for definition in definitions:
-            name, *parameters = _tokens(definition)
+            name, *parameters = tokens(definition)
             if name in defined:
                 raise SourceError(place_of(self.path, name), f"'{name}' is defined twice")
             defined.add(name)
-            scope[name] = self._function(parameters, _children(definition)[0], scope)
+            scope[name] = self._function(parameters, subtrees(definition)[0], scope)
         return self._lazy(body, scope).get()
 
     def _function(self, parameters: list[Token], body: Tree[Token], scope: Scope) -> Lazy:

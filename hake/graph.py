@@ -122,12 +122,13 @@ class BuildGraph:
             libraries = [f"-l{name}" for name in target.libraries]
         elif target.kind is not Kind.CPU_DRIVER:  # libgcc uses the red zone
             libraries = ["-Wl,--start-group", *archives, "-lgcc", "-Wl,--end-group"]
+        script_flags: list[Word] = ["-T", script] if script else []
         self.ninja.build(
             "link",
             [program],
             list(objects.values()),
             also=[*archives, script] if script else archives,
-            flags=shell_words([*flags.link_flags(target), *(["-T", script] if script else [])]),
+            flags=shell_words([*flags.link_flags(target), *script_flags]),
             libraries=shell_words(libraries),
         )
 

@@ -15,6 +15,16 @@ def place_of(path: Path, node: Token | Tree[Token]) -> Place:
     return Place(path) if node.meta.empty else Place(path, node.meta.line, node.meta.column)
 
 
+def subtrees(tree: Tree[Token], rule: str | None = None) -> list[Tree[Token]]:
+    """Return the children that are trees, or only those of one rule."""
+    return [c for c in tree.children if isinstance(c, Tree) and rule in (None, c.data)]
+
+
+def tokens(tree: Tree[Token]) -> list[Token]:
+    """Return the children that are tokens."""
+    return [child for child in tree.children if isinstance(child, Token)]
+
+
 def parse_file(parser: Lark, path: Path) -> Tree[Token]:
     """Parse with an LALR parser, or raise SourceError.
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lark import Lark, Token, Tree
 
-from hake.parsing import parse_file, place_of
+from hake.parsing import parse_file, place_of, subtrees, tokens
 from hake.source import Place, SourceError, suggestion
 
 DECLARED_TRAITS = ("memory", "zeroed", "pinned", "mappable", "vnode", "local")
@@ -21,8 +21,8 @@ GRAMMAR = r"""
     type: "type" NAME DESCRIPTION "{" (property ";")* "}"
     !property: ("from" | "traits") _names | ("size" | "unit") NUMBER
 
-    invocation: "invoke" NAME "(" arguments ")" result "on" targets _option* DESCRIPTION ";"
-    arguments: (argument ("," argument)*)?
+    invocation: "invoke" NAME "(" _arguments? ")" result "on" targets _option* DESCRIPTION ";"
+    _arguments: argument ("," argument)*
     !argument: ("cap" | "u64" | "in" | "out") NAME
     result: ("->" NAME)?
     targets: _names
@@ -75,24 +75,16 @@ class Description:
 def load(path: Path) -> Description:
     tree = parse_file(Lark(GRAMMAR, parser="lalr"), path)
     reader = _Reader(path)
-    for declaration in _subtrees(tree, "type"):
+    for declaration in subtrees(tree, "type"):
         reader.add_type(declaration)
     reader.derive_types()
-    for declaration in _subtrees(tree, "invocation"):
+    for declaration in subtrees(tree, "invocation"):
         reader.add_invocation(declaration)
     return Description(list(reader.types.values()), list(reader.invocations.values()))
 
 
-def _subtrees(tree: Tree[Token], rule: str) -> list[Tree[Token]]:
-    return [subtree for subtree in tree.iter_subtrees_topdown() if subtree.data == rule]
-
-
-def _tokens(tree: Tree[Token]) -> list[Token]:
-    return [child for child in tree.children if isinstance(child, Token) and child != ","]
-
-
 def _words(tree: Tree[Token], rule: str) -> list[Token]:
-    return [token for subtree in _subtrees(tree, rule) for token in _tokens(subtree)]
+    return [token for subtree in subtrees(tree, rule) for token in tokens(subtree)]
 
 
 class _Reader:
@@ -102,7 +94,7 @@ class _Reader:
         self.invocations: dict[str, Invocation] = {}
 
     def add_type(self, tree: Tree[Token]) -> None:
-        name, description = _tokens(tree)
+        name, description = tokens(tree)
         self._require_new(name, self.types)
         if not self.types and name != "Null":
             raise self._error(name, "the first type must be Null, so that a zeroed slot is empty")
@@ -111,7 +103,7 @@ class _Reader:
         declared = self.types[name] = ObjectType(str(name), description[1:-1])
 
         seen: set[str] = set()
-        for keyword, *values in map(_tokens, _subtrees(tree, "property")):
+        for keyword, *values in map(tokens, subtrees(tree, "property")):
             self._require_new(keyword, seen)
             seen.add(keyword)
             if keyword == "from":
@@ -135,9 +127,9 @@ class _Reader:
             raise SourceError(Place(self.path), message)
 
     def add_invocation(self, tree: Tree[Token]) -> None:
-        name, description = _tokens(tree)
+        name, description = tokens(tree)
         self._require_new(name, self.invocations)
-        pairs = [_tokens(argument) for argument in _subtrees(tree, "argument")]
+        pairs = [tokens(argument) for argument in subtrees(tree, "argument")]
         if len(pairs) > MAX_ARGUMENTS:
             raise self._error(name, f"an invocation takes at most {MAX_ARGUMENTS} arguments")
         result = _words(tree, "result")

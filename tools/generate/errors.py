@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lark import Lark, Token
+from lark import Lark
 
 from generate import c_text
-from hake.parsing import parse_file, place_of
+from hake.parsing import parse_file, place_of, subtrees, tokens
 from hake.source import Place, SourceError
 
 CODE_BITS = 12
@@ -36,11 +36,9 @@ def load(paths: Sequence[Path]) -> list[ErrorCode]:
     parser = Lark(GRAMMAR, parser="lalr")
     codes: dict[str, ErrorCode] = {}
     for path in paths:
-        for group in parse_file(parser, path).iter_subtrees_topdown():
-            if group.data != "group":
-                continue
-            prefix, *tokens = group.scan_values(lambda value: isinstance(value, Token))
-            for name, description in zip(tokens[::2], tokens[1::2], strict=True):
+        for group in subtrees(parse_file(parser, path)):
+            prefix, *words = tokens(group)
+            for name, description in zip(words[::2], words[1::2], strict=True):
                 _add(codes, ErrorCode(prefix + name, description, place_of(path, name)))
     if not codes:
         raise SourceError(Place(paths[0]), f"expected at least {SUCCESS}")

@@ -21,7 +21,7 @@ def fetch(source: Mapping[str, str]) -> bytes:
     url = source["upstream_url"]
     print(f"  downloading {url}", flush=True)
     with urllib.request.urlopen(url, timeout=DOWNLOAD_TIMEOUT_SECONDS) as response:
-        data = response.read()
+        data = bytes(response.read())
     if hashlib.sha256(data).hexdigest() != source["upstream_sha256"]:
         raise OSError(f"{url} has another checksum than the manifest's")
     return data

@@ -1,0 +1,1 @@
+"""The driftfish command: builds a user's program and boots the system with it in QEMU."""

@@ -1,0 +1,98 @@
+"""`driftfish bench`: runs the shipped benchmarks, and shows each result beside its target."""
+
+import argparse
+import re
+import sys
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from driftfish.archive import Instance
+from driftfish.boot import boot
+from driftfish.errors import LaunchError
+from driftfish.programs import Programs
+from hake.layout import Layout
+from hake.source import suggestion
+
+RESULT_LINE = re.compile(r"result (\S+) (\d+) (\d+) (\d+) (\d+) (\S+)\s*")
+UNIT_NAMES = {"ticks": "guest instructions"}  # which ticks are, under -icount
+ROW = "{:<24} {:>10} {:>10} {:>10} {:>7} {:>9} {:<4}  {}"
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    what: str
+    target: int | None = None
+
+
+def load_benchmarks() -> dict[str, Benchmark]:
+    rows = tomllib.loads(Path(__file__).with_name("benchmarks.toml").read_text())
+    return {name: Benchmark(**row) for name, row in rows.items()}
+
+
+def _figure(number: int | None) -> str:
+    return "-" if number is None else f"{number:,}"
+
+
+class Table:
+    """Takes the guest's console, and prints a row as each result arrives."""
+
+    def __init__(self, benchmarks: Mapping[str, Benchmark]) -> None:
+        self._benchmarks = benchmarks
+        self._partial = b""
+        self._rows = 0
+        self._met: list[bool] = []
+
+    def feed(self, data: bytes) -> None:
+        *lines, self._partial = (self._partial + data).split(b"\n")
+        for line in lines:
+            text = line.decode(errors="replace")
+            if found := RESULT_LINE.fullmatch(text):
+                self._row(found[1], [int(number) for number in found.groups()[1:5]], found[6])
+            else:
+                print(text, file=sys.stderr)
+
+    def finish(self) -> None:
+        if self._partial:
+            self.feed(b"\n")
+        if self._met:
+            print(f"{sum(self._met)} of {len(self._met)} targets met by the median", flush=True)
+
+    def _row(self, name: str, figures: list[int], unit: str) -> None:
+        if not self._rows:
+            print(ROW.format("benchmark", "median", "min", "max", "samples", "target", "", "unit"))
+        self._rows += 1
+        target = self._benchmarks[name].target if name in self._benchmarks else None
+        missed = target is not None and figures[0] > target
+        if target is not None:
+            self._met.append(not missed)
+        cells = [*map(_figure, [*figures, target]), "MISS" if missed else ""]
+        print(ROW.format(name, *cells, UNIT_NAMES.get(unit, unit)), flush=True)
+
+
+def bench(layout: Layout, options: argparse.Namespace) -> int:
+    benchmarks = load_benchmarks()
+    for name in options.names:
+        if name not in benchmarks:
+            raise LaunchError(f"there is no benchmark '{name}'{suggestion(name, benchmarks)}")
+    if options.list:
+        print(f"{'benchmark':<24} {'target':>9}  what is counted, in guest instructions")
+        for name in options.names or benchmarks:
+            row = benchmarks[name]
+            print(f"{name:<24} {_figure(row.target):>9}  {row.what}", flush=True)
+        return 0
+
+    options.machine.check()
+    table = Table(benchmarks)
+    status = boot(
+        layout,
+        options.machine,
+        Programs(layout),
+        [Instance("bench", ["bench", *options.names])],
+        console=table.feed,
+        timeout=options.timeout,
+        verbose=options.verbose,
+    )
+    table.finish()
+    return status

@@ -1,0 +1,63 @@
+"""Boots the system with a plan: packs the archive, picks the boot medium and starts QEMU."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+
+from driftfish import archive, emulator, host
+from driftfish.errors import LaunchError
+from driftfish.machine import Machine
+from driftfish.programs import Programs
+from hake.layout import Layout
+
+MIB = 1 << 20
+# The firmware, the kernel and a boot loader must fit beside the archive.
+LOADING_RESERVE_MIB = 16
+
+
+def boot(
+    layout: Layout,
+    machine: Machine,
+    programs: Programs,
+    plan: Sequence[archive.Instance],
+    *,
+    console: emulator.Sink,
+    timeout: float | None,
+    verbose: bool,
+) -> int:
+    """Return the command's exit status."""
+    kernel = layout.programs / "cpu"
+    if not kernel.is_file():
+        raise LaunchError(f"the system is not built: there is no {kernel}; run make")
+
+    with contextlib.ExitStack() as stack:
+        packed = stack.enter_context(open(os.memfd_create("driftfish-archive"), "w+b"))
+        files = programs.images() | {archive.PLAN_NAME: archive.encode_plan(plan)}
+        size_mib = archive.write(packed, files) // MIB
+        if size_mib + LOADING_RESERVE_MIB > machine.memory_mib:
+            raise LaunchError(
+                f"too little memory: the programs alone take {size_mib}M of "
+                f"{machine.memory_mib}M; raise --memory"
+            )
+
+        if machine.firmware == "bios":
+            from driftfish import grub  # start-up time counts
+
+            image = stack.enter_context(grub.make_image(kernel, packed, machine.boot_options))
+            descriptors = [image.fileno()]
+            drive = f"file={host.descriptor_path(image.fileno())},media=cdrom,format=raw"
+            medium = ["-drive", drive, "-boot", "order=d,reboot-timeout=0"]
+        else:
+            descriptors = [stack.enter_context(kernel.open("rb")).fileno(), packed.fileno()]
+            kernel_path, archive_path = map(host.descriptor_path, descriptors)
+            medium = ["-kernel", kernel_path, "-initrd", archive_path]
+            medium += ["-append", " ".join(machine.boot_options)]
+
+        return emulator.run(
+            [*machine.arguments(), *medium],
+            machine.qemu_arguments,
+            files=descriptors,
+            console=console,
+            timeout=timeout,
+            verbose=verbose,
+        )

@@ -1,0 +1,161 @@
+"""Runs QEMU, passes the guest's console on, and reads the outcome from the kernel's log."""
+
+import contextlib
+import fcntl
+import functools
+import os
+import re
+import select
+import shlex
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from types import FrameType
+
+from driftfish import host
+from driftfish.errors import STATUS_FAILURE, STATUS_TIMEOUT, LaunchError
+
+Sink = Callable[[bytes], None]
+
+STDOUT, STDERR = 1, 2
+PIPE_BYTES = 1 << 20
+# After its verdict the kernel turns the machine off. One that cannot is not waited for.
+POWER_OFF_MILLISECONDS = 2000
+
+EXIT_LINE = re.compile(rb"driftfish: exit (-?\d+)\s*")
+PANIC_PREFIX = b"driftfish: panic: "
+ERROR_PREFIX = b"driftfish: error: "
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    while data:
+        try:
+            data = data[os.write(descriptor, data) :]
+        except BlockingIOError:  # whoever shares the descriptor made it non-blocking
+            select.select([], [descriptor], [])
+
+
+class KernelLog:
+    """Takes the second serial port's bytes. `status` is set once the kernel gives its verdict."""
+
+    def __init__(self, verbose: bool) -> None:
+        self.status: int | None = None
+        self._verbose = verbose
+        self._partial = b""
+
+    def feed(self, data: bytes) -> None:
+        *lines, self._partial = (self._partial + data).split(b"\n")
+        for line in lines:
+            self._take(line.strip(b"\r"))
+
+    def finish(self) -> None:
+        if self._partial:
+            self.feed(b"\n")
+
+    def _take(self, line: bytes) -> None:
+        if line.startswith(PANIC_PREFIX):
+            self.status = STATUS_FAILURE
+        elif (found := EXIT_LINE.fullmatch(line)) and self.status is None:
+            self.status = int(found[1]) & 0xFF
+        if self._verbose or line.startswith((PANIC_PREFIX, ERROR_PREFIX)):
+            write_all(STDERR, line + b"\n")
+
+
+class _OutOfTimeError(Exception):
+    pass
+
+
+@contextlib.contextmanager
+def _deadline(seconds: float | None) -> Iterator[None]:
+    """A signal, because it also interrupts a write to a reader who has stopped reading."""
+
+    def expire(_number: int, _frame: FrameType | None) -> None:
+        raise _OutOfTimeError
+
+    signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, seconds or 0)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def run(
+    ours: Sequence[str],
+    theirs: Sequence[str],
+    *,
+    files: Sequence[int],
+    console: Sink,
+    timeout: float | None,
+    verbose: bool,
+) -> int:
+    """Run QEMU with our arguments, then the user's, and return the command's exit status."""
+    command = [host.find_tool("qemu-system-x86_64", package="qemu-system-x86"), *ours]
+    log = KernelLog(verbose)
+    complaints = bytearray()
+    # The user's own arguments may ask QEMU for output, such as a trace.
+    own_output: Sink = complaints.extend
+    if verbose or theirs:
+        own_output = functools.partial(write_all, STDERR)
+
+    (console_out, console_in), (log_out, log_in), (own_out, own_in) = _pipe(), _pipe(), _pipe()
+    for port, end in (("console", console_in), ("log", log_in)):
+        command += ["-chardev", f"file,id=driftfish-{port},path={host.descriptor_path(end)}"]
+        command += ["-serial", f"chardev:driftfish-{port}"]
+    command += theirs
+    if verbose:
+        print(f"driftfish: {shlex.join(command)}", file=sys.stderr)
+
+    sinks = {console_out: console, log_out: log.feed, own_out: own_output}
+    inherit = [*files, console_in, log_in]
+    try:
+        with (
+            host.child(command, output=own_in, inherit=inherit, stop=signal.SIGKILL) as qemu,
+            _deadline(timeout),
+        ):
+            for end in (console_in, log_in, own_in):
+                os.close(end)
+            _relay(sinks, log)
+            log.finish()
+            if log.status is None:
+                raise LaunchError(_explain_silence(qemu.wait(), bytes(complaints)))
+            return log.status
+    except _OutOfTimeError:
+        log.finish()
+        print(f"driftfish: timed out after {timeout:g} s", file=sys.stderr)
+        return STATUS_TIMEOUT
+
+
+def _pipe() -> tuple[int, int]:
+    ends = os.pipe()
+    with contextlib.suppress(OSError):  # a larger buffer only lets the guest stall less often
+        fcntl.fcntl(ends[0], fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+    return ends
+
+
+def _relay(sinks: dict[int, Sink], log: KernelLog) -> None:
+    """Copy from each pipe to its sink until QEMU has closed them all."""
+    poller = select.poll()
+    for source in sinks:
+        poller.register(source, select.POLLIN)
+    poller.register(STDOUT, 0)  # reports only that the reader has gone
+    while sinks and (events := poller.poll(None if log.status is None else POWER_OFF_MILLISECONDS)):
+        for source, _ in events:
+            if source == STDOUT:
+                raise BrokenPipeError
+            if data := os.read(source, PIPE_BYTES):
+                sinks[source](data)
+            else:
+                poller.unregister(source)
+                os.close(source)
+                del sinks[source]
+
+
+def _explain_silence(status: int, complaints: bytes) -> str:
+    if status < 0:
+        reason = f"QEMU was killed by signal {-status}"
+    elif status > 0:
+        reason = f"QEMU failed with status {status}"
+    else:
+        reason = "the machine stopped or reset before the run ended; --verbose shows its log"
+    return f"{reason}\n{os.fsdecode(complaints)}".rstrip()

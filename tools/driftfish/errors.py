@@ -1,0 +1,8 @@
+"""How the command itself fails, as opposed to the program that it runs."""
+
+STATUS_TIMEOUT = 124
+STATUS_FAILURE = 125
+
+
+class LaunchError(Exception):
+    """The run cannot start or go on. The text names the cause, and the remedy if there is one."""

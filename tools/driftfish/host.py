@@ -1,0 +1,67 @@
+"""Finding and starting the host's programs, so that none outlives this command."""
+
+import contextlib
+import ctypes
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from driftfish.errors import LaunchError
+
+PR_SET_PDEATHSIG = 1
+
+
+def find_tool(*names: str, package: str) -> str:
+    """Return the path of the first of these programs that is installed."""
+    for name in names:
+        if path := shutil.which(name):
+            return os.path.abspath(path)
+    raise LaunchError(f"{names[0]} is not installed; Debian's package {package} has it")
+
+
+def descriptor_path(descriptor: int) -> str:
+    """A name for an inherited file. It needs no quoting, and leaves nothing to clean up."""
+    return f"/proc/self/fd/{descriptor}"
+
+
+@contextlib.contextmanager
+def child(
+    command: Sequence[str | Path],
+    *,
+    output: int,
+    inherit: Sequence[int] = (),
+    folder: Path | None = None,
+    stop: signal.Signals = signal.SIGTERM,
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Start a program off the terminal. It gets `stop` when the block or this process ends."""
+    prctl = ctypes.CDLL(None).prctl
+    parent = os.getpid()
+
+    def tie_to_parent() -> None:
+        prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(stop))
+        if os.getppid() != parent:  # it died before the line above
+            os._exit(1)
+
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=subprocess.STDOUT,
+        pass_fds=inherit,
+        cwd=folder,
+        preexec_fn=tie_to_parent,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.send_signal(stop)
+
+
+def capture(command: Sequence[str | Path], folder: Path | None = None) -> tuple[int, str]:
+    """Run a program to its end, and return its status and all that it printed."""
+    with child(command, output=subprocess.PIPE, folder=folder) as process:
+        printed, _ = process.communicate()
+        return process.returncode, os.fsdecode(printed)

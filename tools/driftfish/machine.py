@@ -1,0 +1,103 @@
+"""The virtual machine that the user asked for, and the QEMU arguments that make it."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from driftfish.errors import LaunchError
+
+MAX_CORES = 254
+MAX_NODES = 128  # QEMU's limit
+MIN_MEMORY_MIB = 64
+REMOTE_DISTANCE = 20  # in ACPI's units, where local memory is at 10
+
+
+@dataclass(frozen=True)
+class Machine:
+    cores: int = 4
+    memory_mib: int = 1024
+    nodes: int | None = None
+    firmware: str = "direct"
+    accelerator: str = "tcg"
+    icount: bool = False
+    boot_options: list[str] = field(default_factory=list)
+    qemu_arguments: list[str] = field(default_factory=list)
+
+    def check(self) -> None:
+        """Raise LaunchError if this machine cannot be had."""
+        if self.firmware == "uefi":
+            raise LaunchError("UEFI boot is not supported; use --firmware direct or bios")
+        if self.nodes and self.nodes > self.cores:
+            raise LaunchError(f"--numa {self.nodes} needs at least {self.nodes} cores")
+        if self.nodes and self.nodes > self.memory_mib:
+            raise LaunchError(f"--memory is too little for {self.nodes} nodes")
+        if self.accelerator == "kvm" and self.icount:
+            raise LaunchError("--icount needs --accel tcg: KVM does not count instructions")
+        if self.accelerator == "kvm" and not os.access("/dev/kvm", os.R_OK | os.W_OK):
+            raise LaunchError("--accel kvm needs permission to read and write /dev/kvm")
+
+    def core_limit(self) -> int:
+        """The number of cores, or a bound on it where the user's own -smp leaves it to QEMU."""
+        if not (given := self._given("smp")):
+            return self.cores
+        found = re.match(r"(?:cpus=)?(\d+)", given[-1])
+        return int(found[1]) if found else MAX_CORES
+
+    def arguments(self) -> list[str]:
+        """QEMU's arguments for the hardware. The user's own go last, after the boot medium's."""
+        # QEMU merges several -machine options, so ours need not make way.
+        words = ["-machine", "q35", "-nodefaults", "-no-user-config", "-no-reboot", "-nic", "none"]
+        words += ["-device", "isa-debug-exit,iobase=0xf4,iosize=4"]
+        choices = {
+            "cpu": "max",
+            "smp": str(self.cores),
+            "m": f"{self.memory_mib}M",
+            "display": "none",
+        }
+        if not self._user_chose_accelerator():
+            choices["accel"] = self.accelerator
+        if self.icount:
+            choices["icount"] = "shift=0,sleep=off"
+        for option, value in choices.items():
+            if not self._given(option):
+                words += [f"-{option}", value]
+        if self.nodes and not self._given("numa"):
+            words += self._numa_arguments(self.nodes)
+        elif not self._user_arranged_memory():
+            words += [*_ram("main", self.memory_mib), "-machine", "memory-backend=driftfish-main"]
+        return words
+
+    def _given(self, *options: str) -> list[str]:
+        """The word after each use of these options among the user's arguments."""
+        pairs = itertools.pairwise([*self.qemu_arguments, ""])
+        return [value for word, value in pairs if word[:1] == "-" and word.lstrip("-") in options]
+
+    def _machine_has(self, setting: str) -> bool:
+        return any(f"{setting}=" in value for value in self._given("M", "machine"))
+
+    def _user_chose_accelerator(self) -> bool:
+        return bool(self._given("enable-kvm")) or self._machine_has("accel")
+
+    def _user_arranged_memory(self) -> bool:
+        return bool(self._given("m", "numa", "mem-path")) or self._machine_has("memory-backend")
+
+    def _numa_arguments(self, nodes: int) -> Iterator[str]:
+        cores = self.core_limit()
+        for node in range(nodes):
+            own_cores, memory = _share(cores, node, nodes), _share(self.memory_mib, node, nodes)
+            cpus = f",cpus={own_cores[0]}-{own_cores[-1]}" if own_cores else ""
+            yield from _ram(str(node), len(memory))
+            yield from ("-numa", f"node,nodeid={node},memdev=driftfish-{node}{cpus}")
+        for near, far in itertools.combinations(range(nodes), 2):
+            yield from ("-numa", f"dist,src={near},dst={far},val={REMOTE_DISTANCE}")
+
+
+def _share(total: int, index: int, parts: int) -> range:
+    return range(total * index // parts, total * (index + 1) // parts)
+
+
+def _ram(name: str, mebibytes: int) -> list[str]:
+    """Unreserved, so that a guest may have more memory than the host while it leaves it unused."""
+    return ["-object", f"memory-backend-ram,id=driftfish-{name},size={mebibytes}M,reserve=off"]

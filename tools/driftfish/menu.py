@@ -1,0 +1,88 @@
+"""Reads a menu.lst, and turns its module lines into the instances to start."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from driftfish.archive import Instance
+from driftfish.programs import SYSTEM_PROGRAMS, Programs, base_name
+from hake.source import Place, SourceError, read_text, suggestion
+
+MODULE_COMMANDS = ("module", "modulenounzip")
+IGNORED_COMMANDS = ("title", "timeout", "root", "mmap", "kernel", "default", "hiddenmenu", "boot")
+SERVICE_MARKS = ("boot", "auto")
+# Menus list these without a mark. Our system starts its own, or has no use for them.
+CUSTOMARY_SERVICES = SYSTEM_PROGRAMS | {
+    *("cpu", "elver", "skb", "ramfsd", "startd", "proc_mgmt", "kaluga", "acpi", "pci"),
+    *("routing_setup", "corectrl", "serial"),
+}
+
+
+@dataclass(frozen=True)
+class Module:
+    place: Place
+    path: str
+    arguments: list[str]
+    cores: list[range]
+
+
+def parse(path: Path) -> list[Module]:
+    modules = []
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        place = Place(path, number)
+        command, *words = re.sub(r"(^|\s)#.*", "", line).split() or [""]
+        if command in MODULE_COMMANDS:
+            modules.append(_module(place, words))
+        elif command and command.partition("=")[0] not in IGNORED_COMMANDS:
+            hint = suggestion(command, MODULE_COMMANDS + IGNORED_COMMANDS)
+            raise SourceError(place, f"unknown command '{command}'{hint}")
+    return modules
+
+
+def _module(place: Place, words: list[str]) -> Module:
+    if not words:
+        raise SourceError(place, "expected a program's path, such as /x86_64/sbin/hello")
+    cores = [range(1)]
+    kept = []
+    for word in words[1:3]:
+        if word.startswith("core="):
+            cores = [_core_range(place, word, part) for part in word[len("core=") :].split(",")]
+        elif not word.startswith("spawnflags="):
+            kept.append(word)
+    return Module(place, words[0], kept + words[3:], cores)
+
+
+def _core_range(place: Place, word: str, part: str) -> range:
+    found = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", part)
+    if not found or not (cores := range(int(found[1]), int(found[2] or found[1]) + 1)):
+        raise SourceError(place, f"expected core=1, core=0-3 or core=0,2-3, not '{word}'")
+    return cores
+
+
+def plan(path: Path, programs: Programs, core_count: int) -> list[Instance]:
+    """Return what the menu starts, in order. Those of its last application are awaited."""
+    instances: list[Instance] = []
+    last = slice(0)
+    for module in parse(path):
+        mark = module.arguments[0] if module.arguments else None
+        name = module.path.rpartition("/sbin/")[2].lstrip("/")
+        program = programs.find(name) or programs.find(base_name(name))
+        is_service = mark in SERVICE_MARKS or name in CUSTOMARY_SERVICES
+        if mark == "nospawn" or (is_service and program not in programs.supplied):
+            continue
+        if program is None:
+            message = f"there is no program '{name}'{suggestion(name, programs.names())}"
+            raise SourceError(module.place, message)
+        if (highest := max(cores[-1] for cores in module.cores)) >= core_count:
+            message = f"core {highest} needs --cores {highest + 1}, but there are {core_count}"
+            raise SourceError(module.place, message)
+
+        first = len(instances)
+        for core in dict.fromkeys(core for cores in module.cores for core in cores):
+            instances.append(Instance(program, [base_name(name), *module.arguments], core, False))
+        if mark not in SERVICE_MARKS:
+            last = slice(first, len(instances))
+    if not instances[last]:
+        raise SourceError(Place(path), "no module line starts an application")
+    instances[last] = [replace(instance, awaited=True) for instance in instances[last]]
+    return instances

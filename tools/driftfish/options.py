@@ -1,0 +1,156 @@
+"""The command line."""
+
+import argparse
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from driftfish.errors import LaunchError
+from driftfish.machine import MAX_CORES, MAX_NODES, MIN_MEMORY_MIB, Machine
+
+MAX_TIMEOUT_SECONDS = 10**9
+MIB_PER_UNIT = {"k": 1 / 1024, "m": 1, "g": 1024, "t": 1024 * 1024}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise LaunchError(f"{message} (see {self.prog} --help)")
+
+
+def _count_up_to(limit: int) -> Callable[[str], int]:
+    def count(text: str) -> int:
+        if not text.strip().isdecimal() or not 1 <= int(text) <= limit:
+            raise argparse.ArgumentTypeError(f"expected a number from 1 to {limit}, not '{text}'")
+        return int(text)
+
+    return count
+
+
+def _mebibytes(text: str) -> int:
+    found = re.fullmatch(r"\s*(\d{1,15}(?:\.\d+)?) ?(?:([kmgt])(?:i?b)?)?\s*", text.lower())
+    if not found:
+        raise argparse.ArgumentTypeError(f"expected a size such as 512M or 4G, not '{text}'")
+    size = int(float(found[1]) * MIB_PER_UNIT[found[2] or "m"])
+    if size < MIN_MEMORY_MIB:
+        raise argparse.ArgumentTypeError(
+            f"{text} is too little memory; the system needs at least {MIN_MEMORY_MIB}M"
+        )
+    return size
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = 0
+    if not 0 < seconds <= MAX_TIMEOUT_SECONDS:
+        raise argparse.ArgumentTypeError(f"expected a positive number of seconds, not '{text}'")
+    return seconds
+
+
+def _boot_option(text: str) -> str:
+    if not re.fullmatch(r"[\w.,:=+-]+", text, re.ASCII):
+        raise argparse.ArgumentTypeError(f"expected a word such as revoke=broadcast, not '{text}'")
+    return text
+
+
+def _add_machine_options(parser: argparse.ArgumentParser, cores: int) -> None:
+    add = parser.add_argument
+    add("--cores", type=_count_up_to(MAX_CORES), default=cores, metavar="N", help=f"({cores})")
+    add("--memory", type=_mebibytes, default=1024, metavar="SIZE", help="such as 512M or 4G (1G)")
+    add("--numa", type=_count_up_to(MAX_NODES), metavar="NODES", help="split cores and memory")
+    add("--timeout", type=_seconds, metavar="SECONDS", help="stop the guest, with status 124")
+    add("--verbose", action="store_true", help="show the kernel's log on standard error")
+    add(
+        "--boot-option",
+        type=_boot_option,
+        action="append",
+        default=[],
+        metavar="WORD",
+        help="add a word to the kernel's command line",
+    )
+    add(
+        "--qemu-arg",
+        action="append",
+        default=[],
+        metavar="ARG",
+        help="pass one argument to QEMU, overriding ours",
+    )
+
+
+def _add_run_options(parser: argparse.ArgumentParser) -> None:
+    _add_machine_options(parser, cores=4)
+    add = parser.add_argument
+    add("--firmware", choices=["direct", "bios", "uefi"], default="direct", help="(direct)")
+    add("--accel", choices=["tcg", "kvm"], default="tcg", help="(tcg)")
+    add("--icount", action="store_true", help="make rdtsc count guest instructions")
+    add("--gdb", action="store_true", help=argparse.SUPPRESS)
+    add("--menu", type=Path, metavar="FILE", help="a menu.lst that says what starts")
+    add(
+        "--with",
+        dest="companions",
+        action="append",
+        default=[],
+        metavar="PROGRAM",
+        help="make another program spawnable",
+    )
+    add(
+        "program",
+        nargs="?",
+        metavar="PROGRAM",
+        help="a shipped program's name, an ELF file, a .c file or a folder with a Hakefile",
+    )
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="driftfish", description="Boots Driftfish in QEMU.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="{run,bench}")
+    run = commands.add_parser(
+        "run",
+        help="run a program",
+        usage="driftfish run [OPTION...] [PROGRAM [-- ARG...]]",
+        epilog="The status is the program's; 124 is a time-out, 125 a panic or a failure to start.",
+    )
+    _add_run_options(run)
+    bench = commands.add_parser("bench", help="count the guest instructions that operations take")
+    _add_machine_options(bench, cores=2)
+    bench.add_argument("--list", action="store_true", help="name the benchmarks and their targets")
+    bench.add_argument("names", nargs="*", metavar="NAME", help="(all)")
+    bench.set_defaults(firmware="direct", accel="tcg", icount=True)
+    return parser
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    """Return the options, with `machine` and the program's own `arguments` among them."""
+    ours = []
+    rest = iter(arguments)
+    for word in rest:
+        if word == "--":
+            break
+        # argparse would take a value such as -smp for an option of ours.
+        value = next(rest, None) if word == "--qemu-arg" else None
+        ours.append(word if value is None else f"{word}={value}")
+
+    parser = _parser()
+    chosen, unknown = parser.parse_known_args(ours)
+    chosen.arguments = list(rest)
+    if chosen.command == "bench":
+        chosen.names += [word for word in unknown if not word.startswith("-")] + chosen.arguments
+        unknown = [word for word in unknown if word.startswith("-")]
+    if unknown:
+        hint = "; a program's own arguments go after --" if chosen.command == "run" else ""
+        raise LaunchError(
+            f"unexpected argument '{unknown[0]}'{hint} (see driftfish {chosen.command} --help)"
+        )
+    chosen.machine = Machine(
+        cores=chosen.cores,
+        memory_mib=chosen.memory,
+        nodes=chosen.numa,
+        firmware=chosen.firmware,
+        accelerator=chosen.accel,
+        icount=chosen.icount,
+        boot_options=chosen.boot_option,
+        qemu_arguments=chosen.qemu_arg,
+    )
+    return chosen

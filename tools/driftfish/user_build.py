@@ -1,0 +1,124 @@
+"""Builds a user's .c file or Hakefile folder, leaving the outputs in a cache."""
+
+import contextlib
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from driftfish import elf, host
+from driftfish.errors import LaunchError
+from hake import flags
+from hake.graph import BuildGraph
+from hake.layout import Layout
+from hake.source import Place, SourceError, write_if_changed
+from hake.targets import Kind, Target
+
+KEEP_SECONDS = 30 * 24 * 60 * 60
+PROGRESS_MARK = "ninja: step "
+
+
+def build(layout: Layout, given: Path) -> dict[str, bytes]:
+    """Return the image of each target by its name, in the Hakefile's order."""
+    host.find_tool(flags.COMPILER, package="gcc")
+    ninja = host.find_tool("ninja", "ninja-build", package="ninja-build")
+    source = given.resolve() if given.is_dir() else given.parent.resolve() / given.name
+    targets = _targets(layout, source)
+    with _output_folder(layout, source) as output:
+        libraries = [file.stem.removeprefix("lib") for file in layout.libraries.glob("lib*.a")]
+        graph = BuildGraph(layout, output, libraries, system=False)
+        for target in targets:
+            graph.add_program(target, output / "programs" / target.name, headers=[])
+        write_if_changed(output / "build.ninja", graph.ninja.text())
+        if not _run_ninja(ninja, output, targets):
+            raise LaunchError(f"{given} did not build")
+        return {t.name: elf.read_program(output / "programs" / t.name) for t in targets}
+
+
+def _targets(layout: Layout, source: Path) -> list[Target]:
+    if source.is_file():
+        return [Target(Kind.APPLICATION, source.stem, Place(source), [source])]
+    from hake import hakefile  # Lark is slow to import
+
+    path = source / "Hakefile"
+    if not (targets := hakefile.load(path, layout.root, system=False)):
+        raise SourceError(Place(path), "it builds no application for x86_64")
+    return targets
+
+
+@contextlib.contextmanager
+def _output_folder(layout: Layout, source: Path) -> Iterator[Path]:
+    """The source's own folder in the cache, locked; a temporary one if there can be no cache."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    key = hashlib.sha256(bytes(layout.root) + b"\0" + bytes(source)).hexdigest()[:16]
+    folder = home / "driftfish" / key
+    with contextlib.ExitStack() as stack:
+        try:
+            if not home.is_absolute():
+                raise NotADirectoryError(home)
+            is_new = not folder.exists()
+            folder.mkdir(parents=True, exist_ok=True)
+            fcntl.flock(stack.enter_context((folder / "lock").open("w")), fcntl.LOCK_EX)
+            os.utime(folder)
+            if is_new:
+                _remove_unused(folder.parent)
+        except OSError:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="driftfish-")))
+        yield folder
+
+
+def _remove_unused(cache: Path) -> None:
+    for folder in cache.iterdir():
+        with contextlib.suppress(FileNotFoundError):  # another run is removing it too
+            if folder.stat().st_mtime < time.time() - KEEP_SECONDS:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _run_ninja(ninja: str, output: Path, targets: list[Target]) -> bool:
+    command: list[str | Path] = [ninja, "-f", output / "build.ninja"]
+    folder = targets[0].folder
+    record = output / "inputs.json"
+    if _has_backdated_input(record):
+        (output / ".ninja_log").unlink(missing_ok=True)
+    record.unlink(missing_ok=True)
+
+    os.environ["NINJA_STATUS"] = PROGRESS_MARK
+    status, printed = host.capture(command, folder)
+    sys.stderr.writelines(_diagnostics(printed))
+
+    listing = host.capture([*command, "-t", "deps"], folder)[1].splitlines()
+    inputs = {folder / line.removeprefix("    ") for line in listing if line.startswith("    ")}
+    inputs.update(path for target in targets for path in (*target.sources, *target.interfaces))
+    record.write_text(json.dumps(_signatures(map(str, inputs))))
+    return status == 0
+
+
+def _signatures(paths: Iterable[str]) -> dict[str, list[int]]:
+    found = ((path, os.stat(path)) for path in paths if os.path.exists(path))
+    return {path: [info.st_mtime_ns, info.st_ctime_ns, info.st_ino] for path, info in found}
+
+
+def _has_backdated_input(record: Path) -> bool:
+    """Ninja notices only newer files, and would miss an older version that was moved into place."""
+    try:
+        before = json.loads(record.read_text())
+    except (OSError, ValueError):
+        return True
+    built = record.stat().st_mtime_ns
+    return any(now != before[path] and now[0] <= built for path, now in _signatures(before).items())
+
+
+def _diagnostics(printed: str) -> Iterator[str]:
+    """What the compiler and the generators said, without Ninja's account of its steps."""
+    lines = iter(printed.splitlines(keepends=True))
+    for line in lines:
+        if line.startswith("FAILED: "):
+            next(lines, None)  # the command
+        elif not line.startswith((PROGRESS_MARK, "ninja: no work", "ninja: build stopped")):
+            yield line

@@ -1,0 +1,1 @@
+"""Runs the formatters' checks, clang-tidy and mypy."""

@@ -1,0 +1,36 @@
+"""Gives clang-tidy each C file with the flags that the build gives gcc."""
+
+import json
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from hake import flags
+
+CLANG_FLAGS = [
+    # C2x attributes, which gcc takes in any dialect.
+    "-fdouble-square-bracket-attributes",
+    "-Wno-unknown-warning-option",
+    "-Wno-ignored-optimization-argument",
+    "-Wno-unused-command-line-argument",
+]
+
+
+def commands(files: Collection[str]) -> list[list[str]]:
+    """One command for each of these files that the build compiles."""
+    entries = json.loads(Path("build/compile_commands.json").read_text())
+    # A file that is built for both is checked as the guest's, which comes first.
+    entries.sort(key=lambda entry: "-nostdinc" not in entry["arguments"])
+    chosen: dict[str, list[str]] = {}
+    for entry in entries:
+        if entry["file"] in files:
+            chosen.setdefault(entry["file"], _for_clang(entry["arguments"][1:-2]))
+    return [["clang-tidy", "--quiet", name, "--", *words] for name, words in chosen.items()]
+
+
+def _for_clang(gcc_flags: Sequence[str]) -> list[str]:
+    """Swap gcc's own headers for clang's, which alone match its built-ins."""
+    words = ["-nostdlibinc" if word == "-nostdinc" else word for word in gcc_flags]
+    if flags.compiler_include() in words:
+        index = words.index(flags.compiler_include())
+        del words[index - 1 : index + 1]
+    return words + CLANG_FLAGS
