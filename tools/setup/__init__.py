@@ -1,0 +1,1 @@
+"""Prepares the host: packages, third-party sources and the C library."""
