@@ -16,7 +16,7 @@ export PYTHON
 
 DEPS := build/deps
 VENV_PYTHON := $(DEPS)/venv/bin/python
-TOOL := $(VENV_PYTHON) -I tools/run_tool.py
+TOOL := $(VENV_PYTHON) -I -X utf8 tools/run_tool.py
 NINJA := ninja -f build/build.ninja
 INSTALL_PACKAGES := tools/setup/install-packages
 

@@ -49,7 +49,7 @@ class Layout:
 
     def tool_command(self, package: str) -> list[str | Path]:
         python = self.build / "deps/venv/bin/python"
-        return [python, "-I", self.root / "tools/run_tool.py", package]
+        return [python, "-I", "-X", "utf8", self.root / "tools/run_tool.py", package]
 
     def tool_sources(self, package: str) -> list[Path]:
         """The files whose change makes a generator's output stale."""

@@ -1,6 +1,7 @@
-"""Runs one of the host tools: python -I run_tool.py PACKAGE [ARGUMENT...].
+"""Runs one of the host tools: python -I -X utf8 run_tool.py PACKAGE [ARGUMENT...].
 
-Under -I, neither the user's folder nor their environment decides which modules are imported.
+With those options, the user's folder, environment and locale change neither which modules are
+imported nor how text becomes bytes.
 """
 
 import os
