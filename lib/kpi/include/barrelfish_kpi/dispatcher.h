@@ -72,8 +72,8 @@ enum dispatcher_stop_cause {
     STOP_LOST_CAPABILITY, /* its root CNode, root table or a frame was revoked */
 };
 
-/* Why a dispatcher stopped. Its supervisor gets LMP_SIGNAL_CLOSED and can then read this. A
- * dispatcher without a supervisor is part of the system, and its stop is a panic. */
+/* Why a dispatcher stopped. Its supervisor gets LMP_SIGNAL_CLOSED and can then read this. The
+ * stop of a dispatcher that boot code built is a panic. */
 struct dispatcher_stop {
     uint32_t cause;
     uint32_t vector;

@@ -1,0 +1,38 @@
+/* Emptying a slot, and destroying the object whose last copy it held. cap/work.c drives these. */
+#ifndef KERNEL_CAP_DELETE_H
+#define KERNEL_CAP_DELETE_H
+
+#include "core.h"
+
+/* What each piece of work takes from a step's budget. */
+enum { COST_SLOT = 1, COST_SEARCH = 4, COST_REMOVAL = 12 };
+
+/* Empty the slot if it is a copy that nothing else depends on, and say whether it was. */
+ALWAYS_INLINE bool delete_plain_copy(struct core *core, struct slot *slot)
+{
+    /* Any detail is a Mapping, a watch or an endpoint; and a Mapping has no copies. */
+    if (!slot->copies.next || slot->details[0] || slot->details[1] ||
+        slot->state & ~(SLOT_SHARED | SLOT_FOREIGN) || core->tlb_unsure)
+        return false;
+    mdb_remove_copy(&core->mdb, slot);
+    return true;
+}
+
+/* Whether emptying the slot destroys a CNode, page table or dispatcher. */
+static inline bool delete_destroys_object(const struct slot *slot)
+{
+    return slot_is_one_of(slot, OBJTYPES_PINNED & ~TYPE_BIT(ObjType_EndPointLMP)) &&
+           !slot->copies.next && !(slot->state & (SLOT_FOREIGN | SLOT_BUILDING | SLOT_TOMBSTONE));
+}
+
+/* Do a bounded part of emptying a slot. True when it is empty, or has become the tombstone of the
+ * very CNode that it is in. */
+bool delete_step(struct core *core, struct slot *slot);
+
+/* Do a bounded part of emptying the object on top of `core->work.dying`. */
+void delete_contents_step(struct core *core);
+
+/* Take a tombstone that awaits its kill off that list; NULL if there is none. */
+struct slot *delete_take_tombstone(struct core *core);
+
+#endif

@@ -1,0 +1,148 @@
+/* A dispatcher's life: configured, started, stopped. */
+#include "cap/dispatcher.h"
+
+#include "cap/copy.h"
+#include "cap/ticket.h"
+#include "ipc/lmp.h"
+#include "sched/sched.h"
+#include "vm/vm.h"
+
+#define INITIAL_RFLAGS 0x202
+
+static errval_t check_part(const struct slot *slot, enum objtype type)
+{
+    if (slot->type != type)
+        return SYS_ERR_ILLEGAL_INVOCATION;
+    return (slot->rights & CAPRIGHTS_READ_WRITE) == CAPRIGHTS_READ_WRITE ? SYS_ERR_OK
+                                                                         : SYS_ERR_CAP_RIGHTS;
+}
+
+static errval_t check_frame(const struct core *core, const struct slot *frame, gensize_t least)
+{
+    gensize_t bytes = frame->end - frame->base;
+    if (check_part(frame, ObjType_Frame) != SYS_ERR_OK || bytes < least ||
+        bytes > BIT(LMP_LOCATION_OFFSET_BITS) || frame->end > core->config.memory_limit)
+        return SYS_ERR_DISPATCHER_FRAME;
+    return SYS_ERR_OK;
+}
+
+static void hold(struct core *core, struct dcb *dcb, unsigned index, struct slot *source)
+{
+    cap_copy_into(core, &dcb->slots[index], source, source->rights);
+    dcb->slots[index].state |= SLOT_HELD;
+    if (index == DCB_CSPACE) {
+        dcb->root = phys_to_virt(source->base);
+        dcb->root_slots = (source->end - source->base) >> OBJBITS_CTE;
+    }
+}
+
+errval_t dispatcher_configure(struct core *core, struct dcb *dcb, struct slot *cspace,
+                              struct slot *vroot, struct slot *frame, struct slot *supervisor)
+{
+    if (dcb->state != DCB_NEW)
+        return SYS_ERR_DISPATCHER_STATE;
+    errval_t err = check_part(cspace, ObjType_L1CNode);
+    if (err == SYS_ERR_OK)
+        err = check_part(vroot, ObjType_VNode_x86_64_pml4);
+    if (err == SYS_ERR_OK)
+        err = check_frame(core, frame, DISPATCHER_BUFFERS_OFFSET);
+    if (err != SYS_ERR_OK)
+        return err;
+    if (supervisor && supervisor->type != ObjType_EndPointLMP)
+        return SYS_ERR_LRPC_NOT_ENDPOINT;
+    /* Its stop will signal there, so only the endpoint's maker may name it. */
+    if (supervisor && dcb_of(supervisor) != core->sched.current)
+        return SYS_ERR_CAP_RIGHTS;
+
+    hold(core, dcb, DCB_CSPACE, cspace);
+    hold(core, dcb, DCB_VROOT, vroot);
+    hold(core, dcb, DCB_FRAMES, frame);
+    if (supervisor)
+        cap_copy_into(core, &dcb->slots[DCB_SUPERVISOR], supervisor, supervisor->rights);
+    dcb->shared = phys_to_virt(frame->base);
+    dcb->state = DCB_CONFIGURED;
+    return SYS_ERR_OK;
+}
+
+errval_t dispatcher_start(struct core *core, struct dcb *dcb, uint64_t entry, uint64_t stack,
+                          uint64_t argument)
+{
+    if (dcb->state != DCB_CONFIGURED)
+        return SYS_ERR_DISPATCHER_STATE;
+    if (entry >= USER_ADDRESS_LIMIT)
+        return SYS_ERR_INVALID_ARGUMENT;
+    dcb->registers = (struct user_registers){
+        .rip = entry,
+        .cs = USER_CODE_SELECTOR,
+        .rflags = INITIAL_RFLAGS,
+        .rsp = stack,
+        .ss = USER_DATA_SELECTOR,
+        .rdi = argument,
+    };
+    dcb->shared->disabled = 1;
+    platform_prepare_dispatcher(dcb->shared);
+    dcb->state = DCB_STARTED;
+    dcb->blocked = true;
+    sched_wake(core, dcb);
+    return SYS_ERR_OK;
+}
+
+errval_t dispatcher_add_frame(struct core *core, struct dcb *dcb, struct slot *frame,
+                              uint64_t *index)
+{
+    errval_t err = check_frame(core, frame, BASE_PAGE_SIZE);
+    if (err != SYS_ERR_OK)
+        return err;
+    for (unsigned i = 1; dcb->shared && i < DISPATCHER_FRAMES; i++) {
+        if (dcb->slots[DCB_FRAMES + i].type == ObjType_Null) {
+            hold(core, dcb, DCB_FRAMES + i, frame);
+            *index = i;
+            return SYS_ERR_OK;
+        }
+    }
+    return SYS_ERR_DISPATCHER_STATE;
+}
+
+errval_t dispatcher_set_root(struct core *core, struct dcb *dcb, struct slot *root)
+{
+    bool is_cspace = root->type == ObjType_L1CNode;
+    errval_t err = check_part(root, is_cspace ? ObjType_L1CNode : ObjType_VNode_x86_64_pml4);
+    if (err != SYS_ERR_OK)
+        return err;
+    unsigned index = is_cspace ? DCB_CSPACE : DCB_VROOT;
+    struct slot *old = &dcb->slots[index];
+    if (!dcb->shared || !old->copies.next || old == root)
+        return SYS_ERR_DISPATCHER_STATE;
+    if (old->state & SLOT_LOCKED)
+        return SYS_ERR_CAP_LOCKED;
+
+    if (!is_cspace)
+        vm_pass_on_table_ring(old);
+    mdb_remove_copy(&core->mdb, old);
+    hold(core, dcb, index, root);
+    core->sched.attention = true;
+    return SYS_ERR_OK;
+}
+
+void dispatcher_stop(struct core *core, struct dcb *dcb, const struct dispatcher_stop *why)
+{
+    if (dcb->state == DCB_STOPPED)
+        return;
+    if (dcb->system_name)
+        platform_system_domain_stopped(core, dcb->system_name, why);
+    dcb->state = DCB_STOPPED;
+    dcb->stop = *why;
+    dcb->shared = NULL;
+    dcb->root_slots = 0;
+    sched_remove(core, dcb);
+    ticket_forget_caller(core, dcb);
+    if (dcb->slots[DCB_SUPERVISOR].type == ObjType_EndPointLMP)
+        lmp_signal(core, &dcb->slots[DCB_SUPERVISOR], LMP_SIGNAL_CLOSED);
+}
+
+void dispatcher_lose_slot(struct core *core, struct slot *slot)
+{
+    struct dcb *dcb = phys_to_virt(ROUND_DOWN(virt_to_phys(slot), OBJSIZE_DISPATCHER));
+    slot->state &= ~SLOT_HELD;
+    dispatcher_stop(core, dcb, &(struct dispatcher_stop){.cause = STOP_LOST_CAPABILITY});
+}

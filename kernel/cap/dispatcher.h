@@ -1,0 +1,66 @@
+/* The Dispatcher object: what the CPU driver keeps of a domain on this core. */
+#ifndef KERNEL_CAP_DISPATCHER_H
+#define KERNEL_CAP_DISPATCHER_H
+
+#include "core.h"
+#include <barrelfish_kpi/monitor_call.h>
+
+enum dcb_slot {
+    DCB_TOMBSTONE,
+    DCB_CSPACE,
+    DCB_VROOT,
+    DCB_SUPERVISOR,
+    DCB_FRAMES,
+    DCB_SLOTS = DCB_FRAMES + DISPATCHER_FRAMES
+};
+
+enum dcb_state { DCB_NEW, DCB_CONFIGURED, DCB_STARTED, DCB_STOPPED };
+
+/* All zeroes is a new dispatcher. */
+struct dcb {
+    struct slot slots[DCB_SLOTS];
+
+    /* Follow the slots above, while the dispatcher is configured or started. */
+    struct slot *root;
+    uint64_t root_slots;
+    struct dispatcher_shared *shared; /* NULL in the other states */
+
+    uint8_t state;
+    bool blocked;
+    bool calling_monitor;
+    const char *system_name; /* only of a domain that boot code built */
+    struct link ready_link, sleep_link, call_link;
+    uint64_t wakeup;
+    struct monitor_call call;
+    struct dispatcher_stop stop;
+    struct user_registers registers;
+};
+
+_Static_assert(sizeof(struct dcb) <= OBJSIZE_DISPATCHER, "a dispatcher fits its object");
+
+/* The dispatcher of a Dispatcher or endpoint capability that is not foreign. */
+static inline struct dcb *dcb_of(const struct slot *slot)
+{
+    return phys_to_virt(slot->base);
+}
+
+/* The operations of the same names in if/capabilities.def. The slots are usable; `supervisor` may
+ * be NULL. A failure changes nothing. */
+errval_t dispatcher_configure(struct core *core, struct dcb *dcb, struct slot *cspace,
+                              struct slot *vroot, struct slot *frame, struct slot *supervisor);
+errval_t dispatcher_start(struct core *core, struct dcb *dcb, uint64_t entry, uint64_t stack,
+                          uint64_t argument);
+errval_t dispatcher_add_frame(struct core *core, struct dcb *dcb, struct slot *frame,
+                              uint64_t *index);
+
+/* Likewise, but the slot's old capability must have other copies, so that replacing it takes
+ * constant time; else SYS_ERR_DISPATCHER_STATE. */
+errval_t dispatcher_set_root(struct core *core, struct dcb *dcb, struct slot *root);
+
+/* Stop a dispatcher for good and tell its supervisor. Only the first stop counts. */
+void dispatcher_stop(struct core *core, struct dcb *dcb, const struct dispatcher_stop *why);
+
+/* A SLOT_HELD slot is about to be emptied. */
+void dispatcher_lose_slot(struct core *core, struct slot *slot);
+
+#endif

@@ -1,0 +1,88 @@
+/* Everything that one CPU driver knows. Portable code has no other state. */
+#ifndef KERNEL_CORE_H
+#define KERNEL_CORE_H
+
+#include "list.h"
+#include "mdb/mdb.h"
+
+struct dcb;
+
+struct sched {
+    struct dcb *current; /* NULL when idle, or when the running dispatcher has just stopped */
+    bool attention;      /* do not just return to `current`: the entry code reads this */
+    bool turn_over;      /* `current` goes to the back of `ready` */
+    struct dcb *monitor; /* on no list: it runs whenever it can */
+    struct link ready;
+    struct link sleepers; /* by wake-up time */
+    uint64_t slice_end;   /* 0 while the core takes no ticks */
+    uint64_t timer;       /* what the platform's timer is set to */
+};
+
+/* Work that grows with its input, done in steps; see cap/work.h. */
+struct work {
+    bool pending;
+    bool sweeping;
+    bool in_round;     /* the sweep's home learns from the answer what this core dropped */
+    bool check_failed; /* in some walk of the database, ever */
+    int budget;        /* what is left of this step */
+    struct slot *victim;
+    struct slot *dying;    /* the top of a stack of tombstones whose objects are being emptied */
+    struct slot *sharing;  /* the next ancestor to flag */
+    struct slot *checking; /* the next node to check */
+    struct slot *survivor; /* of the sweep, if it has one here */
+    struct cap_key subject;
+};
+
+#define DROPPED_MEMORY_BITS 4096
+#define DROPPED_BITS (DROPPED_MEMORY_BITS + PROTOCOL_CORES)
+
+/* Where this core may have stopped holding something: a bit for each granule of memory, then one
+ * for each core's synthetic range. */
+struct dropped {
+    uint64_t bits[DROPPED_BITS / 64];
+    unsigned granule_bits;
+    unsigned cursor;
+    bool scan_due; /* the monitor has been told to make a pass, and has not begun it */
+};
+
+struct ticket {
+    bool in_use;
+    uint8_t kind;
+    struct dcb *caller;         /* NULL for a kill, or once the caller has stopped */
+    struct slot *locked;        /* NULL if there is none, or once it has been deleted */
+    struct address_range range; /* a retype's target */
+};
+
+struct core_config {
+    uint16_t id, core_count;
+    genpaddr_t memory_limit; /* the end of the highest RAM */
+    bool has_huge_pages;
+    bool broadcast;       /* even a private revoke goes to its home */
+    int step_budget;      /* in units of about 100 instructions */
+    gensize_t zero_step;  /* bytes zeroed in one step */
+    uint64_t slice_ticks; /* a dispatcher's turn */
+    uint64_t scan_ticks;  /* how long dropped memory waits, to be scanned in batches */
+};
+
+struct core {
+    struct sched sched; /* first, for the entry code */
+    struct mdb mdb;
+    struct work work;
+    bool tlb_stale;  /* entries were cleared, and the flush is owed before this step ends */
+    bool tlb_unsure; /* a selective flush trusted an application's address */
+    struct core_config config;
+
+    struct link monitor_calls; /* dispatchers whose call has not been taken */
+    slot_ref kills;            /* tombstones whose kill has not been taken */
+    struct ticket tickets[MONITOR_TICKETS];
+    struct dropped dropped;
+
+    uint32_t last_serial;
+    uint64_t ids_made;
+    uint64_t irq_endpoints[SYNTHETIC_IRQS]; /* names, or 0 */
+};
+
+/* Set up a core that holds nothing. */
+void core_init(struct core *core, const struct core_config *config);
+
+#endif

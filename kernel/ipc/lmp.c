@@ -1,0 +1,198 @@
+/* Local message passing. */
+#include "ipc/lmp.h"
+
+#include "cap/copy.h"
+#include "cap/cspace.h"
+#include "cap/work.h"
+#include "sched/sched.h"
+
+errval_t lmp_check_buffer(const struct dcb *dcb, uint64_t location, uint64_t cells)
+{
+    uint64_t index = location >> LMP_LOCATION_OFFSET_BITS;
+    uint64_t offset = location & MASK(LMP_LOCATION_OFFSET_BITS);
+    if (!dcb->shared)
+        return SYS_ERR_DISPATCHER_STATE;
+    if (location == 0 || index >= DISPATCHER_FRAMES || offset % LMP_BUFFER_ALIGN != 0 ||
+        cells > LMP_CELLS_MAX || cells & (cells - 1))
+        return SYS_ERR_ENDPOINT_BUFFER;
+    const struct slot *frame = &dcb->slots[DCB_FRAMES + index];
+    uint64_t end = offset + sizeof(struct lmp_buffer) + cells * sizeof(struct lmp_cell);
+    return frame->header != 0 && end <= frame->end - frame->base ? SYS_ERR_OK
+                                                                 : SYS_ERR_ENDPOINT_BUFFER;
+}
+
+static struct cap_key key_of_name(uint64_t name)
+{
+    genpaddr_t base = endpoint_name_dispatcher(name);
+    return (struct cap_key){.base = base,
+                            .end = base + OBJSIZE_DISPATCHER,
+                            .serial = (uint32_t)name,
+                            .type = ObjType_EndPointLMP};
+}
+
+struct slot *lmp_find_endpoint(const struct core *core, uint64_t name)
+{
+    const struct cap_key key = key_of_name(name);
+    struct slot *endpoint = mdb_find(&core->mdb, &key);
+    return endpoint && !(endpoint->state & SLOT_FOREIGN) ? endpoint : NULL;
+}
+
+void lmp_create_endpoint(struct core *core, struct slot *dest, struct dcb *dcb, uint32_t location,
+                         uint32_t cells)
+{
+    /* Serials are per core, so an old name does not fit a new dispatcher in the same memory. */
+    genpaddr_t base = virt_to_phys(dcb);
+    do
+        core->last_serial++;
+    while (lmp_find_endpoint(core, endpoint_name(base, core->last_serial)));
+
+    slot_fill(dest, ObjType_EndPointLMP, CAPRIGHTS_ALLRIGHTS, base, base + OBJSIZE_DISPATCHER);
+    dest->endpoint.serial = core->last_serial;
+    dest->endpoint.location = location;
+    dest->endpoint.core = core->config.id;
+    dest->endpoint.cell_bits = (uint8_t)__builtin_ffs((int)cells);
+    mdb_insert(&core->mdb, dest);
+}
+
+/* The dispatcher has not stopped, so it still holds the frame. */
+ALWAYS_INLINE struct lmp_buffer *buffer_of(const struct slot *endpoint)
+{
+    uint32_t location = endpoint->endpoint.location;
+    const struct slot *frame =
+        &dcb_of(endpoint)->slots[DCB_FRAMES + (location >> LMP_LOCATION_OFFSET_BITS)];
+    return phys_to_virt(frame->base + (location & MASK(LMP_LOCATION_OFFSET_BITS)));
+}
+
+ALWAYS_INLINE void signal_buffer(struct core *core, const struct slot *endpoint,
+                                 struct lmp_buffer *buffer, uint32_t signals)
+{
+    struct dcb *dcb = dcb_of(endpoint);
+    uint32_t before = buffer->signals;
+    buffer->signals = before | signals;
+    if (before == 0) {
+        buffer->next_signalled = dcb->shared->signalled;
+        dcb->shared->signalled = endpoint->endpoint.location;
+    }
+    sched_raise(core, dcb, PENDING_ENDPOINT);
+}
+
+bool lmp_signal(struct core *core, const struct slot *endpoint, uint32_t signals)
+{
+    if (!dcb_of(endpoint)->shared)
+        return false;
+    signal_buffer(core, endpoint, buffer_of(endpoint), signals);
+    return true;
+}
+
+void lmp_signal_name(struct core *core, uint64_t name)
+{
+    const struct slot *endpoint = lmp_find_endpoint(core, name);
+    if (endpoint && lmp_signal(core, endpoint, LMP_SIGNAL_NOTIFY))
+        sched_switch_to(core, dcb_of(endpoint));
+}
+
+/* A message that has room, but that the receiver cannot see yet. */
+struct draft {
+    struct lmp_buffer *buffer;
+    struct lmp_cell *cell;
+    uint32_t number;
+};
+
+ALWAYS_INLINE errval_t begin_message(const struct slot *endpoint, struct draft *draft)
+{
+    if (unlikely(!dcb_of(endpoint)->shared))
+        return SYS_ERR_LMP_NO_TARGET;
+    uint32_t cells = (1U << endpoint->endpoint.cell_bits) >> 1;
+    draft->buffer = buffer_of(endpoint);
+    draft->number = draft->buffer->delivered;
+    if (unlikely(draft->number - draft->buffer->consumed >= cells))
+        return SYS_ERR_LMP_BUF_OVERFLOW;
+    draft->cell = &draft->buffer->cells[draft->number & (cells - 1)];
+    draft->cell->cap_slot = 0;
+    return SYS_ERR_OK;
+}
+
+static errval_t claim_slot(const struct slot *endpoint, const struct draft *draft,
+                           struct slot **dest)
+{
+    uint64_t address = draft->buffer->receive_slot;
+    if (cspace_find_empty(dcb_of(endpoint), address, ObjType_Null, dest) != SYS_ERR_OK)
+        return SYS_ERR_LMP_CAPTRANSFER_DST_SLOT;
+    draft->buffer->receive_slot = 0;
+    draft->cell->cap_slot = address;
+    return SYS_ERR_OK;
+}
+
+ALWAYS_INLINE void publish(struct core *core, const struct slot *endpoint,
+                           const struct draft *draft, uint64_t length)
+{
+    draft->cell->length = length;
+    draft->buffer->delivered = draft->number + 1;
+    signal_buffer(core, endpoint, draft->buffer, LMP_SIGNAL_MESSAGE);
+}
+
+errval_t lmp_accept(struct core *core, const struct slot *endpoint, uint64_t word,
+                    struct slot **dest)
+{
+    struct draft draft;
+    errval_t err = begin_message(endpoint, &draft);
+    if (err == SYS_ERR_OK)
+        err = claim_slot(endpoint, &draft, dest);
+    if (err != SYS_ERR_OK)
+        return err;
+    draft.cell->words[0] = word;
+    publish(core, endpoint, &draft, 1);
+    return SYS_ERR_OK;
+}
+
+errval_t lmp_send(struct core *core, const struct slot *endpoint, struct slot *payload,
+                  uint64_t flags, uint64_t user_words, uint64_t length)
+{
+    if (unlikely(length > LMP_MSG_LENGTH))
+        return SYS_ERR_INVALID_ARGUMENT;
+    struct dcb *receiver = dcb_of(endpoint);
+    struct draft draft;
+    struct slot *dest = NULL;
+    errval_t err = begin_message(endpoint, &draft);
+    if (likely(err == SYS_ERR_OK) && length != 0 &&
+        !platform_copy_in(draft.cell->words, user_words, length * sizeof(uint64_t)))
+        return SYS_ERR_INVALID_USER_BUFFER;
+    if (payload && err == SYS_ERR_OK)
+        err = claim_slot(endpoint, &draft, &dest);
+    if (unlikely(err != SYS_ERR_OK)) {
+        if (flags & LMP_FLAG_YIELD)
+            sched_switch_to(core, receiver);
+        return err;
+    }
+
+    publish(core, endpoint, &draft, length);
+    if (flags & LMP_FLAG_SYNC)
+        sched_switch_to(core, receiver);
+    if (payload) {
+        cap_copy_into(core, dest, payload,
+                      payload->rights & (flags & LMP_FLAG_LEND ? ~CAPRIGHTS_REVOKE : ~0));
+        if (flags & LMP_FLAG_GIVEAWAY)
+            work_delete(core, payload);
+    }
+    return SYS_ERR_OK;
+}
+
+void lmp_watch(struct core *core, struct slot *watched, struct slot *watcher)
+{
+    lmp_end_watch(core, watched, false);
+    lmp_end_watch(core, watcher, false);
+    watched->endpoint.partner = slot_ref_of(watcher);
+    watched->endpoint.is_watcher = false;
+    watcher->endpoint.partner = slot_ref_of(watched);
+    watcher->endpoint.is_watcher = true;
+}
+
+void lmp_end_watch(struct core *core, struct slot *slot, bool is_being_emptied)
+{
+    if (!slot->endpoint.partner)
+        return;
+    struct slot *partner = slot_at(slot->endpoint.partner);
+    slot->endpoint.partner = partner->endpoint.partner = 0;
+    if (is_being_emptied && !slot->endpoint.is_watcher)
+        lmp_signal(core, partner, LMP_SIGNAL_CLOSED);
+}

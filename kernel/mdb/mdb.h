@@ -1,0 +1,84 @@
+/* The mapping database: every capability on a core, except Mappings and roots.
+ *
+ * An AA tree ordered by base, then larger first, then type, then serial, so that a capability
+ * comes after its ancestors and right before its descendants. Each node knows its subtree's
+ * largest end. Copies form a ring around one node. Nothing here recurses; unless it says
+ * otherwise, a function takes logarithmic time. */
+#ifndef KERNEL_MDB_MDB_H
+#define KERNEL_MDB_MDB_H
+
+#include "mdb/slot.h"
+
+struct mdb {
+    slot_ref root;
+    size_t count; /* occupied slots, those outside the tree included */
+};
+
+/* Negative, zero or positive as `key` sorts before, with or after `slot`. */
+ALWAYS_INLINE int mdb_compare(const struct cap_key *key, const struct slot *slot)
+{
+    if (likely(key->base != slot->base))
+        return key->base < slot->base ? -1 : 1;
+    if (key->end != slot->end)
+        return key->end > slot->end ? -1 : 1;
+    if (key->type != slot->type)
+        return key->type < slot->type ? -1 : 1;
+    uint32_t serial = slot_serial(slot);
+    return (key->serial > serial) - (key->serial < serial);
+}
+
+/* Add a filled slot that is a copy of nothing in the database. */
+void mdb_insert(struct mdb *mdb, struct slot *slot);
+
+/* Add a filled slot as a copy of `original`. Constant time. */
+ALWAYS_INLINE void mdb_insert_copy(struct mdb *mdb, struct slot *original, struct slot *copy)
+{
+    ring_insert(RING_COPIES, original, copy);
+    mdb->count++;
+}
+
+/* Make `heir`, which has the same key, the tree node in place of `node`. Constant time. */
+void mdb_hand_over(struct mdb *mdb, struct slot *node, struct slot *heir);
+
+/* Remove and empty a slot that has copies. Constant time. */
+ALWAYS_INLINE void mdb_remove_copy(struct mdb *mdb, struct slot *slot)
+{
+    if (slot->level != 0)
+        mdb_hand_over(mdb, slot, slot_at(slot->copies.prev));
+    ring_remove(RING_COPIES, slot);
+    slot->header = 0;
+    mdb->count--;
+}
+
+/* Remove and empty a slot that has no copies. */
+void mdb_remove_last(struct mdb *mdb, struct slot *slot);
+
+/* The tree node among a slot's copies. */
+struct slot *mdb_node_of(const struct mdb *mdb, struct slot *slot);
+
+/* The node with this key, or NULL. */
+struct slot *mdb_find(const struct mdb *mdb, const struct cap_key *key);
+
+/* The first node that does not sort before `key`, or NULL. */
+struct slot *mdb_find_from(const struct mdb *mdb, const struct cap_key *key);
+
+/* The last node that sorts before `key` and ends above `address`, or NULL. */
+struct slot *mdb_find_before(const struct mdb *mdb, const struct cap_key *key, genpaddr_t address);
+
+/* The last node that overlaps [base, end), or NULL. */
+struct slot *mdb_find_overlap(const struct mdb *mdb, genpaddr_t base, genpaddr_t end);
+
+/* The nearest ancestor of a capability, which need not be in the database itself, or NULL. */
+struct slot *mdb_find_parent(const struct mdb *mdb, const struct cap_key *key);
+
+/* The node after `node`, or NULL. Constant time on average. */
+struct slot *mdb_next(const struct slot *node);
+
+/* Split the nodes at a base address. Returns the largest end among those that start below it
+ * (0: none), and in *next_base the first base that does not (UINT64_MAX: none). */
+genpaddr_t mdb_reach(const struct mdb *mdb, genpaddr_t address, genpaddr_t *next_base);
+
+/* Whether one node obeys the tree's invariants, and its neighbours the capability system's. */
+bool mdb_node_is_sound(const struct mdb *mdb, const struct slot *node);
+
+#endif

@@ -1,0 +1,151 @@
+/* A capability slot: 64 bytes, with the links of the mapping database inside. */
+#ifndef KERNEL_MDB_SLOT_H
+#define KERNEL_MDB_SLOT_H
+
+#include "platform.h"
+#include <barrelfish_kpi/monitor_kernel.h>
+
+/* A slot's physical address / 64, or 0. So slots lie below SLOT_ADDRESS_LIMIT. */
+typedef uint32_t slot_ref;
+#define SLOT_ADDRESS_LIMIT (1UL << (32 + OBJBITS_CTE))
+
+enum slot_state {
+    SLOT_FOREIGN = 1,   /* another core's pinned object */
+    SLOT_BUILDING = 2,  /* not zeroed yet */
+    SLOT_TOMBSTONE = 4, /* a destroyed object, in the first slot of its own memory */
+    SLOT_DOOMED = 8,    /* swapped here on its way to being deleted */
+    SLOT_LOCKED = 16,   /* a ticket or the sweep points here */
+    SLOT_ROOT = 32,     /* authority over a home's range; not in the database */
+    SLOT_HELD = 64,     /* inside a dispatcher, which stops when this goes */
+    SLOT_SHARED = 128,  /* on the tree node only: a copy or descendant may be on another core */
+};
+#define SLOT_HIDDEN (SLOT_BUILDING | SLOT_TOMBSTONE | SLOT_DOOMED)
+
+/* A slot is in up to three rings. */
+enum ring_kind {
+    RING_COPIES, /* the copies of one capability, one of which is the tree node */
+    RING_SOURCE, /* a mappable slot, and the Mappings made from it */
+    RING_TABLE,  /* a page table's slot, and Mappings installed in that table */
+};
+
+/* Both 0 when the slot is alone. */
+struct ring {
+    slot_ref next, prev;
+};
+
+struct slot {
+    union {
+        struct {
+            uint8_t type, state;
+            CapRights rights;
+            uint8_t level; /* in the AA tree; 0 if this is not a tree node */
+        };
+        uint32_t header; /* 0 in an empty slot, whose other fields mean nothing */
+    };
+    slot_ref parent;
+    genpaddr_t base, end;
+    union {
+        struct {
+            slot_ref left, right;
+            genpaddr_t max_end; /* the largest end in this subtree */
+        };
+        struct {
+            genpaddr_t table; /* 0 once unmapped */
+            uint16_t first, count;
+            uint8_t entry_bits; /* log2 of the page size; 0 if the entry points to a table */
+        } mapping;
+    };
+    union {
+        struct ring rings[3];
+        struct {
+            struct ring copies;
+            union {
+                struct {
+                    uint32_t serial, location;
+                    slot_ref partner; /* the other slot of a watch */
+                    uint16_t core;
+                    uint8_t cell_bits; /* 0, or 1 + log2 of the number of cells */
+                    bool is_watcher;
+                } endpoint;
+                struct {
+                    slot_ref next, prev; /* among the dying, then among those awaiting a kill */
+                    uint64_t cursor;     /* the next of the object's slots to empty */
+                } tombstone;
+                gensize_t zeroed_bytes; /* while SLOT_BUILDING */
+                uint64_t details[2];
+            };
+        };
+    };
+};
+
+_Static_assert(sizeof(struct slot) == 1 << OBJBITS_CTE, "a slot is 64 bytes");
+
+#define TYPE_BIT(type) (1UL << (type))
+
+/* `ref` is not 0. */
+static inline struct slot *slot_at(slot_ref ref)
+{
+    return phys_to_virt((genpaddr_t)ref << OBJBITS_CTE);
+}
+
+static inline slot_ref slot_ref_of(const struct slot *slot)
+{
+    return (slot_ref)(virt_to_phys(slot) >> OBJBITS_CTE);
+}
+
+static inline bool slot_is_one_of(const struct slot *slot, uint64_t types)
+{
+    return types >> slot->type & 1;
+}
+
+static inline uint32_t slot_serial(const struct slot *slot)
+{
+    return slot->type == ObjType_EndPointLMP ? slot->endpoint.serial : 0;
+}
+
+static inline struct cap_key slot_key(const struct slot *slot)
+{
+    return (struct cap_key){
+        .base = slot->base,
+        .end = slot->end,
+        .serial = slot_serial(slot),
+        .type = slot->type,
+        .rights = slot->rights,
+        .core = slot->type == ObjType_EndPointLMP ? slot->endpoint.core : 0,
+    };
+}
+
+/* Fill an empty slot, linked to nothing. */
+static inline void slot_fill(struct slot *slot, enum objtype type, CapRights rights,
+                             genpaddr_t base, genpaddr_t end)
+{
+    slot->header = (uint32_t)type | (uint32_t)rights << 16;
+    slot->base = base;
+    slot->end = end;
+    slot->copies = (struct ring){0, 0};
+    slot->details[0] = slot->details[1] = 0;
+}
+
+ALWAYS_INLINE void ring_insert(enum ring_kind kind, struct slot *position, struct slot *slot)
+{
+    slot_ref position_ref = slot_ref_of(position);
+    slot_ref ref = slot_ref_of(slot);
+    slot_ref next = position->rings[kind].next ? position->rings[kind].next : position_ref;
+    slot->rings[kind] = (struct ring){next, position_ref};
+    slot_at(next)->rings[kind].prev = ref;
+    position->rings[kind].next = ref;
+}
+
+/* The slot is not alone. Its own links are left as they were. */
+ALWAYS_INLINE void ring_remove(enum ring_kind kind, const struct slot *slot)
+{
+    struct ring links = slot->rings[kind];
+    if (links.next == links.prev) {
+        slot_at(links.next)->rings[kind] = (struct ring){0, 0};
+    } else {
+        slot_at(links.next)->rings[kind].prev = links.prev;
+        slot_at(links.prev)->rings[kind].next = links.next;
+    }
+}
+
+#endif

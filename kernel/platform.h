@@ -1,0 +1,85 @@
+/* All that the portable CPU driver needs from the machine. arch/ implements it for real; host
+ * tests and the simulator implement it for many cores in one process. */
+#ifndef KERNEL_PLATFORM_H
+#define KERNEL_PLATFORM_H
+
+#include <barrelfish_kpi/dispatcher.h>
+
+struct core;
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+/* All physical memory is mapped from PLATFORM_MEMORY on. */
+#ifdef DRIFTFISH_KERNEL
+#define PLATFORM_MEMORY ((char *)0xffff800000000000UL)
+#else
+extern char *platform_memory;
+#define PLATFORM_MEMORY platform_memory
+#endif
+
+static inline void *phys_to_virt(genpaddr_t address)
+{
+    return PLATFORM_MEMORY + address;
+}
+
+static inline genpaddr_t virt_to_phys(const void *pointer)
+{
+    return (genpaddr_t)((const char *)pointer - PLATFORM_MEMORY);
+}
+
+/* A dispatcher's registers while it is not running. The first fifteen are in the order in which
+ * the entry code pushes them, and the next five are an interrupt frame. */
+struct user_registers {
+    uint64_t r15, r14, r13, r12, r11, r10, r9, r8, rbp, rdi, rsi, rdx, rcx, rbx, rax;
+    uint64_t rip, cs, rflags, rsp, ss;
+    uint64_t fs_base, gs_base;
+};
+
+/* Clear whole words of physical memory. */
+void platform_zero(genpaddr_t address, gensize_t bytes);
+
+/* Copy from or to the running dispatcher's address space; false if it may not access the bytes. */
+bool platform_copy_in(void *to, uint64_t user_address, size_t bytes);
+bool platform_copy_out(uint64_t user_address, const void *from, size_t bytes);
+
+/* Drop every user translation that this core caches; or one page of the running address space. */
+void platform_flush_tlb(struct core *core);
+void platform_flush_page(struct core *core, genvaddr_t address);
+
+/* Add the CPU driver's entries to a new root page table. */
+void platform_prepare_root(struct core *core, genpaddr_t root);
+
+/* A root page table is being destroyed: stop translating through it. */
+void platform_forget_root(struct core *core, genpaddr_t root);
+
+/* Give a dispatcher that is about to start clean vector registers. */
+void platform_prepare_dispatcher(struct dispatcher_shared *shared);
+
+/* The time stamp counter, and a call of sched_timer() at a time (0: never). */
+uint64_t platform_now(struct core *core);
+void platform_set_timer(struct core *core, uint64_t time);
+
+/* Have another core call lmp_signal_name(); false if its mailbox is full just now. */
+bool platform_notify(struct core *core, unsigned target, uint64_t endpoint);
+
+/* Have another core call sched_wake_monitor(). */
+void platform_wake_monitor(struct core *core, unsigned target);
+
+/* Port I/O of 1, 2 or 4 bytes. */
+uint32_t platform_io_read(uint16_t port, unsigned bytes);
+void platform_io_write(uint16_t port, unsigned bytes, uint32_t value);
+
+/* The processor's vector for a core's device interrupt. */
+unsigned platform_irq_vector(unsigned irq);
+
+/* Put an application's text into the log, so that it cannot pass for the CPU driver's own. */
+void platform_log(struct core *core, const char *text, size_t length);
+
+/* End the run with a status, or because a system domain stopped. */
+_Noreturn void platform_power_off(unsigned status);
+_Noreturn void platform_system_domain_stopped(struct core *core, const char *name,
+                                              const struct dispatcher_stop *stop);
+
+#endif

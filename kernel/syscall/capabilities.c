@@ -1,0 +1,93 @@
+/* Invocations on capabilities of any type, and on page tables. */
+#include "cap/copy.h"
+#include "cap/delete.h"
+#include "cap/retype.h"
+#include "syscall/handlers.h"
+#include "vm/vm.h"
+
+HANDLER(cap_identify)
+{
+    /* Built in place, so that no padding carries stack contents out. */
+    union {
+        struct capability cap;
+        uint64_t words[sizeof(struct capability) / sizeof(uint64_t)];
+    } out = {.words = {0}};
+    out.cap.type = slot->type;
+    out.cap.rights = slot->rights;
+    out.cap.u.ram.base = slot->base;
+    out.cap.u.ram.bytes = slot->end - slot->base;
+    return copy_result(call->arguments[1], out.words, sizeof out.words);
+}
+
+HANDLER(cap_copy)
+{
+    struct slot *dest;
+    errval_t err = cspace_find_empty(core->sched.current, call->arguments[1], slot->type, &dest);
+    if (unlikely(err != SYS_ERR_OK))
+        return RESULT(err);
+    if (unlikely(!cap_is_copyable(slot)))
+        return RESULT(SYS_ERR_CAP_NOT_COPYABLE);
+    cap_copy_into(core, dest, slot, slot->rights & call->arguments[2]);
+    return RESULT(SYS_ERR_OK);
+}
+
+HANDLER(cap_retype)
+{
+    const uint64_t *arguments = call->arguments + 1;
+    errval_t err = cap_retype(core, core->sched.current, slot, arguments);
+    if (likely(err != SYS_ERR_UNFINISHED))
+        return RESULT(err);
+    *call =
+        (struct syscall){{arguments[RETYPE_DEST], arguments[RETYPE_COUNT]}, SYSCALL_FINISH_RETYPE};
+    return restart(core);
+}
+
+HANDLER(cap_delete)
+{
+    if (delete_plain_copy(core, slot))
+        return RESULT(SYS_ERR_OK);
+    bool needs_kill = slot->state & SLOT_SHARED && delete_destroys_object(slot);
+    genpaddr_t base = slot->base;
+    work_delete(core, slot);
+    return after_work(core, call, needs_kill ? SYS_ERR_AWAIT_KILL : SYS_ERR_OK, base);
+}
+
+HANDLER(cap_revoke)
+{
+    errval_t err = cap_revoke(core, slot);
+    return after_work(core, call, err, 0);
+}
+
+HANDLER(vnode_map)
+{
+    struct dcb *caller = core->sched.current;
+    const uint64_t *arguments = call->arguments;
+    struct slot *source;
+    struct slot *mapping;
+    errval_t err = cspace_resolve(caller, arguments[1], ANY_TYPE, 0, INVOKE_OPTION_SOURCE, &source);
+    if (err == SYS_ERR_OK)
+        err = cspace_find_empty(caller, arguments[5], ObjType_Frame_Mapping, &mapping);
+    if (err != SYS_ERR_OK)
+        return refuse(core, err);
+    const struct map_arguments map = {
+        .first = (uint32_t)arguments[2],
+        .count = arguments[2] >> 32,
+        .attr = arguments[3],
+        .offset = arguments[4],
+    };
+    return RESULT(vm_map(core, slot, source, &map, mapping));
+}
+
+HANDLER(vnode_unmap)
+{
+    struct slot *mapping;
+    errval_t err =
+        cspace_resolve(core->sched.current, call->arguments[1], OBJTYPES_MAPPING, 0, 0, &mapping);
+    return RESULT(err != SYS_ERR_OK ? err : vm_unmap(core, slot, mapping, call->arguments[2]));
+}
+
+HANDLER(mapping_protect)
+{
+    const uint64_t *arguments = call->arguments;
+    return RESULT(vm_protect(core, slot, arguments[1], arguments[2], arguments[3], arguments[4]));
+}

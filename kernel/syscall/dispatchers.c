@@ -1,0 +1,159 @@
+/* Invocations on dispatchers and their endpoints. */
+#include "cap/copy.h"
+#include "ipc/lmp.h"
+#include "syscall/handlers.h"
+
+static errval_t find_argument(struct core *core, const struct syscall *call, unsigned index,
+                              struct slot **slot)
+{
+    return cspace_resolve(core->sched.current, call->arguments[index], ANY_TYPE, 0,
+                          INVOKE_OPTION_SOURCE, slot);
+}
+
+HANDLER(dispatcher_configure)
+{
+    struct slot *parts[4] = {NULL};
+    unsigned count = call->arguments[4] == CAPREF_NULL ? 3 : 4;
+    for (unsigned i = 0; i < count; i++) {
+        errval_t err = find_argument(core, call, 1 + i, &parts[i]);
+        if (err != SYS_ERR_OK)
+            return refuse(core, err);
+    }
+    return RESULT(dispatcher_configure(core, dcb_of(slot), parts[0], parts[1], parts[2], parts[3]));
+}
+
+HANDLER(dispatcher_start)
+{
+    const uint64_t *arguments = call->arguments;
+    return RESULT(dispatcher_start(core, dcb_of(slot), arguments[1], arguments[2], arguments[3]));
+}
+
+HANDLER(dispatcher_stop)
+{
+    dispatcher_stop(core, dcb_of(slot), &(struct dispatcher_stop){.cause = STOP_KILLED});
+    return RESULT(SYS_ERR_OK);
+}
+
+HANDLER(dispatcher_status)
+{
+    return copy_result(call->arguments[1], &dcb_of(slot)->stop, sizeof(struct dispatcher_stop));
+}
+
+HANDLER(dispatcher_set_root)
+{
+    struct slot *root;
+    errval_t err = find_argument(core, call, 1, &root);
+    return refuse(core, err != SYS_ERR_OK ? err : dispatcher_set_root(core, dcb_of(slot), root));
+}
+
+HANDLER(dispatcher_get_cspace)
+{
+    struct slot *cspace = &dcb_of(slot)->slots[DCB_CSPACE];
+    if (cspace->header == 0)
+        return RESULT(SYS_ERR_CAP_NOT_FOUND);
+    if (cspace->state & SLOT_LOCKED)
+        return refuse(core, SYS_ERR_CAP_LOCKED);
+    struct slot *dest;
+    errval_t err = cspace_find_empty(core->sched.current, call->arguments[1], cspace->type, &dest);
+    if (err == SYS_ERR_OK)
+        cap_copy_into(core, dest, cspace, cspace->rights);
+    return RESULT(err);
+}
+
+HANDLER(dispatcher_add_frame)
+{
+    struct slot *frame;
+    uint64_t index = 0;
+    errval_t err = find_argument(core, call, 1, &frame);
+    if (err != SYS_ERR_OK)
+        return refuse(core, err);
+    err = dispatcher_add_frame(core, dcb_of(slot), frame, &index);
+    return (struct sysret){err, index};
+}
+
+HANDLER(dispatcher_create_endpoint)
+{
+    const uint64_t *arguments = call->arguments;
+    struct slot *dest;
+    errval_t err = cspace_find_empty(core->sched.current, arguments[1], ObjType_EndPointLMP, &dest);
+    if (err == SYS_ERR_OK)
+        err = lmp_check_buffer(dcb_of(slot), arguments[2], arguments[3]);
+    if (err == SYS_ERR_OK)
+        lmp_create_endpoint(core, dest, dcb_of(slot), (uint32_t)arguments[2],
+                            (uint32_t)arguments[3]);
+    return RESULT(err);
+}
+
+/* Unlike plain words, a capability must wait for pending work. */
+static struct sysret send_with_capability(struct core *core, struct syscall *call,
+                                          const struct slot *endpoint)
+{
+    const uint64_t *arguments = call->arguments;
+    if (core->work.pending) {
+        work_step(core);
+        return restart(core);
+    }
+    if (!(endpoint->rights & CAPRIGHTS_GRANT))
+        return RESULT(SYS_ERR_CAP_RIGHTS);
+    struct slot *payload;
+    errval_t err = cspace_resolve(core->sched.current, arguments[1], ANY_TYPE, 0,
+                                  INVOKE_OPTION_FOREIGN, &payload);
+    if (err == SYS_ERR_CAP_LOCKED)
+        return refuse(core, err);
+    if (err != SYS_ERR_OK)
+        return RESULT(err_push(err, SYS_ERR_LMP_CAPTRANSFER_SRC_LOOKUP));
+    if (!cap_is_copyable(payload))
+        return RESULT(SYS_ERR_CAP_NOT_COPYABLE);
+    err = lmp_send(core, endpoint, payload, arguments[2], arguments[3], arguments[4]);
+    return after_work(core, call, err, 0);
+}
+
+HANDLER(endpoint_send)
+{
+    const uint64_t *arguments = call->arguments;
+    if (unlikely(arguments[1] != CAPREF_NULL))
+        return send_with_capability(core, call, slot);
+    return RESULT(lmp_send(core, slot, NULL, arguments[2], arguments[3], arguments[4]));
+}
+
+HANDLER(endpoint_notify)
+{
+    if (!(slot->state & SLOT_FOREIGN))
+        return RESULT(lmp_signal(core, slot, LMP_SIGNAL_NOTIFY) ? SYS_ERR_OK
+                                                                : SYS_ERR_LMP_NO_TARGET);
+    if (!platform_notify(core, slot->endpoint.core,
+                         endpoint_name(slot->base, slot->endpoint.serial)))
+        return restart(core);
+    return RESULT(SYS_ERR_OK);
+}
+
+errval_t find_own_endpoint(struct core *core, uint64_t address, struct slot **endpoint)
+{
+    errval_t err = cspace_resolve(core->sched.current, address, TYPE_BIT(ObjType_EndPointLMP), 0,
+                                  INVOKE_OPTION_SOURCE | INVOKE_OPTION_UNFENCED, endpoint);
+    return err == SYS_ERR_OK && dcb_of(*endpoint) != core->sched.current ? SYS_ERR_CAP_RIGHTS : err;
+}
+
+HANDLER(endpoint_watch)
+{
+    struct slot *own;
+    errval_t err = find_own_endpoint(core, call->arguments[1], &own);
+    if (err != SYS_ERR_OK)
+        return RESULT(err);
+    if (own == slot)
+        return RESULT(SYS_ERR_INVALID_ARGUMENT);
+    lmp_watch(core, slot, own);
+    return RESULT(SYS_ERR_OK);
+}
+
+HANDLER(endpoint_core)
+{
+    return (struct sysret){SYS_ERR_OK, slot->endpoint.core};
+}
+
+HANDLER(endpoint_yield)
+{
+    sched_prefer(core, dcb_of(slot));
+    sched_yield(core);
+    return RESULT(SYS_ERR_OK);
+}

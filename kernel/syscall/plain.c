@@ -1,0 +1,113 @@
+/* The system calls that name no capability. */
+#include "cap/copy.h"
+#include "cap/retype.h"
+#include "cap/ticket.h"
+#include "syscall/handlers.h"
+
+#define PLAIN(name)                                                       \
+    struct sysret plain_##name(struct core *core __attribute__((unused)), \
+                               struct syscall *call __attribute__((unused)))
+
+PLAIN(wait)
+{
+    sched_wait(core);
+    return RESULT(SYS_ERR_OK);
+}
+
+PLAIN(yield)
+{
+    sched_yield(core);
+    return RESULT(SYS_ERR_OK);
+}
+
+PLAIN(set_wakeup)
+{
+    sched_set_wakeup(core, core->sched.current, call->arguments[0]);
+    return RESULT(SYS_ERR_OK);
+}
+
+PLAIN(stop)
+{
+    struct dispatcher_stop why;
+    if (!platform_copy_in(&why, call->arguments[0], sizeof why))
+        return RESULT(SYS_ERR_INVALID_USER_BUFFER);
+    if (why.cause != STOP_EXITED && why.cause != STOP_FAULTED)
+        return RESULT(SYS_ERR_INVALID_ARGUMENT);
+    dispatcher_stop(core, core->sched.current, &why);
+    return RESULT(SYS_ERR_OK);
+}
+
+PLAIN(call_monitor)
+{
+    struct monitor_call request;
+    if (!platform_copy_in(&request, call->arguments[0], sizeof request))
+        return RESULT(SYS_ERR_INVALID_USER_BUFFER);
+    return RESULT(ticket_submit(core, core->sched.current, &request));
+}
+
+PLAIN(create_id)
+{
+    uint64_t type = call->arguments[1];
+    if (type != ObjType_ID && type != ObjType_Domain)
+        return RESULT(SYS_ERR_ILLEGAL_DEST_TYPE);
+    if (!pass_fence(core))
+        return restart(core);
+    struct slot *dest;
+    errval_t err = cspace_find_empty(core->sched.current, call->arguments[0], type, &dest);
+    return RESULT(err != SYS_ERR_OK ? err : cap_create_unique(core, dest, type));
+}
+
+PLAIN(finish_retype)
+{
+    if (!pass_fence(core))
+        return restart(core);
+    struct place place;
+    uint64_t count = call->arguments[1];
+    errval_t err = cspace_locate_dest(core->sched.current, call->arguments[0], &place);
+    if (err != SYS_ERR_OK)
+        return RESULT(err);
+    if (count == 0 || count > place.room || count > L2_CNODE_SLOTS)
+        return RESULT(SYS_ERR_SLOTS_INVALID);
+    return retype_finish(core, place.slot, count) ? RESULT(SYS_ERR_OK) : restart(core);
+}
+
+PLAIN(finish_work)
+{
+    if (!work_is_done(core) || call->arguments[0] == SYS_ERR_RESTART)
+        return restart(core);
+    return (struct sysret){call->arguments[0], call->arguments[1]};
+}
+
+PLAIN(log)
+{
+    char text[SYSCALL_LOG_MAX];
+    size_t length = call->arguments[1] < sizeof text ? call->arguments[1] : sizeof text;
+    if (!platform_copy_in(text, call->arguments[0], length))
+        return RESULT(SYS_ERR_INVALID_USER_BUFFER);
+    platform_log(core, text, length);
+    return RESULT(SYS_ERR_OK);
+}
+
+PLAIN(count_caps)
+{
+    return work_is_done(core) ? (struct sysret){SYS_ERR_OK, core->mdb.count} : restart(core);
+}
+
+/* The first argument becomes this once the walk has begun. */
+#define CHECK_BEGUN 0x6265677566756cUL
+
+PLAIN(check_mdb)
+{
+    if (work_is_done(core) && call->arguments[0] != CHECK_BEGUN) {
+        call->arguments[0] = CHECK_BEGUN;
+        work_check(core);
+    }
+    if (core->work.pending)
+        return restart(core);
+    return RESULT(core->work.check_failed ? SYS_ERR_MDB_CORRUPT : SYS_ERR_OK);
+}
+
+PLAIN(unknown)
+{
+    return RESULT(SYS_ERR_ILLEGAL_SYSCALL);
+}

@@ -1,0 +1,114 @@
+/* Invocations that only drivers and monitors have the capabilities for. */
+#include "cap/dropped.h"
+#include "cap/sharer.h"
+#include "cap/ticket.h"
+#include "ipc/lmp.h"
+#include "syscall/handlers.h"
+
+#define POWER_OFF_STATUS_MAX 255
+
+/* The number of the first port or interrupt that a capability covers. */
+static uint64_t first_unit(const struct slot *slot)
+{
+    return (slot->base & MASK(SYNTHETIC_CORE_BITS)) / SYNTHETIC_UNIT;
+}
+
+static errval_t check_ports(const struct slot *slot, uint64_t port, uint64_t bytes)
+{
+    uint64_t first = first_unit(slot);
+    uint64_t end = first + (slot->end - slot->base) / SYNTHETIC_UNIT;
+    if (bytes != 1 && bytes != 2 && bytes != 4)
+        return SYS_ERR_INVALID_ARGUMENT;
+    return port >= first && port < end && bytes <= end - port ? SYS_ERR_OK
+                                                              : SYS_ERR_IO_PORT_INVALID;
+}
+
+HANDLER(io_read)
+{
+    errval_t err = check_ports(slot, call->arguments[1], call->arguments[2]);
+    if (err != SYS_ERR_OK)
+        return RESULT(err);
+    return (struct sysret){
+        SYS_ERR_OK, platform_io_read((uint16_t)call->arguments[1], (unsigned)call->arguments[2])};
+}
+
+HANDLER(io_write)
+{
+    const uint64_t *arguments = call->arguments;
+    errval_t err = check_ports(slot, arguments[1], arguments[2]);
+    if (err == SYS_ERR_OK)
+        platform_io_write((uint16_t)arguments[1], (unsigned)arguments[2], (uint32_t)arguments[3]);
+    return RESULT(err);
+}
+
+HANDLER(irq_connect)
+{
+    struct slot *endpoint;
+    errval_t err = find_own_endpoint(core, call->arguments[1], &endpoint);
+    if (err != SYS_ERR_OK)
+        return RESULT(err);
+    unsigned irq = (unsigned)(first_unit(slot) - SYNTHETIC_IO_PORTS);
+    core->irq_endpoints[irq] = endpoint_name(endpoint->base, endpoint->endpoint.serial);
+    return (struct sysret){SYS_ERR_OK, platform_irq_vector(irq)};
+}
+
+HANDLER(ipi_wake_monitor)
+{
+    if (call->arguments[1] >= core->config.core_count)
+        return RESULT(SYS_ERR_INVALID_ARGUMENT);
+    platform_wake_monitor(core, (unsigned)call->arguments[1]);
+    return RESULT(SYS_ERR_OK);
+}
+
+HANDLER(kernel_take)
+{
+    struct monitor_request request;
+    errval_t err = ticket_take(core, call->arguments[1], &request);
+    if (err != SYS_ERR_OK)
+        return refuse(core, err);
+    return after_work(core, call, copy_result(call->arguments[2], &request, sizeof request).error,
+                      0);
+}
+
+HANDLER(kernel_complete)
+{
+    return RESULT(
+        ticket_complete(core, call->arguments[1], call->arguments[2], call->arguments[3]));
+}
+
+HANDLER(kernel_examine)
+{
+    struct monitor_request request;
+    struct round_answer answer;
+    if (!platform_copy_in(&request, call->arguments[1], sizeof request))
+        return RESULT(SYS_ERR_INVALID_USER_BUFFER);
+    errval_t err = sharer_examine(core, &request, call->arguments[2], &answer);
+    return err != SYS_ERR_OK ? refuse(core, err)
+                             : copy_result(call->arguments[3], &answer, sizeof answer);
+}
+
+HANDLER(kernel_deliver)
+{
+    struct monitor_request request;
+    if (!platform_copy_in(&request, call->arguments[1], sizeof request))
+        return RESULT(SYS_ERR_INVALID_USER_BUFFER);
+    errval_t err = sharer_deliver(core, &request);
+    return after_work(core, call, err, 0);
+}
+
+HANDLER(kernel_take_dropped)
+{
+    struct address_range range;
+    errval_t err = dropped_take(core, &range);
+    return err != SYS_ERR_OK ? RESULT(err) : copy_result(call->arguments[1], &range, sizeof range);
+}
+
+HANDLER(kernel_endpoint_alive)
+{
+    return RESULT(lmp_find_endpoint(core, call->arguments[1]) ? SYS_ERR_OK : SYS_ERR_LMP_NO_TARGET);
+}
+
+HANDLER(kernel_power_off)
+{
+    platform_power_off((unsigned)(call->arguments[1] & POWER_OFF_STATUS_MAX));
+}

@@ -1,0 +1,25 @@
+/* The CPU driver's system calls, for the dispatcher `core->sched.current`. */
+#ifndef KERNEL_SYSCALL_SYSCALL_H
+#define KERNEL_SYSCALL_SYSCALL_H
+
+#include "core.h"
+#include <barrelfish_kpi/syscall.h>
+
+struct syscall {
+    uint64_t arguments[SYSCALL_ARGUMENTS];
+    uint64_t number;
+};
+
+/* After SYS_ERR_RESTART, which comes with `attention` set, the caller is to make the call in
+ * *call, which may have been rewritten. The caller may have stopped by the time this returns. */
+typedef struct sysret syscall_fn(struct core *core, struct syscall *call);
+
+/* By number; the last entry refuses. */
+extern syscall_fn *const syscall_table[SYSCALL_COUNT + 1];
+
+static inline struct sysret syscall_run(struct core *core, struct syscall *call)
+{
+    return syscall_table[call->number < SYSCALL_COUNT ? call->number : SYSCALL_COUNT](core, call);
+}
+
+#endif

@@ -1,0 +1,44 @@
+/* The system call table, and the checks that every invocation passes on its way to its handler. */
+#include "syscall/handlers.h"
+
+/* With constant arguments, all that remains of this is the checks that one invocation needs. */
+ALWAYS_INLINE struct sysret
+invoke(struct core *core, struct syscall *call, uint64_t types, CapRights rights, unsigned options,
+       struct sysret handler(struct core *, struct syscall *, struct slot *))
+{
+    if (!(options & INVOKE_OPTION_UNFENCED) && !pass_fence(core))
+        return restart(core);
+    struct slot *slot;
+    errval_t err =
+        cspace_resolve(core->sched.current, call->arguments[0], types, rights, options, &slot);
+    return likely(err == SYS_ERR_OK) ? handler(core, call, slot) : refuse(core, err);
+}
+
+HANDLER(ram_noop)
+{
+    return RESULT(SYS_ERR_OK);
+}
+
+#define DEFINE_ENTRY(upper, lower, types, rights, options)                            \
+    static struct sysret enter_##lower(struct core *core, struct syscall *call)       \
+    {                                                                                 \
+        unsigned more = INVOKE_##upper == INVOKE_CAP_DELETE ? RESOLVE_UNFINISHED : 0; \
+        return invoke(core, call, types, rights, (options) | more, handle_##lower);   \
+    }
+INVOCATION_TABLE(DEFINE_ENTRY)
+
+#define LIST_ENTRY(upper, lower, types, rights, options) [INVOKE_##upper] = enter_##lower,
+
+syscall_fn *const syscall_table[SYSCALL_COUNT + 1] = {[SYSCALL_WAIT] = plain_wait,
+                                                      [SYSCALL_YIELD] = plain_yield,
+                                                      [SYSCALL_SET_WAKEUP] = plain_set_wakeup,
+                                                      [SYSCALL_STOP] = plain_stop,
+                                                      [SYSCALL_CALL_MONITOR] = plain_call_monitor,
+                                                      [SYSCALL_CREATE_ID] = plain_create_id,
+                                                      [SYSCALL_FINISH_RETYPE] = plain_finish_retype,
+                                                      [SYSCALL_FINISH_WORK] = plain_finish_work,
+                                                      [SYSCALL_LOG] = plain_log,
+                                                      [SYSCALL_COUNT_CAPS] = plain_count_caps,
+                                                      [SYSCALL_CHECK_MDB] = plain_check_mdb,
+                                                      [SYSCALL_COUNT] = plain_unknown,
+                                                      INVOCATION_TABLE(LIST_ENTRY)};

@@ -1,0 +1,218 @@
+/* The rules that keep application-built page tables safe. */
+#include "vm/vm.h"
+
+#include "cap/delete.h"
+
+/* Ignored by the processor; keeps an entry that forbids all access from looking free. */
+#define ENTRY_OCCUPIED BIT(9)
+#define ENTRY_ACCESS                                                                      \
+    (PTABLE_PRESENT | PTABLE_READ_WRITE | PTABLE_USER_SUPERVISOR | PTABLE_WRITE_THROUGH | \
+     PTABLE_CACHE_DISABLED | PTABLE_EXECUTE_DISABLE)
+
+/* Above this many pages, refilling the whole TLB is cheaper than flushing them singly. */
+#define SELECTIVE_FLUSH_MAX 32
+#define ENTRIES_PER_COST 32
+
+/* log2 of what one entry spans. The table types are declared from the root down. */
+static unsigned entry_bits_of(enum objtype table)
+{
+    return BASE_PAGE_BITS + PTABLE_BITS * (unsigned)(ObjType_VNode_x86_64_ptable - table);
+}
+
+static uint64_t *entries_of(const struct slot *mapping)
+{
+    return (uint64_t *)phys_to_virt(mapping->mapping.table) + mapping->mapping.first;
+}
+
+/* The access bits for `attr`, if `rights` allow it. No user mapping is ever a supervisor page. */
+static errval_t access_for(uint64_t attr, CapRights rights, uint64_t *access)
+{
+    bool is_accessible = attr & PTABLE_USER_SUPERVISOR;
+    unsigned needed = attr & PTABLE_READ_WRITE ? CAPRIGHTS_WRITE : 0;
+    if (is_accessible)
+        needed |= CAPRIGHTS_READ | (attr & PTABLE_EXECUTE_DISABLE ? 0 : CAPRIGHTS_EXECUTE);
+    *access = is_accessible ? (attr & ENTRY_ACCESS) | PTABLE_PRESENT : 0;
+    return needed & ~rights ? SYS_ERR_VM_MAP_RIGHTS : SYS_ERR_OK;
+}
+
+/* What a mapping will be. */
+struct layout {
+    uint64_t entry;      /* the first; each further one is a page further on */
+    unsigned entry_bits; /* 0 if the entry points to a table */
+    CapRights rights;
+};
+
+static errval_t lay_out_subtable(const struct slot *table, const struct slot *source,
+                                 const struct map_arguments *arguments, struct layout *layout)
+{
+    if (source->type != table->type + 1)
+        return SYS_ERR_WRONG_MAPPING;
+    if (arguments->offset != 0)
+        return SYS_ERR_FRAME_OFFSET_INVALID;
+    if (!(source->rights & CAPRIGHTS_READ))
+        return SYS_ERR_VM_MAP_RIGHTS;
+    layout->entry = source->base | PTABLE_PRESENT | PTABLE_USER_SUPERVISOR | ENTRY_OCCUPIED |
+                    (source->rights & CAPRIGHTS_WRITE ? PTABLE_READ_WRITE : 0);
+    return SYS_ERR_OK;
+}
+
+static errval_t lay_out_pages(const struct core *core, const struct slot *table,
+                              const struct slot *source, const struct map_arguments *arguments,
+                              struct layout *layout)
+{
+    unsigned bits = entry_bits_of(table->type);
+    unsigned largest = core->config.has_huge_pages ? HUGE_PAGE_BITS : LARGE_PAGE_BITS;
+    if (!slot_is_one_of(source, OBJTYPES_MAPPABLE) || bits > largest)
+        return SYS_ERR_WRONG_MAPPING;
+    if (slot_is_one_of(source, OBJTYPES_VNODE))
+        layout->rights &= ~CAPRIGHTS_WRITE;
+    uint64_t access;
+    errval_t err = access_for(arguments->attr, layout->rights, &access);
+    if (err != SYS_ERR_OK)
+        return err;
+
+    gensize_t bytes = source->end - source->base;
+    genpaddr_t base = source->base + arguments->offset;
+    if (bytes < BIT(bits))
+        return SYS_ERR_VM_FRAME_TOO_SMALL;
+    if (bits > BASE_PAGE_BITS && base & MASK(bits))
+        return SYS_ERR_VM_FRAME_UNALIGNED;
+    if (base & BASE_PAGE_MASK || arguments->offset > bytes ||
+        arguments->count << bits > bytes - arguments->offset)
+        return SYS_ERR_FRAME_OFFSET_INVALID;
+    layout->entry_bits = bits;
+    layout->entry =
+        base | access | ENTRY_OCCUPIED | (bits > BASE_PAGE_BITS ? PTABLE_LARGE_PAGE : 0);
+    return SYS_ERR_OK;
+}
+
+static bool all_free(const uint64_t *entries, uint64_t count)
+{
+    uint64_t any = 0;
+#pragma GCC unroll 4
+    for (uint64_t i = 0; i < count; i++)
+        any |= entries[i];
+    return any == 0;
+}
+
+errval_t vm_map(struct core *core, struct slot *table, struct slot *source,
+                const struct map_arguments *arguments, struct slot *mapping)
+{
+    uint64_t first = arguments->first;
+    uint64_t count = arguments->count;
+    bool source_is_table = slot_is_one_of(source, OBJTYPES_VNODE);
+    if (first >= PTABLE_SIZE || count > PTABLE_SIZE - first)
+        return SYS_ERR_VM_RETRY_SINGLE;
+    if (count == 0 || (source_is_table && count != 1))
+        return SYS_ERR_VM_MAP_SIZE;
+    struct layout layout = {.rights = source->rights};
+    errval_t err = source_is_table && table->type != ObjType_VNode_x86_64_ptable
+                       ? lay_out_subtable(table, source, arguments, &layout)
+                       : lay_out_pages(core, table, source, arguments, &layout);
+    if (err != SYS_ERR_OK)
+        return err;
+    if (table->type == ObjType_VNode_x86_64_pml4 && first >= PML4_USER_ENTRIES)
+        return SYS_ERR_VNODE_SLOT_RESERVED;
+    uint64_t *entries = (uint64_t *)phys_to_virt(table->base) + first;
+    if (!all_free(entries, count))
+        return SYS_ERR_VNODE_SLOT_INUSE;
+
+    uint64_t entry = layout.entry;
+#pragma GCC unroll 4
+    for (uint64_t i = 0; i < count; i++, entry += BIT(layout.entry_bits))
+        entries[i] = entry;
+
+    slot_fill(mapping, type_mapping_of(source->type), layout.rights, source->base, source->end);
+    mapping->mapping.table = table->base;
+    mapping->mapping.first = (uint16_t)first;
+    mapping->mapping.count = (uint16_t)count;
+    mapping->mapping.entry_bits = (uint8_t)layout.entry_bits;
+    ring_insert(RING_SOURCE, source, mapping);
+    ring_insert(RING_TABLE, table, mapping);
+    core->mdb.count++;
+    return SYS_ERR_OK;
+}
+
+static void flush_entries(struct core *core, const struct slot *mapping, uint64_t count,
+                          genvaddr_t address)
+{
+    unsigned bits = mapping->mapping.entry_bits;
+    if (address == 0 || address >= USER_ADDRESS_LIMIT || bits == 0 || count > SELECTIVE_FLUSH_MAX) {
+        core->tlb_stale = true;
+        vm_flush(core);
+        return;
+    }
+    core->tlb_unsure = true;
+    for (uint64_t i = 0; i < count; i++)
+        platform_flush_page(core, address + (i << bits));
+}
+
+static void uninstall(struct slot *mapping)
+{
+    uint64_t *entries = entries_of(mapping);
+    unsigned count = mapping->mapping.count;
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < count; i++)
+        entries[i] = 0;
+    ring_remove(RING_TABLE, mapping);
+    mapping->mapping.table = 0;
+}
+
+errval_t vm_unmap(struct core *core, const struct slot *table, struct slot *mapping,
+                  genvaddr_t address)
+{
+    if (mapping->mapping.table != table->base)
+        return SYS_ERR_VM_NOT_MAPPED;
+    uninstall(mapping);
+    flush_entries(core, mapping, mapping->mapping.count, address);
+    return SYS_ERR_OK;
+}
+
+errval_t vm_protect(struct core *core, struct slot *mapping, uint64_t first, uint64_t count,
+                    uint64_t attr, genvaddr_t address)
+{
+    if (mapping->mapping.table == 0)
+        return SYS_ERR_VM_NOT_MAPPED;
+    if (mapping->mapping.entry_bits == 0)
+        return SYS_ERR_WRONG_MAPPING;
+    if (first > mapping->mapping.count || count > mapping->mapping.count - first)
+        return SYS_ERR_VM_MAP_SIZE;
+    uint64_t access;
+    errval_t err = access_for(attr, mapping->rights, &access);
+    if (err != SYS_ERR_OK)
+        return err;
+
+    uint64_t *entries = entries_of(mapping) + first;
+#pragma GCC unroll 4
+    for (uint64_t i = 0; i < count; i++)
+        entries[i] = (entries[i] & ~ENTRY_ACCESS) | access;
+    flush_entries(core, mapping, count, address);
+    return SYS_ERR_OK;
+}
+
+void vm_delete_mapping(struct core *core, struct slot *mapping)
+{
+    if (mapping->mapping.table != 0) {
+        uninstall(mapping);
+        core->tlb_stale = true;
+        core->work.budget -= mapping->mapping.count / ENTRIES_PER_COST;
+    }
+    ring_remove(RING_SOURCE, mapping);
+    mapping->header = 0;
+    core->mdb.count--;
+    core->work.budget -= COST_SLOT;
+}
+
+void vm_pass_on_table_ring(struct slot *table)
+{
+    struct ring mappings = table->rings[RING_TABLE];
+    if (!mappings.next)
+        return;
+    slot_ref heir_ref = table->copies.next;
+    struct ring *heir = &slot_at(heir_ref)->rings[RING_TABLE];
+    slot_ref after = heir->next ? heir->next : heir_ref;
+    slot_at(mappings.prev)->rings[RING_TABLE].next = after;
+    slot_at(after)->rings[RING_TABLE].prev = mappings.prev;
+    slot_at(mappings.next)->rings[RING_TABLE].prev = heir_ref;
+    heir->next = mappings.next;
+}

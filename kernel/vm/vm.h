@@ -1,0 +1,62 @@
+/* Page tables that applications build, and the Mapping capabilities that record every entry.
+ *
+ * A Mapping is in a ring with the slot that it was made from and, while installed, in another with
+ * one copy of its table. So whichever of the three goes, the entries are found in constant time.
+ * Tables are used on their own core only, so only this core's TLB is ever flushed. */
+#ifndef KERNEL_VM_VM_H
+#define KERNEL_VM_VM_H
+
+#include "core.h"
+
+struct map_arguments {
+    uint64_t first, count, attr;
+    gensize_t offset;
+};
+
+/* Install entries and fill the empty slot `mapping`. A failure changes nothing. */
+errval_t vm_map(struct core *core, struct slot *table, struct slot *source,
+                const struct map_arguments *arguments, struct slot *mapping);
+
+/* Clear a Mapping's entries and flush; the Mapping stays. `address` is where the caller says that
+ * they are mapped, or 0. */
+errval_t vm_unmap(struct core *core, const struct slot *table, struct slot *mapping,
+                  genvaddr_t address);
+
+/* Change the access of some of a Mapping's entries, within its rights, and flush. */
+errval_t vm_protect(struct core *core, struct slot *mapping, uint64_t first, uint64_t count,
+                    uint64_t attr, genvaddr_t address);
+
+/* Clear a Mapping's entries and empty its slot. vm_flush() must follow. */
+void vm_delete_mapping(struct core *core, struct slot *mapping);
+
+/* Likewise for one Mapping in a ring of `owner`, which may be any slot. False if it has none. */
+static inline bool vm_delete_one_mapping(struct core *core, const struct slot *owner,
+                                         enum ring_kind ring)
+{
+    if (!slot_is_one_of(owner, OBJTYPES_MAPPABLE) ||
+        owner->state & (SLOT_BUILDING | SLOT_TOMBSTONE) || !owner->rings[ring].next)
+        return false;
+    vm_delete_mapping(core, slot_at(owner->rings[ring].next));
+    return true;
+}
+
+/* A table's slot is going while copies remain: give its installed Mappings to one of those. */
+void vm_pass_on_table_ring(struct slot *table);
+
+/* A selective flush may have missed an alias, or been given a false address. That concerns only
+ * the mapping's holder until somebody loses the right to map: call this then. */
+static inline void vm_settle_unsure(struct core *core)
+{
+    core->tlb_stale |= core->tlb_unsure;
+}
+
+/* Flush the TLB if entries have been cleared since the last time. */
+static inline void vm_flush(struct core *core)
+{
+    if (!core->tlb_stale)
+        return;
+    core->tlb_stale = core->tlb_unsure = false;
+    platform_flush_tlb(core);
+}
+
+#endif

@@ -1,0 +1,119 @@
+/* What a monitor and its CPU driver say to each other, through the Kernel capability. */
+#ifndef BARRELFISH_KPI_MONITOR_KERNEL_H
+#define BARRELFISH_KPI_MONITOR_KERNEL_H
+
+#include <barrelfish_kpi/capbits.h>
+#include <barrelfish_kpi/paging.h>
+#include <bitmacros.h>
+
+/* The protocol's limit; the simulator raises it. */
+#ifndef PROTOCOL_CORES
+#define PROTOCOL_CORES 256
+#endif
+
+/* A ticket names a request that the monitor has taken and not yet completed. */
+#define MONITOR_TICKETS 8
+#define NO_TICKET MONITOR_TICKETS
+
+struct address_range {
+    genpaddr_t base, end;
+};
+
+/* A capability outside any slot. Two are copies if base, end, type and serial agree. */
+struct cap_key {
+    genpaddr_t base, end;
+    uint32_t serial; /* tells one dispatcher's endpoints apart; otherwise 0 */
+    uint8_t type;
+    CapRights rights;
+    uint16_t core; /* an endpoint's */
+};
+
+enum request_kind {
+    REQUEST_SEND,
+    REQUEST_RETYPE,
+    REQUEST_REVOKE,
+    REQUEST_KILL, /* a revoke without survivor, for a destroyed pinned object */
+    REQUEST_SCAN,
+    /* The rest never go to a home. */
+    REQUEST_RECLAIM,
+    REQUEST_EXPORT,
+    REQUEST_COUNTER,
+};
+
+struct monitor_request {
+    uint8_t kind;
+    bool from_root;       /* the subject is a root, which holds no memory */
+    bool is_private;      /* SEND: this is the only copy, and it has no descendants */
+    bool to_iref;         /* SEND: `name` is an iref, which the receiving monitor translates */
+    uint16_t target_core; /* SEND, COUNTER */
+    struct cap_key subject;
+    union {
+        struct address_range range; /* RETYPE: the target. SCAN: what to ask about. */
+        struct {
+            uint64_t name; /* SEND, EXPORT: an endpoint_name() */
+            uint64_t word; /* SEND: the message. EXPORT: the service. COUNTER: which. */
+        };
+    };
+};
+
+#define ANSWER_GAPS 5
+
+/* Pages, counted from the start of the request's range. */
+struct page_run {
+    uint32_t first, end;
+};
+
+/* A core's part in a round. Of the first `examined` pages it holds nothing in the gaps and
+ * something in each of the others; about later pages it says nothing. */
+struct round_answer {
+    uint32_t examined;
+    uint8_t gap_count;
+    bool conflict;    /* RETYPE: it holds something in the way */
+    bool kills_ahead; /* with a conflict: that may be a tombstone */
+    struct page_run gaps[ANSWER_GAPS];
+};
+
+/* An endpoint's name on its core: its dispatcher, which lies below 256 GiB, and its serial. */
+static inline uint64_t endpoint_name(genpaddr_t dispatcher, uint32_t serial)
+{
+    return dispatcher / OBJSIZE_DISPATCHER << 32 | serial;
+}
+
+/* The address of the dispatcher in an endpoint's name. */
+static inline genpaddr_t endpoint_name_dispatcher(uint64_t name)
+{
+    return (name >> 32) * OBJSIZE_DISPATCHER;
+}
+
+/* Whether two ranges have an address in common. */
+static inline bool ranges_overlap(struct address_range a, struct address_range b)
+{
+    return a.base < b.end && b.base < a.end;
+}
+
+/* The whole pages that a range touches. */
+static inline struct address_range range_of_pages(genpaddr_t base, genpaddr_t end)
+{
+    return (struct address_range){ROUND_DOWN(base, BASE_PAGE_SIZE), ROUND_UP(end, BASE_PAGE_SIZE)};
+}
+
+/* The pages that a request to a home concerns. */
+static inline struct address_range request_pages(const struct monitor_request *request)
+{
+    if (request->kind == REQUEST_RETYPE || request->kind == REQUEST_SCAN)
+        return range_of_pages(request->range.base, request->range.end);
+    return range_of_pages(request->subject.base, request->subject.end);
+}
+
+/* Whether `other` is a copy or a descendant of `subject`. Live capabilities are nested or
+ * disjoint, and a parent's type comes before its children's, so the keys alone decide. */
+static inline bool cap_key_covers(const struct cap_key *subject, const struct cap_key *other)
+{
+    if (other->base < subject->base || other->end > subject->end)
+        return false;
+    if (other->type != subject->type)
+        return other->type > subject->type;
+    return other->serial == subject->serial;
+}
+
+#endif

@@ -1,0 +1,120 @@
+/* The protocol that keeps capabilities consistent across cores; docs/protocol.md explains it.
+ *
+ * One struct capops is one monitor in its three roles: requester, home and sharer. It does no I/O,
+ * allocates nothing and never waits. Feed it with capops_receive(), and call capops_pump()
+ * whenever a message has been received or the CPU driver has signalled. */
+#ifndef MONITOR_CAPOPS_CAPOPS_H
+#define MONITOR_CAPOPS_CAPOPS_H
+
+#include "capops/directory.h"
+#include "capops/port.h"
+#include <barrelfish_kpi/bootinfo.h>
+
+/* One ticket more than the credits is needed for a reclaim, which takes no credit. */
+#define CAPOPS_CREDITS_MAX (MONITOR_TICKETS - 1)
+#define CAPOPS_ROUNDS_MAX 4
+#define ROUND_GAPS 8
+
+struct capops_config {
+    uint16_t core, core_count;
+    unsigned credits;           /* requests that a core may have under way, beside its one scan */
+    unsigned rounds;            /* that a home runs at once */
+    unsigned directory_entries; /* at most */
+    bool broadcast;             /* ask every core in revokes, kills and retypes */
+    const struct boot_home *homes;
+    unsigned home_count;
+};
+
+/* A request at its home. */
+struct queued {
+    struct queued *next, *prev;
+    struct message message;
+    struct address_range pages;
+    unsigned blockers; /* earlier requests that overlap it */
+    bool running;
+};
+
+struct round {
+    struct queued *subject; /* NULL if the round is not in use */
+    unsigned unanswered;
+    bool conflict, kills_ahead;
+    /* Pages that nobody who has answered holds; nothing is known from `examined` on. */
+    uint32_t examined;
+    unsigned gap_count;
+    struct page_run gaps[ROUND_GAPS];
+};
+
+struct home {
+    struct queued *first, *last; /* in arrival order */
+    struct queued *free;
+    struct queued *unused; /* entries from here on have never been used */
+    struct round rounds[CAPOPS_ROUNDS_MAX];
+    struct directory directory;
+};
+
+struct requester {
+    unsigned tickets;      /* a bit for each that is in use */
+    unsigned kill_tickets; /* and for those that are kills */
+    unsigned credits;      /* left */
+    bool kernel_has_work;  /* it may have: set this whenever it signals */
+};
+
+/* A pass scans everything that the core had dropped when it began. */
+struct reclaimer {
+    bool pass_wanted, in_pass, scanning;
+    bool drained;                /* the pass waits only for `kills_before` */
+    unsigned kills_before;       /* the tickets of kills that were under way by then */
+    struct address_range rest;   /* of the range being scanned */
+    struct coreset waiting;      /* cores whose flush this pass answers */
+    struct coreset waiting_next; /* and the next one */
+    unsigned ticket;             /* of this core's own reclaim, or NO_TICKET */
+    unsigned unflushed;
+};
+
+struct capops {
+    struct capops_config config;
+    struct requester requester;
+    struct reclaimer reclaimer;
+    uint64_t counters[MONITOR_COUNTERS];
+    struct home home;
+};
+
+/* The most requests that can be queued at a home. */
+static inline size_t capops_queue_capacity(const struct capops_config *config)
+{
+    return (size_t)config->core_count * (config->credits + 1);
+}
+
+/* The most messages that can be undelivered from one monitor. For each core: questions to it and
+ * answers to its rounds, one message about each of its requests, a flush and its acknowledgement.
+ * And this core's own requests. */
+static inline size_t capops_outbox_capacity(const struct capops_config *config)
+{
+    return (size_t)config->core_count * (2 * config->rounds + config->credits + 3) +
+           config->credits + 1;
+}
+
+/* Start with `queue`, which has capops_queue_capacity() entries and need not be cleared. */
+void capops_init(struct capops *capops, const struct capops_config *config, struct queued *queue);
+
+/* Handle one message. */
+void capops_receive(struct capops *capops, unsigned sender, const struct message *message);
+
+/* Start whatever requests and scans can start now. */
+void capops_pump(struct capops *capops);
+
+/* The CPU driver has raised PENDING_MONITOR; or PENDING_WAKEUP, asking for a pass of scans. */
+static inline void capops_kernel_signalled(struct capops *capops)
+{
+    capops->requester.kernel_has_work = true;
+}
+
+static inline void capops_scan_due(struct capops *capops)
+{
+    capops->reclaimer.pass_wanted = true;
+}
+
+/* Whether a reply or an answer is on its way here. */
+bool capops_is_expecting(const struct capops *capops);
+
+#endif

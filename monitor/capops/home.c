@@ -1,0 +1,217 @@
+/* The home: orders the requests for its ranges, forwards transfers and runs rounds. */
+#include "capops/roles.h"
+
+static struct queued *enqueue(struct home *home, const struct message *message)
+{
+    struct queued *entry = home->free ? home->free : home->unused++;
+    if (entry == home->free)
+        home->free = entry->next;
+    entry->next = NULL;
+    entry->prev = home->last;
+    entry->message = *message;
+    entry->pages = request_pages(&message->request);
+    entry->blockers = 0;
+    entry->running = false;
+    for (const struct queued *earlier = home->first; earlier; earlier = earlier->next)
+        entry->blockers += ranges_overlap(earlier->pages, entry->pages);
+    *(home->last ? &home->last->next : &home->first) = entry;
+    home->last = entry;
+    return entry;
+}
+
+/* Returns the entry that followed. */
+static struct queued *dequeue(struct home *home, struct queued *entry)
+{
+    struct queued *next = entry->next;
+    for (struct queued *later = next; later; later = later->next)
+        later->blockers -= ranges_overlap(later->pages, entry->pages);
+    *(entry->prev ? &entry->prev->next : &home->first) = next;
+    *(next ? &next->prev : &home->last) = entry->prev;
+    entry->next = home->free;
+    home->free = entry;
+    return next;
+}
+
+/* The home asks itself in every round, so it is never listed. */
+static void set_listed(struct capops *capops, struct address_range pages, unsigned core,
+                       bool listed)
+{
+    if (core == capops->config.core)
+        return;
+    directory_update(&capops->home.directory, pages, core, listed);
+    capops->counters[COUNTER_DIRECTORY_ENTRIES] = capops->home.directory.count;
+}
+
+static void forward(struct capops *capops, struct queued *entry)
+{
+    unsigned receiver = entry->message.request.target_core;
+    set_listed(capops, entry->pages, receiver, true);
+    entry->message.kind = MESSAGE_DELIVERY;
+    capops_send(capops, receiver, &entry->message);
+}
+
+static void begin_round(struct capops *capops, struct round *round, struct queued *entry)
+{
+    const struct capops_config *config = &capops->config;
+    struct coreset cores = {{0}};
+    coreset_add(&cores, config->core);
+    directory_collect(&capops->home.directory, entry->pages, &cores);
+    if (config->broadcast && entry->message.request.kind != REQUEST_SCAN) {
+        for (unsigned core = 0; core < config->core_count; core++)
+            coreset_add(&cores, core);
+    }
+
+    entry->running = true;
+    round->subject = entry;
+    round->unanswered = 0;
+    round->conflict = round->kills_ahead = false;
+    round->examined = UINT32_MAX;
+    round->gap_count = 1;
+    round->gaps[0] = (struct page_run){0, UINT32_MAX};
+    capops->counters[COUNTER_ROUNDS]++;
+    entry->message.kind = MESSAGE_QUESTION;
+    entry->message.round = (uint8_t)(round - capops->home.rounds);
+    for (unsigned core; coreset_pop(&cores, &core); round->unanswered++)
+        capops_send(capops, core, &entry->message);
+}
+
+static struct round *free_round(struct capops *capops)
+{
+    for (unsigned i = 0; i < capops->config.rounds; i++) {
+        if (capops->home.rounds[i].subject == NULL)
+            return &capops->home.rounds[i];
+    }
+    return NULL;
+}
+
+/* Start every request from `entry` on that nothing holds back. */
+static void advance(struct capops *capops, struct queued *entry)
+{
+    while (entry) {
+        bool can_start = entry->blockers == 0 && !entry->running;
+        if (can_start && entry->message.request.kind == REQUEST_SEND) {
+            forward(capops, entry);
+            entry = dequeue(&capops->home, entry);
+            continue;
+        }
+        struct round *round = can_start ? free_round(capops) : NULL;
+        if (round)
+            begin_round(capops, round, entry);
+        entry = entry->next;
+    }
+}
+
+void home_on_request(struct capops *capops, const struct message *request)
+{
+    advance(capops, enqueue(&capops->home, request));
+}
+
+/* Whether a waiting request counts as a copy of its subject. A retype need not: if its source is
+ * deleted, so is the point of its grant. */
+static bool holds_subject(const struct monitor_request *request)
+{
+    return request->kind != REQUEST_SCAN && request->kind != REQUEST_RETYPE && !request->from_root;
+}
+
+/* Every slot of the subject has been swept, so the requests made through those slots fail. Each
+ * was sent before its core's answer, and so is in the queue by now. */
+static void fail_swept_requests(struct capops *capops, const struct queued *revoke)
+{
+    const struct cap_key *subject = &revoke->message.request.subject;
+    for (struct queued *entry = revoke->next; entry;) {
+        const struct monitor_request *request = &entry->message.request;
+        if (request->kind == REQUEST_SCAN || request->from_root ||
+            !cap_key_covers(subject, &request->subject)) {
+            entry = entry->next;
+            continue;
+        }
+        capops_reply(capops, &entry->message, SYS_ERR_CAP_NOT_FOUND);
+        entry = dequeue(&capops->home, entry);
+    }
+}
+
+static errval_t judge_retype(struct round *round)
+{
+    const struct monitor_request *retype = &round->subject->message.request;
+    for (const struct queued *entry = round->subject->next; entry; entry = entry->next) {
+        const struct monitor_request *request = &entry->message.request;
+        struct address_range held = {request->subject.base, request->subject.end};
+        if (holds_subject(request) && ranges_overlap(held, retype->range) &&
+            (retype->from_root || !cap_key_covers(&request->subject, &retype->subject))) {
+            round->conflict = true;
+            round->kills_ahead |= request->kind == REQUEST_KILL;
+        }
+    }
+    if (!round->conflict)
+        return SYS_ERR_OK;
+    return round->kills_ahead ? SYS_ERR_RETRY : SYS_ERR_REVOKE_FIRST;
+}
+
+static struct address_range pages_of_run(const struct round *round, struct page_run run)
+{
+    genpaddr_t base = round->subject->pages.base;
+    return (struct address_range){base + ((genpaddr_t)run.first << BASE_PAGE_BITS),
+                                  base + ((genpaddr_t)run.end << BASE_PAGE_BITS)};
+}
+
+static uint32_t page_in_round(const struct round *round, genpaddr_t address)
+{
+    genpaddr_t base = round->subject->pages.base;
+    uint64_t page = address > base ? (address - base) >> BASE_PAGE_BITS : 0;
+    return page < UINT32_MAX ? (uint32_t)page : UINT32_MAX;
+}
+
+static void report_free(struct capops *capops, struct round *round)
+{
+    for (const struct queued *entry = round->subject->next; entry; entry = entry->next) {
+        if (holds_subject(&entry->message.request) &&
+            ranges_overlap(entry->pages, round->subject->pages)) {
+            round_exclude(round, (struct page_run){page_in_round(round, entry->pages.base),
+                                                   page_in_round(round, entry->pages.end)});
+        }
+    }
+    for (unsigned i = 0; i < round->gap_count; i++)
+        port_set_free(capops, pages_of_run(round, round->gaps[i]), true);
+}
+
+static void end_round(struct capops *capops, struct round *round)
+{
+    struct queued *entry = round->subject;
+    const struct monitor_request *request = &entry->message.request;
+    struct message reply = {.kind = MESSAGE_REPLY, .ticket = entry->message.ticket};
+    if (request->kind == REQUEST_REVOKE || request->kind == REQUEST_KILL)
+        fail_swept_requests(capops, entry);
+    if (request->kind == REQUEST_RETYPE)
+        reply.reply.result = judge_retype(round);
+
+    if (request->kind == REQUEST_RETYPE && reply.reply.result == SYS_ERR_OK) {
+        set_listed(capops, entry->pages, entry->message.requester, true);
+        if (request->from_root)
+            port_set_free(capops, entry->pages, false);
+    } else {
+        report_free(capops, round);
+    }
+    if (request->kind == REQUEST_SCAN) {
+        reply.reply.examined_end = pages_of_run(round, (struct page_run){0, round->examined}).end;
+        reply.reply.still_held = round->gap_count != 1 || round->gaps[0].first != 0 ||
+                                 round->gaps[0].end != round->examined;
+    }
+    capops_send(capops, entry->message.requester, &reply);
+
+    round->subject = NULL;
+    dequeue(&capops->home, entry);
+    advance(capops, capops->home.first);
+}
+
+void home_on_answer(struct capops *capops, unsigned sender, const struct message *message)
+{
+    struct round *round = &capops->home.rounds[message->round];
+    const struct round_answer *answer = &message->answer;
+    for (unsigned i = 0; i < answer->gap_count; i++)
+        set_listed(capops, pages_of_run(round, answer->gaps[i]), sender, false);
+    round->conflict |= answer->conflict;
+    round->kills_ahead |= answer->kills_ahead;
+    round_intersect(round, answer);
+    if (--round->unanswered == 0)
+        end_round(capops, round);
+}

@@ -1,0 +1,40 @@
+/* What monitors send each other. Between two monitors, and from one to itself, order is kept. */
+#ifndef MONITOR_CAPOPS_MESSAGE_H
+#define MONITOR_CAPOPS_MESSAGE_H
+
+#include <barrelfish_kpi/monitor_kernel.h>
+#include <errors/errno.h>
+
+enum message_kind {
+    MESSAGE_REQUEST,  /* requester to home; takes a credit */
+    MESSAGE_QUESTION, /* home to sharer, in a round */
+    MESSAGE_ANSWER,   /* sharer to home */
+    MESSAGE_DELIVERY, /* home to the receiver of a REQUEST_SEND */
+    MESSAGE_REPLY,    /* home or receiver to requester; returns the credit */
+    MESSAGE_FLUSH,    /* finish your scans and kills */
+    MESSAGE_FLUSHED,
+};
+
+/* In place of a ticket: the monitor's own scan, of which it has one at a time. */
+#define SCAN_TICKET (NO_TICKET + 1)
+
+struct message {
+    uint8_t kind;
+    uint8_t ticket; /* the requester's */
+    uint8_t round;  /* QUESTION and ANSWER: the home's */
+    uint16_t requester;
+    union {
+        struct monitor_request request; /* REQUEST, QUESTION, DELIVERY */
+        struct round_answer answer;
+        struct {
+            errval_t result;
+            genpaddr_t examined_end; /* SCAN: the round covered the range up to here */
+            bool still_held;         /* SCAN: and some of that is held */
+        } reply;
+    };
+};
+
+_Static_assert(sizeof(struct message) == CACHE_LINE_SIZE - sizeof(uint64_t),
+               "a message and its control word fill a cache line");
+
+#endif

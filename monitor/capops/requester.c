@@ -1,0 +1,61 @@
+/* The requester: takes the CPU driver's requests while it has credits, and sends them home. */
+#include "capops/roles.h"
+
+void requester_finish(struct capops *capops, unsigned ticket, errval_t result, uint64_t value)
+{
+    capops->requester.tickets &= ~(1U << ticket);
+    capops->requester.kill_tickets &= ~(1U << ticket);
+    port_complete(capops, ticket, result, value);
+}
+
+void requester_on_reply(struct capops *capops, const struct message *reply)
+{
+    capops->requester.credits++;
+    requester_finish(capops, reply->ticket, reply->reply.result, reply->reply.still_held);
+}
+
+static void send_home(struct capops *capops, const struct message *message)
+{
+    struct address_range pages = request_pages(&message->request);
+    unsigned home;
+    if (!capops_find_home(capops, &pages, &home)) {
+        requester_finish(capops, message->ticket, SYS_ERR_CAP_NO_HOME, 0);
+        return;
+    }
+    capops->requester.credits--;
+    if (message->request.kind == REQUEST_KILL)
+        capops->requester.kill_tickets |= 1U << message->ticket;
+    capops_send(capops, home, message);
+}
+
+static void start(struct capops *capops, const struct message *message)
+{
+    uint64_t value = 0;
+    if (message->request.kind < REQUEST_RECLAIM) {
+        send_home(capops, message);
+    } else if (message->request.kind != REQUEST_RECLAIM) {
+        errval_t result = port_serve(capops, &message->request, &value);
+        requester_finish(capops, message->ticket, result, value);
+    } else if (!reclaimer_begin(capops, message->ticket)) {
+        requester_finish(capops, message->ticket, SYS_ERR_RETRY, 0);
+    }
+}
+
+void requester_pump(struct capops *capops)
+{
+    struct requester *requester = &capops->requester;
+    while (requester->kernel_has_work && requester->credits > 0) {
+        struct message message = {
+            .kind = MESSAGE_REQUEST,
+            .ticket = (uint8_t)__builtin_ctz(~requester->tickets),
+            .requester = capops->config.core,
+        };
+        /* Nothing is received between reading the slot and sending: they are one step. */
+        requester->kernel_has_work =
+            port_take(capops, message.ticket, &message.request) == SYS_ERR_OK;
+        if (requester->kernel_has_work) {
+            requester->tickets |= 1U << message.ticket;
+            start(capops, &message);
+        }
+    }
+}
