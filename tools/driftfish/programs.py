@@ -9,7 +9,9 @@ from hake.layout import Layout
 from hake.source import read_text, suggestion
 
 # The system starts these itself, by name.
-SYSTEM_PROGRAMS = frozenset({"monitor", "init", "mem_serv", "nameserver", "spawnd", "console"})
+SYSTEM_PROGRAMS = frozenset(
+    {"monitor", "init", "mem_serv", "spawnd", "system/nameserver", "system/console"}
+)
 
 
 def base_name(name: str) -> str:
