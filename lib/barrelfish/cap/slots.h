@@ -25,6 +25,9 @@ static inline capaddr_t libos_slot_address(struct capref slot)
     return slot.cnode.cnode | slot.slot;
 }
 
+/* Take over the free slots that a domain starts with. */
+void libos_slots_init(void);
+
 /* slot_free() for a slot that is known to be empty, which saves a system call. */
 errval_t libos_slot_release(struct capref slot);
 
@@ -38,8 +41,9 @@ errval_t libos_slot_give(capaddr_t address);
 void libos_slot_discard(capaddr_t address);
 
 /* In between, slots come from a reserve and the allocator does not grow. Whatever growth itself
- * calls brackets its work like this, so that it is never re-entered. Pairs nest. */
-void libos_slots_freeze(void);
+ * calls brackets its work like this, so that it is never re-entered. Pairs nest. The outermost
+ * freeze first tops up the reserve; it freezes even if it reports that this failed. */
+errval_t libos_slots_freeze(void);
 void libos_slots_thaw(void);
 
 /* How many slots of the root can be in use. */

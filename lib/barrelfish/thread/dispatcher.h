@@ -32,6 +32,13 @@ static inline bool libos_is_disabled(void)
     return libos_dispatcher.disabled;
 }
 
+/* Before disabling: fault in a caller's small object, in case it is mapped only on demand. */
+static inline void libos_touch(const void *object, size_t bytes)
+{
+    (void)((const volatile char *)object)[0];
+    (void)((const volatile char *)object)[bytes - 1];
+}
+
 /* The rest is called disabled, and returns disabled. */
 
 /* Put the calling thread at the end of `waiters`, and run others or sleep until it is woken. */

@@ -9,32 +9,36 @@ typedef volatile uint32_t spinlock_t;
 
 struct thread;
 
+/* Waiters from one core. */
 struct thread_waiters {
     struct thread *first, *last;
+};
+
+/* Waiters from any core. */
+struct thread_sync_queue {
+    struct thread_sync_waiter *first, *last;
+    spinlock_t guard;
 };
 
 struct thread_mutex {
     uintptr_t holder; /* a struct thread *, with the low bit set while others wait */
     uint32_t depth;   /* further thread_mutex_lock_nested() calls by the holder */
-    spinlock_t guard;
-    struct thread_waiters waiters;
+    struct thread_sync_queue queue;
 };
 
 struct thread_cond {
-    spinlock_t guard;
-    struct thread_waiters waiters;
+    struct thread_sync_queue queue;
 };
 
 struct thread_sem {
-    spinlock_t guard;
     unsigned value;
-    struct thread_waiters waiters;
+    struct thread_sync_queue queue;
 };
 
 // clang-format off
-#define THREAD_MUTEX_INITIALIZER {0, 0, 0, {NULL, NULL}}
-#define THREAD_COND_INITIALIZER {0, {NULL, NULL}}
-#define THREAD_SEM_INITIALIZER {0, 0, {NULL, NULL}}
+#define THREAD_MUTEX_INITIALIZER {0, 0, {NULL, NULL, 0}}
+#define THREAD_COND_INITIALIZER {{NULL, NULL, 0}}
+#define THREAD_SEM_INITIALIZER {0, {NULL, NULL, 0}}
 // clang-format on
 
 /* Only thread_mutex_lock_nested() may be called by the holder; each lock needs an unlock. */

@@ -1,0 +1,56 @@
+/* Intrusive AVL trees. Each node has a key, which may repeat, and a weight; the first node of a
+ * given weight is found in logarithmic time too. */
+#ifndef BASE_TREE_H
+#define BASE_TREE_H
+
+#include <driftfish/tree_node.h>
+#include <stddef.h>
+
+typedef struct driftfish_tree tree_t;
+typedef struct driftfish_tree_node tree_node_t;
+
+/* Add a node whose key and weight are set, after any with the same key. */
+void libos_tree_insert(tree_t *tree, tree_node_t *node);
+
+/* Remove a node, whose height becomes 0. */
+void libos_tree_remove(tree_t *tree, tree_node_t *node);
+
+void libos_tree_set_weight(tree_node_t *node, uint64_t weight);
+
+/* The node after this one, or NULL. */
+tree_node_t *libos_tree_next(tree_node_t *node);
+
+/* The first node, from `node` on, with at least this weight, or NULL. */
+tree_node_t *libos_tree_next_heavy(tree_node_t *node, uint64_t weight);
+
+/* The last node whose key is at most `key`, or NULL. */
+static inline tree_node_t *libos_tree_floor(const tree_t *tree, uint64_t key)
+{
+    tree_node_t *found = NULL;
+    for (tree_node_t *node = tree->root; node;) {
+        if (node->key <= key) {
+            found = node;
+            node = node->child[1];
+        } else {
+            node = node->child[0];
+        }
+    }
+    return found;
+}
+
+/* The first node whose key is at least `key`, or NULL. */
+static inline tree_node_t *libos_tree_ceiling(const tree_t *tree, uint64_t key)
+{
+    tree_node_t *found = NULL;
+    for (tree_node_t *node = tree->root; node;) {
+        if (node->key >= key) {
+            found = node;
+            node = node->child[0];
+        } else {
+            node = node->child[1];
+        }
+    }
+    return found;
+}
+
+#endif

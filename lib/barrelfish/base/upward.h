@@ -1,0 +1,44 @@
+/* The few calls from a layer of the library to one above it. Start-up provides the table; those to
+ * the channel layer and the servers are in driftfish_services. */
+#ifndef BASE_UPWARD_H
+#define BASE_UPWARD_H
+
+#include <barrelfish/types.h>
+#include <barrelfish_kpi/monitor_call.h>
+
+struct thread_sync_waiter;
+
+struct libos_upward {
+    /* Try to resolve a page fault. NULL until the domain has memory that appears on demand. */
+    bool (*page_fault)(lvaddr_t address, int access);
+
+    /* Enable the dispatcher. */
+    void (*enable)(void);
+
+    /* This core's memory lock, which nests. It guards slots, RAM and page tables. Its holder never
+     * waits for another core of the domain, so it must touch no memory that might be another's. */
+    void (*lock_memory)(void);
+    void (*unlock_memory)(void);
+
+    errval_t (*monitor_call)(const struct monitor_call *call, uint64_t *value);
+
+    /* Zeroed pages for this core alone, for ever. Called under the memory lock. */
+    errval_t (*private_pages)(size_t bytes, void **ret);
+
+    /* Give back memory that is only cached. */
+    void (*trim)(void);
+
+    /* Zeroed pages with a guard below them, or NULL; and their release. */
+    void *(*stack_alloc)(size_t bytes);
+    void (*stack_free)(void *base);
+
+    /* Called disabled after PENDING_WAKEUP. */
+    void (*wakeup)(void);
+
+    /* Hand a waiter to its core. NULL until the domain spans cores. */
+    void (*wake_remote)(struct thread_sync_waiter *waiter);
+};
+
+extern struct libos_upward libos_upward;
+
+#endif

@@ -1,0 +1,186 @@
+/* Makes objects out of RAM: small ones from a private chunk, the rest from the memory server. */
+#include "ram.h"
+
+#include "../base/core.h"
+#include "../base/upward.h"
+#include "slots.h"
+
+#include <barrelfish/cap_predicates.h>
+#include <driftfish/runtime.h>
+
+#define CHUNK_BYTES (256UL * 1024)
+#define SMALL_BYTES (64UL * 1024)
+#define REQUEST_MAX (1UL << 52)
+
+/* The CPU driver keeps CNodes, page tables and dispatchers only below this address. */
+#define KERNEL_OBJECT_LIMIT (256UL << 30)
+
+static const struct capref chunk_cap = CAPREF_INIT(ROOTCN_SLOT_BASECN, BASECN_SLOT_CHUNK);
+static const struct capref fresh_cap = CAPREF_INIT(ROOTCN_SLOT_BASECN, BASECN_SLOT_FRESH_RAM);
+
+/* Physical addresses; all 0 without a chunk. */
+static PER_CORE struct {
+    genpaddr_t base, next, end;
+} chunk;
+
+static void adopt_chunk(void)
+{
+    struct capability ram;
+    if (err_is_fail(cap_direct_identify(chunk_cap, &ram)))
+        return;
+    chunk.base = chunk.next = get_address(&ram);
+    chunk.end = chunk.base + get_size(&ram);
+}
+
+void libos_ram_init(void)
+{
+    if (libos_start.ram_bytes > 0)
+        adopt_chunk();
+}
+
+/* What was carved stays; the rest returns to the system. */
+static void drop_chunk(void)
+{
+    if (chunk.end != 0)
+        cap_delete(chunk_cap);
+    chunk.base = chunk.next = chunk.end = 0;
+}
+
+static errval_t ask_server(struct capref dest, const struct ram_request *request)
+{
+    if (!driftfish_services.ram_alloc)
+        return LIB_ERR_RAM_NO_SERVER;
+    return driftfish_services.ram_alloc(dest, request);
+}
+
+static bool renew_chunk(void)
+{
+    struct ram_request request = {CHUNK_BYTES, BASE_PAGE_SIZE, 0, KERNEL_OBJECT_LIMIT};
+    if (!driftfish_services.ram_alloc)
+        return false;
+    drop_chunk();
+    if (err_is_fail(ask_server(chunk_cap, &request)))
+        return false;
+    adopt_chunk();
+    return true;
+}
+
+static bool chunk_has_room(const struct ram_request *request)
+{
+    return ROUND_UP(chunk.next, request->alignment) + request->bytes <= chunk.end;
+}
+
+/* SYS_ERR_RETRY if the chunk cannot serve the request. */
+static errval_t carve(struct capref dest, enum objtype type, const struct ram_request *request)
+{
+    if (!chunk_has_room(request))
+        return SYS_ERR_RETRY;
+    genpaddr_t start = ROUND_UP(chunk.next, request->alignment);
+    errval_t err = invoke_cap_retype(chunk_cap, dest, start - chunk.base, type, request->bytes, 1);
+    if (likely(err == SYS_ERR_OK)) {
+        chunk.next = start + request->bytes;
+        if (chunk.next == chunk.end)
+            drop_chunk();
+        return SYS_ERR_OK;
+    }
+    bool shared = err == SYS_ERR_RETRY_THROUGH_MONITOR && driftfish_services.ram_alloc;
+    if (shared || err_no(err) == SYS_ERR_SOURCE_CAP_LOOKUP) {
+        drop_chunk();
+        return SYS_ERR_RETRY;
+    }
+    if (err != SYS_ERR_RETRY_THROUGH_MONITOR)
+        return err;
+
+    /* Without a server there is nothing to replace a shared chunk with. */
+    err = cap_retype(dest, chunk_cap, start - chunk.base, type, request->bytes, 1);
+    if (err_is_ok(err))
+        chunk.next = start + request->bytes;
+    return err;
+}
+
+static errval_t create_from_server(struct capref dest, enum objtype type,
+                                   struct ram_request request)
+{
+    if (type_is_pinned(type) && (request.limit == 0 || request.limit > KERNEL_OBJECT_LIMIT))
+        request.limit = KERNEL_OBJECT_LIMIT;
+    errval_t err = ask_server(fresh_cap, &request);
+    if (err_is_fail(err))
+        return err_push(err, LIB_ERR_RAM_ALLOC);
+    err = cap_retype(dest, fresh_cap, 0, type, request.bytes, 1);
+    cap_delete(fresh_cap);
+    return err;
+}
+
+errval_t libos_create_object(struct capref dest, enum objtype type,
+                             const struct ram_request *request)
+{
+    bool anywhere = request->min == 0 && request->limit == 0;
+    bool small = request->bytes <= SMALL_BYTES && request->alignment <= SMALL_BYTES;
+    bool from_chunk = anywhere && (small || !driftfish_services.ram_alloc);
+    errval_t err = from_chunk ? carve(dest, type, request) : SYS_ERR_RETRY;
+    if (likely(err != SYS_ERR_RETRY))
+        return err;
+
+    /* A server call gives its slots back, so it can do with a reserve that is low. */
+    libos_slots_freeze();
+    if (from_chunk && (chunk_has_room(request) || renew_chunk()))
+        err = carve(dest, type, request);
+    if (err == SYS_ERR_RETRY)
+        err = create_from_server(dest, type, *request);
+    libos_slots_thaw();
+    return err;
+}
+
+errval_t libos_create_internal(struct capref dest, enum objtype type, gensize_t bytes)
+{
+    struct ram_request request = {bytes, BASE_PAGE_SIZE, 0, 0};
+    return libos_create_object(dest, type, &request);
+}
+
+errval_t ram_create_object(struct capref dest, enum objtype type, const struct ram_request *request)
+{
+    struct ram_request rounded = *request;
+    if (rounded.bytes == 0 || rounded.bytes > REQUEST_MAX || rounded.alignment > REQUEST_MAX ||
+        (rounded.alignment & (rounded.alignment - 1)))
+        return err_push(LIB_ERR_RAM_BAD_REQUEST, LIB_ERR_RAM_ALLOC);
+    rounded.bytes = ROUND_UP(rounded.bytes, BASE_PAGE_SIZE);
+    if (rounded.alignment < BASE_PAGE_SIZE)
+        rounded.alignment = BASE_PAGE_SIZE;
+
+    libos_upward.lock_memory();
+    errval_t err = libos_create_object(dest, type, &rounded);
+    libos_upward.unlock_memory();
+    return err;
+}
+
+static errval_t ask_available(genpaddr_t *available, genpaddr_t *total)
+{
+    if (!driftfish_services.ram_available)
+        return LIB_ERR_RAM_NO_SERVER;
+    libos_slots_freeze();
+    drop_chunk();
+    errval_t err = driftfish_services.ram_available(available, total);
+    libos_slots_thaw();
+    return err;
+}
+
+bool libos_ram_might_suffice(gensize_t bytes)
+{
+    genpaddr_t available;
+    genpaddr_t total;
+    return err_is_ok(ask_available(&available, &total)) && available >= bytes;
+}
+
+errval_t ram_available(genpaddr_t *available, genpaddr_t *total)
+{
+    genpaddr_t answers[2] = {0, 0};
+    libos_upward.trim();
+    libos_upward.lock_memory();
+    errval_t err = ask_available(&answers[0], &answers[1]);
+    libos_upward.unlock_memory();
+    if (available)
+        *available = answers[0];
+    if (total)
+        *total = answers[1];
+    return err;
+}

@@ -1,0 +1,20 @@
+/* The source of all objects. Called under the memory lock. */
+#ifndef CAP_RAM_H
+#define CAP_RAM_H
+
+#include <driftfish/ram.h>
+
+/* ram_create_object(), for a request whose size and alignment are whole pages. */
+errval_t libos_create_object(struct capref dest, enum objtype type,
+                             const struct ram_request *request);
+
+/* The same for an object that may lie anywhere. */
+errval_t libos_create_internal(struct capref dest, enum objtype type, gensize_t bytes);
+
+/* Whether the system may have this much memory free. */
+bool libos_ram_might_suffice(gensize_t bytes);
+
+/* Take over the domain's first RAM. */
+void libos_ram_init(void);
+
+#endif

@@ -1,0 +1,121 @@
+/* Timers: deferred events in a tree by their due time, and one wake-up from the CPU driver. */
+#include "../base/tree.h"
+#include "event.h"
+
+#include <barrelfish/deferred.h>
+#include <barrelfish_kpi/syscall.h>
+
+static PER_CORE tree_t timers;
+static PER_CORE systime_t wakeup_time; /* what the CPU driver was told, or 0 */
+
+static systime_t later_by(systime_t time, systime_t ticks)
+{
+    return ticks > UINT64_MAX - time ? UINT64_MAX : time + ticks;
+}
+
+static void wake_by(systime_t due)
+{
+    if (wakeup_time == 0 || due < wakeup_time) {
+        wakeup_time = due;
+        kpi_syscall1(SYSCALL_SET_WAKEUP, due);
+    }
+}
+
+void libos_timers_expire(void)
+{
+    systime_t now = systime_now();
+    wakeup_time = 0;
+    for (tree_node_t *first; (first = libos_tree_ceiling(&timers, 0));) {
+        if (first->key > now) {
+            wake_by(first->key);
+            return;
+        }
+        libos_tree_remove(&timers, first);
+        libos_chan_trigger(&CONTAINER_OF(first, struct deferred_event, node)->chan);
+    }
+}
+
+static errval_t register_at(struct deferred_event *event, struct waitset *ws, systime_t due,
+                            struct event_closure closure)
+{
+    libos_touch(event, sizeof *event);
+    libos_touch(ws, sizeof *ws);
+    libos_disable();
+    errval_t err = libos_chan_register(ws, &event->chan, closure);
+    if (err_is_ok(err)) {
+        event->node = (tree_node_t){.key = due};
+        if (due <= systime_now()) {
+            libos_chan_trigger(&event->chan);
+        } else {
+            libos_tree_insert(&timers, &event->node);
+            wake_by(due);
+        }
+    }
+    libos_enable();
+    return err;
+}
+
+void deferred_event_init(struct deferred_event *event)
+{
+    *event = (struct deferred_event){0};
+}
+
+errval_t deferred_event_register(struct deferred_event *event, struct waitset *ws, delayus_t delay,
+                                 struct event_closure closure)
+{
+    /* The extra tick makes up for the conversion's rounding. */
+    systime_t ticks = delay ? later_by(us_to_systime(delay), 1) : 0;
+    return register_at(event, ws, later_by(systime_now(), ticks), closure);
+}
+
+errval_t deferred_event_cancel(struct deferred_event *event)
+{
+    libos_touch(event, sizeof *event);
+    libos_disable();
+    if (event->node.height != 0)
+        libos_tree_remove(&timers, &event->node);
+    errval_t err = libos_chan_deregister(&event->chan);
+    libos_enable();
+    return err;
+}
+
+/* The next period is registered first, so that the handler may cancel or free the event. */
+static void run_period(void *argument)
+{
+    struct periodic_event *event = argument;
+    struct event_closure closure = event->closure;
+    if (!event->waitset)
+        return;
+    systime_t now = systime_now();
+    systime_t late = (now - event->next.node.key) % event->period;
+    register_at(&event->next, event->waitset, later_by(now - late, event->period),
+                MKCLOSURE(run_period, event));
+    if (closure.handler)
+        closure.handler(closure.arg);
+}
+
+errval_t periodic_event_create(struct periodic_event *event, struct waitset *ws, delayus_t period,
+                               struct event_closure closure)
+{
+    *event = (struct periodic_event){
+        .waitset = ws, .closure = closure, .period = later_by(us_to_systime(period), 1)};
+    return register_at(&event->next, ws, later_by(systime_now(), event->period),
+                       MKCLOSURE(run_period, event));
+}
+
+errval_t periodic_event_cancel(struct periodic_event *event)
+{
+    if (!event->waitset)
+        return LIB_ERR_CHAN_NOT_REGISTERED;
+    event->waitset = NULL;
+    deferred_event_cancel(&event->next);
+    return SYS_ERR_OK;
+}
+
+errval_t barrelfish_usleep(delayus_t delay)
+{
+    struct waitset ws = {0};
+    struct deferred_event event = {0};
+    errval_t err = deferred_event_register(&event, &ws, delay, NOP_CLOSURE);
+    return err_is_ok(err) ? event_dispatch(&ws) : err;
+}

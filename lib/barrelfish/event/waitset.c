@@ -1,0 +1,209 @@
+/* Waitsets: queues of triggered registrations, and the threads that wait for them. */
+#include "event.h"
+
+#include <barrelfish/debug.h>
+#include <driftfish/runtime.h>
+
+static PER_CORE struct waitset default_waitset;
+
+struct waitset *get_default_waitset(void)
+{
+    return &default_waitset;
+}
+
+void waitset_init(struct waitset *ws)
+{
+    *ws = (struct waitset){0};
+}
+
+void libos_chan_trigger(struct waitset_chanstate *chan)
+{
+    struct waitset *ws = chan->waitset;
+    if (!ws || chan->triggered)
+        return;
+    chan->triggered = true;
+    chan->next = NULL;
+    chan->previous = ws->last;
+    if (ws->last)
+        ws->last->next = chan;
+    else
+        ws->first = chan;
+    ws->last = chan;
+    if (ws->waiters.first)
+        libos_wake_one(&ws->waiters);
+}
+
+static inline void unregister(struct waitset *ws, struct waitset_chanstate *chan)
+{
+    if (chan->triggered) {
+        *(chan->previous ? &chan->previous->next : &ws->first) = chan->next;
+        *(chan->next ? &chan->next->previous : &ws->last) = chan->previous;
+        chan->triggered = false;
+    }
+    chan->waitset = NULL;
+    ws->registered--;
+}
+
+errval_t libos_chan_deregister(struct waitset_chanstate *chan)
+{
+    if (!chan->waitset)
+        return LIB_ERR_CHAN_NOT_REGISTERED;
+    unregister(chan->waitset, chan);
+    return SYS_ERR_OK;
+}
+
+/* Disable, having first faulted in whichever of the caller's memory appears only on demand. */
+static inline void disable_for(struct waitset *ws, struct waitset_chanstate *chan)
+{
+    if (ws)
+        libos_touch(ws, sizeof *ws);
+    if (chan)
+        libos_touch(chan, sizeof *chan);
+    libos_disable();
+}
+
+errval_t waitset_destroy(struct waitset *ws)
+{
+    disable_for(ws, NULL);
+    size_t triggered = 0;
+    for (struct waitset_chanstate *chan = ws->first; chan; chan = chan->next)
+        triggered++;
+    bool in_use = ws->waiters.first || ws->registered > triggered;
+    while (!in_use && ws->first)
+        unregister(ws, ws->first);
+    libos_enable();
+    return in_use ? LIB_ERR_WAITSET_IN_USE : SYS_ERR_OK;
+}
+
+/* Called disabled, with an event ready. Enables. */
+static inline struct event_closure take_event(struct waitset *ws)
+{
+    struct event_closure closure = ws->first->closure;
+    unregister(ws, ws->first);
+    libos_enable();
+    return closure;
+}
+
+static inline struct event_closure await_event(struct waitset *ws)
+{
+    disable_for(ws, NULL);
+    while (!ws->first)
+        libos_block_on(&ws->waiters);
+    return take_event(ws);
+}
+
+static inline errval_t run(struct event_closure closure)
+{
+    if (closure.handler)
+        closure.handler(closure.arg);
+    return SYS_ERR_OK;
+}
+
+/* Disables, and stays so only if an event is ready. */
+static bool look_for_event(struct waitset *ws)
+{
+    disable_for(ws, NULL);
+    if (!ws->first && driftfish_services.poll)
+        driftfish_services.poll();
+    if (ws->first)
+        return true;
+    libos_enable();
+    /* Callers loop on this. */
+    __builtin_ia32_pause();
+    return false;
+}
+
+errval_t get_next_event(struct waitset *ws, struct event_closure *ret)
+{
+    *ret = await_event(ws);
+    return SYS_ERR_OK;
+}
+
+errval_t event_dispatch(struct waitset *ws)
+{
+    return run(await_event(ws));
+}
+
+errval_t event_dispatch_non_block(struct waitset *ws)
+{
+    return look_for_event(ws) ? run(take_event(ws)) : LIB_ERR_NO_EVENT;
+}
+
+errval_t check_for_event(struct waitset *ws)
+{
+    if (!look_for_event(ws))
+        return LIB_ERR_NO_EVENT;
+    libos_enable();
+    return SYS_ERR_OK;
+}
+
+void messages_wait_and_handle_next(void)
+{
+    event_dispatch(&default_waitset);
+}
+
+void messages_handler_loop(void)
+{
+    for (;;)
+        event_dispatch(&default_waitset);
+}
+
+void waitset_chanstate_init(struct waitset_chanstate *chan, enum ws_chantype type)
+{
+    (void)type;
+    *chan = (struct waitset_chanstate){0};
+}
+
+void waitset_chanstate_destroy(struct waitset_chanstate *chan)
+{
+    waitset_chan_deregister(chan);
+}
+
+errval_t waitset_chan_register(struct waitset *ws, struct waitset_chanstate *chan,
+                               struct event_closure closure)
+{
+    disable_for(ws, chan);
+    errval_t err = libos_chan_register(ws, chan, closure);
+    libos_enable();
+    return err;
+}
+
+errval_t waitset_chan_trigger(struct waitset_chanstate *chan)
+{
+    disable_for(NULL, chan);
+    errval_t err = chan->waitset ? SYS_ERR_OK : LIB_ERR_CHAN_NOT_REGISTERED;
+    libos_chan_trigger(chan);
+    libos_enable();
+    return err;
+}
+
+errval_t waitset_chan_trigger_closure(struct waitset *ws, struct waitset_chanstate *chan,
+                                      struct event_closure closure)
+{
+    disable_for(ws, chan);
+    errval_t err = libos_chan_register(ws, chan, closure);
+    if (err_is_ok(err))
+        libos_chan_trigger(chan);
+    libos_enable();
+    return err;
+}
+
+errval_t waitset_chan_deregister(struct waitset_chanstate *chan)
+{
+    disable_for(NULL, chan);
+    errval_t err = libos_chan_deregister(chan);
+    libos_enable();
+    return err;
+}
+
+void waitset_chan_migrate(struct waitset_chanstate *chan, struct waitset *ws)
+{
+    disable_for(ws, chan);
+    bool triggered = chan->triggered;
+    if (err_is_ok(libos_chan_deregister(chan))) {
+        libos_chan_register(ws, chan, chan->closure);
+        if (triggered)
+            libos_chan_trigger(chan);
+    }
+    libos_enable();
+}

@@ -1,0 +1,124 @@
+/* Upcalls: events go to the scheduler; faults to the library, the thread's handler, or the end. */
+#include "../base/upward.h"
+#include "thread.h"
+
+#include <barrelfish_kpi/syscall.h>
+#include <cpuid.h>
+#include <driftfish/runtime.h>
+
+#define VECTOR_DEBUG 1
+#define VECTOR_BREAKPOINT 3
+#define VECTOR_PAGE_FAULT 14
+#define FAULT_WAS_WRITE (1U << 1)
+#define FAULT_WAS_FETCH (1U << 4)
+#define CPUID_XSAVE 0xd
+
+_Static_assert(offsetof(struct libos_upward, page_fault) == 0, "upcall.S reads it");
+
+/* The interface to upcall.S. Both functions are called disabled, and the first returns so. */
+void libos_upcall(void);
+void libos_handle_upcall(arch_registers_state_t *registers);
+void libos_stop_faulted(void) __attribute__((noreturn));
+PER_CORE uint64_t libos_xsave_bytes;
+
+void libos_upcalls_init(void)
+{
+    uint32_t eax;
+    uint32_t enabled_bytes;
+    uint32_t ecx;
+    uint32_t edx;
+    __cpuid_count(CPUID_XSAVE, 0, eax, enabled_bytes, ecx, edx);
+    libos_xsave_bytes = enabled_bytes;
+    libos_dispatcher.entry = (uintptr_t)libos_upcall;
+}
+
+static struct dispatcher_stop current_fault(void)
+{
+    return (struct dispatcher_stop){STOP_FAULTED, libos_dispatcher.upcall.vector,
+                                    libos_dispatcher.upcall.code, libos_dispatcher.upcall.address,
+                                    libos_dispatcher.upcall.rip};
+}
+
+static __attribute__((noreturn)) void stop(struct dispatcher_stop *fault)
+{
+    lvaddr_t below_stack = (lvaddr_t)libos_self()->stack_base - 1 - fault->address;
+    if (fault->vector == VECTOR_PAGE_FAULT && below_stack < STACK_GUARD_BYTES)
+        fault->code |= STOP_CODE_STACK_OVERFLOW;
+    kpi_syscall1(SYSCALL_STOP, (uintptr_t)fault);
+    __builtin_trap();
+}
+
+void libos_stop_faulted(void)
+{
+    struct dispatcher_stop fault = current_fault();
+    stop(&fault);
+}
+
+static void handle_page_fault(struct dispatcher_stop *fault, arch_registers_state_t *registers)
+{
+    int access = PAGEFLT_READ;
+    if (fault->code & FAULT_WAS_WRITE)
+        access = PAGEFLT_WRITE;
+    else if (fault->code & FAULT_WAS_FETCH)
+        access = PAGEFLT_EXEC;
+    if (libos_upward.page_fault && libos_upward.page_fault(fault->address, access))
+        return;
+    if (!libos_self()->handler)
+        stop(fault);
+    libos_self()->handler(EXCEPT_PAGEFAULT, access, (void *)fault->address, registers);
+}
+
+static void handle_exception(struct dispatcher_stop *fault, arch_registers_state_t *registers)
+{
+    exception_handler_fn handler = libos_self()->handler;
+    if (!handler)
+        stop(fault);
+    if (fault->vector == VECTOR_BREAKPOINT)
+        handler(EXCEPT_BREAKPOINT, 0, (void *)fault->rip, registers);
+    else if (fault->vector == VECTOR_DEBUG)
+        handler(EXCEPT_SINGLESTEP, 0, (void *)fault->rip, registers);
+    else
+        handler(EXCEPT_OTHER, (int)fault->vector, (void *)fault->rip, registers);
+}
+
+void libos_handle_upcall(arch_registers_state_t *registers)
+{
+    if (libos_dispatcher.upcall.vector == UPCALL_EVENT) {
+        libos_preempt();
+        return;
+    }
+    struct dispatcher_stop fault = current_fault();
+    libos_enable();
+    if (fault.vector == VECTOR_PAGE_FAULT)
+        handle_page_fault(&fault, registers);
+    else
+        handle_exception(&fault, registers);
+    libos_disable();
+}
+
+errval_t thread_set_exception_handler(exception_handler_fn new_handler,
+                                      exception_handler_fn *old_handler, void *stack_base,
+                                      void *stack_top, void **old_base, void **old_top)
+{
+    struct thread *self = libos_self();
+    bool has_stack = stack_base && stack_top;
+    if (has_stack && (char *)stack_top - (char *)stack_base < FAULT_ROOM_BYTES)
+        return ERR_INVALID_ARGS;
+    if (old_handler)
+        *old_handler = self->handler;
+    if (old_base)
+        *old_base = self->exception_base;
+    if (old_top)
+        *old_top = self->exception_top;
+
+    if (has_stack) {
+        /* The stack is first used disabled, so memory that appears on demand must do so now. */
+        for (volatile char *byte = stack_base; byte < (char *)stack_top; byte += BASE_PAGE_SIZE)
+            *byte = *byte;
+        ((volatile char *)stack_top)[-1] = ((volatile char *)stack_top)[-1];
+        self->exception_base = stack_base;
+        self->exception_top = stack_top;
+    }
+    self->handler = new_handler;
+    return SYS_ERR_OK;
+}

@@ -1,0 +1,39 @@
+/* Calls to the monitor, of which a dispatcher makes one at a time. */
+#include "thread.h"
+
+#include <barrelfish_kpi/syscall.h>
+#include <driftfish/runtime.h>
+
+static PER_CORE struct {
+    bool busy;
+    struct thread_waiters caller, queued;
+} line;
+
+void libos_monitor_answered(void)
+{
+    libos_wake_one(&line.caller);
+}
+
+errval_t driftfish_monitor_call(const struct monitor_call *call, uint64_t *value)
+{
+    struct monitor_call own_copy = *call;
+    uint64_t answer = 0;
+
+    libos_disable();
+    if (line.busy)
+        libos_block_on(&line.queued);
+    line.busy = true;
+    errval_t err = kpi_syscall1(SYSCALL_CALL_MONITOR, (uintptr_t)&own_copy).error;
+    if (err_is_ok(err)) {
+        libos_block_on(&line.caller);
+        err = libos_dispatcher.monitor_result;
+        answer = libos_dispatcher.monitor_value;
+    }
+    /* The line passes straight to the next in the queue. */
+    line.busy = libos_wake_one(&line.queued);
+    libos_enable();
+
+    if (value)
+        *value = answer;
+    return err;
+}
