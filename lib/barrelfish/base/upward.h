@@ -7,6 +7,7 @@
 #include <barrelfish_kpi/monitor_call.h>
 
 struct thread_sync_waiter;
+struct page_change;
 
 struct libos_upward {
     /* Try to resolve a page fault. NULL until the domain has memory that appears on demand. */
@@ -35,8 +36,17 @@ struct libos_upward {
     /* Called disabled after PENDING_WAKEUP. */
     void (*wakeup)(void);
 
-    /* Hand a waiter to its core. NULL until the domain spans cores. */
+    /* The rest is NULL until the domain spans cores. */
+
+    /* Hand a waiter to its core. */
     void (*wake_remote)(struct thread_sync_waiter *waiter);
+
+    /* Map here what one of a set of cores has mapped at the address. The empty set stands for the
+     * core whose part of the address space that is. */
+    bool (*fetch_page)(lvaddr_t address, uint64_t mappers);
+
+    /* Repeat a change on the other cores that mapped or fetched pages in its range. */
+    errval_t (*spread_change)(const struct page_change *change, uint64_t mappers);
 };
 
 extern struct libos_upward libos_upward;

@@ -24,7 +24,8 @@ struct memobj_funcs {
     errval_t (*unfill)(struct memobj *memobj, genvaddr_t offset, struct capref *frame,
                        genvaddr_t *piece_offset);
 
-    /* Change the access to the mapped pages that the range, an offset in the region, touches. */
+    /* Change the access to the mapped pages among `size` bytes, counted from the start of the
+     * page that holds `offset` in the region. LIB_ERR_MEMOBJ_WRONG_OFFSET */
     errval_t (*protect)(struct memobj *memobj, struct vregion *region, genvaddr_t offset,
                         size_t size, vs_prot_flags_t flags);
 };
@@ -35,7 +36,10 @@ struct memobj {
     struct memobj_funcs f;
     struct vregion *regions;
     struct driftfish_tree pieces;
-    bool on_demand; /* the library answers page faults with f.pagefault() */
+    size_t granule;     /* what the kind of object makes of it: a chunk's or a stripe's size */
+    bool on_demand;     /* the library answers page faults with f.pagefault() */
+    bool single_region; /* a second region is refused */
+    bool library_owned; /* freed with its last region */
 };
 
 struct memobj_anon {

@@ -31,9 +31,10 @@ struct vregion {
     size_t size;
     size_t offset; /* in the memory object */
     struct memobj *memobj;
-    struct vregion *sibling; /* the object's next region */
+    struct vregion *sibling, **sibling_link; /* among the object's regions */
+    uint64_t mappers;                        /* the cores that have mapped pages in it */
     vregion_flags_t flags;
-    bool library_owned; /* it and its object are freed when it is destroyed */
+    bool library_owned; /* freed when it is destroyed */
 };
 
 /* Show `size` bytes of `memobj`, from the page-aligned `offset` on, at an address that the library

@@ -1,0 +1,62 @@
+/* The layout of a program: code, constants and data, each in pages of its own. */
+ENTRY(_start)
+EXTERN(_start)
+
+PHDRS {
+    code PT_LOAD FLAGS(5);
+    constants PT_LOAD FLAGS(4);
+    data PT_LOAD FLAGS(6);
+    note PT_NOTE FLAGS(4);
+    thread_local PT_TLS FLAGS(4);
+}
+
+SECTIONS {
+    . = 0x400000; /* DOMAIN_IMAGE_START */
+    .text : { *(.text.unlikely .text.unlikely.*) *(.text .text.*) *(.iplt) } :code
+
+    . = ALIGN(4096);
+    .note.driftfish : { KEEP(*(.note.driftfish)) } :constants :note
+    .rodata : { *(.rodata .rodata.*) } :constants
+    .eh_frame : { *(.eh_frame) }
+    .init_array : ALIGN(8) {
+        libos_constructors = .;
+        KEEP(*(.preinit_array))
+        KEEP(*(SORT_BY_INIT_PRIORITY(.init_array.*)))
+        KEEP(*(.init_array))
+        libos_constructors_end = .;
+    }
+    .fini_array : ALIGN(8) {
+        libos_destructors = .;
+        KEEP(*(SORT_BY_INIT_PRIORITY(.fini_array.*)))
+        KEEP(*(.fini_array))
+        libos_destructors_end = .;
+    }
+    .tdata : { KEEP(*(.tdata.first)) *(.tdata .tdata.*) } :constants :thread_local
+    .tbss : { *(.tbss .tbss.*) *(.tcommon) }
+
+    libos_tls_image = ADDR(.tdata);
+    libos_tls_image_bytes = SIZEOF(.tdata);
+    libos_tls_alignment = MAX(ALIGNOF(.tdata), ALIGNOF(.tbss));
+    libos_tls_bytes = ALIGN(ABSOLUTE(ADDR(.tbss)) + SIZEOF(.tbss) - ABSOLUTE(ADDR(.tdata)),
+                            libos_tls_alignment);
+
+    . = ALIGN(4096);
+    .data : { *(.data .data.*) *(.got .got.plt) } :data
+
+    /* Each core of a domain has these pages for itself, and shares the rest of the data. */
+    .per_core (NOLOAD) : ALIGN(4096) {
+        libos_per_core = .;
+        *(.bss.per_core)
+        . = ALIGN(4096);
+        libos_per_core_end = .;
+    }
+    .bss : {
+        /* The main thread's variables and its record, with room to align that. */
+        . += libos_tls_bytes + libos_tls_alignment + 64 + 256;
+        libos_main_thread_end = .;
+        *(.bss .bss.*)
+        *(COMMON)
+    }
+
+    /DISCARD/ : { *(.note.gnu.* .note.GNU-stack .comment) }
+}

@@ -1,0 +1,379 @@
+/* The heap: per-core slabs in size classes, and a region of its own for each large block.
+ *
+ * A block has no header: its address tells which core owns it and where its slab starts. A core
+ * changes its slabs while disabled, without a lock. Other cores hand it the blocks that they free. */
+#include "heap.h"
+
+#include "../vm/pages.h"
+
+#include <barrelfish/cpu.h>
+#include <barrelfish/syscalls.h>
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define GRAIN 16UL
+#define LINEAR_MAX 256UL /* up to here classes are a grain apart; above, four to each doubling */
+#define LINEAR_CLASSES (LINEAR_MAX / GRAIN)
+#define CLASSES (LINEAR_CLASSES + 28)
+#define SMALL_MAX 2048UL
+#define MEDIUM_MAX 32768UL
+#define SMALL_STRIDE (16UL * 1024)
+#define MEDIUM_STRIDE (256UL * 1024)
+#define MEDIUM_SLAB_MIN (32UL * 1024)
+#define MEDIUM_BLOCKS_MIN 4
+#define EMPTY_BYTES_MAX (2UL * 1024 * 1024)
+
+struct block {
+    struct block *next;
+};
+
+/* At the start of its pages. The blocks end with those, so powers of two are naturally aligned. */
+struct slab {
+    struct block *free;
+    uint32_t used; /* blocks handed out, and one more while it is its class's current slab */
+    uint32_t block_bytes, bytes, size_class;
+    struct slab *next, **link; /* among the other slabs with free blocks; no link outside */
+};
+
+static PER_CORE struct {
+    struct slab *current[CLASSES];
+    struct slab *others[CLASSES];
+    size_t empty_bytes;
+} heap;
+
+/* For each core, the blocks of its slabs that other cores have freed. */
+static struct block *returned[MAX_CPUS];
+
+/* For sizes from 1 to MEDIUM_MAX. */
+static inline size_t class_of(size_t bytes)
+{
+    if (likely(bytes <= LINEAR_MAX))
+        return (bytes - 1) / GRAIN;
+    size_t bits = log2floor(bytes - 1);
+    return LINEAR_CLASSES + (bits - log2floor(LINEAR_MAX)) * 4 + ((bytes - 1) >> (bits - 2)) % 4;
+}
+
+static size_t class_bytes(size_t size_class)
+{
+    if (size_class < LINEAR_CLASSES)
+        return (size_class + 1) * GRAIN;
+    size_t step = size_class - LINEAR_CLASSES;
+    return (LINEAR_MAX / 4 << step / 4) * (5 + step % 4);
+}
+
+static inline bool in_slab(lvaddr_t address)
+{
+    return libos_in_slices(address) && address % SLICE_BYTES >= SLICE_SMALL_SLABS;
+}
+
+static inline struct slab *slab_of(lvaddr_t address)
+{
+    bool small = address % SLICE_BYTES < SLICE_MEDIUM_SLABS;
+    return (struct slab *)ROUND_DOWN(address, small ? SMALL_STRIDE : MEDIUM_STRIDE);
+}
+
+static struct slab *create_slab(size_t size_class)
+{
+    size_t block_bytes = class_bytes(size_class);
+    size_t bytes = SMALL_STRIDE;
+    struct slab *slab;
+    if (block_bytes <= SMALL_MAX) {
+        slab = libos_slab_pages(AREA_SMALL_SLABS, SMALL_STRIDE, bytes);
+    } else {
+        bytes = ROUND_UP(MEDIUM_BLOCKS_MIN * block_bytes + sizeof *slab, BASE_PAGE_SIZE);
+        bytes = MAX(bytes, MEDIUM_SLAB_MIN);
+        slab = libos_slab_pages(AREA_MEDIUM_SLABS, MEDIUM_STRIDE, bytes);
+    }
+    if (!slab)
+        return NULL;
+    *slab = (struct slab){.block_bytes = block_bytes, .bytes = bytes, .size_class = size_class};
+    for (size_t end = bytes; end >= sizeof *slab + block_bytes; end -= block_bytes) {
+        struct block *block = (struct block *)((char *)slab + end - block_bytes);
+        block->next = slab->free;
+        slab->free = block;
+    }
+    return slab;
+}
+
+/* The next three are called disabled. */
+
+static void list(struct slab *slab)
+{
+    slab->link = &heap.others[slab->size_class];
+    slab->next = *slab->link;
+    if (slab->next)
+        slab->next->link = &slab->next;
+    *slab->link = slab;
+}
+
+static void unlist(struct slab *slab)
+{
+    *slab->link = slab->next;
+    if (slab->next)
+        slab->next->link = slab->link;
+    slab->link = NULL;
+}
+
+/* Return a slab of the class with a free block, or NULL. A full slab is on no list. */
+static struct slab *renew_current(size_t size_class)
+{
+    struct slab *current = heap.current[size_class];
+    if (current && current->free)
+        return current;
+    struct slab *other = heap.others[size_class];
+    if (!other)
+        return NULL;
+    if (current)
+        current->used--;
+    unlist(other);
+    if (other->used++ == 0)
+        heap.empty_bytes -= other->bytes;
+    heap.current[size_class] = other;
+    return other;
+}
+
+/* Called disabled, after a free that emptied the slab or found it full. Enables. */
+static __attribute__((noinline)) void reconsider(struct slab *slab)
+{
+    if (!slab->link && slab != heap.current[slab->size_class])
+        list(slab);
+    bool surplus = slab->used == 0 && heap.empty_bytes + slab->bytes > EMPTY_BYTES_MAX;
+    if (surplus)
+        unlist(slab);
+    else if (slab->used == 0)
+        heap.empty_bytes += slab->bytes;
+    libos_enable();
+    if (surplus)
+        libos_pages_free(slab);
+}
+
+static inline void free_own(struct block *block)
+{
+    struct slab *slab = slab_of((lvaddr_t)block);
+    libos_disable();
+    struct block *earlier = slab->free;
+    block->next = earlier;
+    slab->free = block;
+    if (unlikely(--slab->used == 0 || !earlier))
+        reconsider(slab);
+    else
+        libos_enable();
+}
+
+static void take_back_returned(void)
+{
+    struct block **list = &returned[libos_start.core_id];
+    if (!__atomic_load_n(list, __ATOMIC_RELAXED))
+        return;
+    for (struct block *block = __atomic_exchange_n(list, NULL, __ATOMIC_ACQUIRE); block;) {
+        struct block *next = block->next;
+        free_own(block);
+        block = next;
+    }
+}
+
+/* Called disabled. Enables. */
+static inline void *take_block(struct slab *slab)
+{
+    struct block *block = slab->free;
+    slab->free = block->next;
+    slab->used++;
+    libos_enable();
+    return block;
+}
+
+static void *out_of_memory(void)
+{
+    errno = ENOMEM;
+    return NULL;
+}
+
+static void *allocate_large(size_t bytes, size_t alignment)
+{
+    void *block = libos_block_pages(bytes, alignment);
+    if (!block) {
+        libos_upward.trim();
+        block = libos_block_pages(bytes, alignment);
+    }
+    return block ? block : out_of_memory();
+}
+
+static __attribute__((noinline)) void *allocate_slowly(size_t size_class)
+{
+    take_back_returned();
+    libos_disable();
+    struct slab *slab = renew_current(size_class);
+    if (slab)
+        return take_block(slab);
+    libos_enable();
+
+    slab = create_slab(size_class);
+    if (!slab) {
+        libos_upward.trim();
+        slab = create_slab(size_class);
+    }
+    if (!slab)
+        return out_of_memory();
+    libos_disable();
+    list(slab);
+    heap.empty_bytes += slab->bytes;
+    return take_block(renew_current(size_class));
+}
+
+static inline void *allocate(size_t bytes)
+{
+    if (unlikely(bytes - 1 >= MEDIUM_MAX))
+        return bytes == 0 ? allocate_slowly(0) : allocate_large(bytes, 0);
+    size_t size_class = class_of(bytes);
+    libos_disable();
+    struct slab *slab = heap.current[size_class];
+    if (likely(slab && slab->free))
+        return take_block(slab);
+    libos_enable();
+    return allocate_slowly(size_class);
+}
+
+void *malloc(size_t bytes)
+{
+    return allocate(bytes);
+}
+
+static __attribute__((noinline)) void free_elsewhere(void *pointer)
+{
+    static bool warned;
+    lvaddr_t address = (lvaddr_t)pointer;
+    if (in_slab(address)) {
+        struct block *block = pointer;
+        struct block **list = &returned[libos_slice_owner(address)];
+        block->next = __atomic_load_n(list, __ATOMIC_RELAXED);
+        while (!__atomic_compare_exchange_n(list, &block->next, block, false, __ATOMIC_RELEASE,
+                                            __ATOMIC_RELAXED))
+            __builtin_ia32_pause();
+    } else if (libos_block_size(pointer) > 0) {
+        libos_pages_free(pointer);
+    } else if (!__atomic_exchange_n(&warned, true, __ATOMIC_RELAXED)) {
+        sys_print("warning: ignoring free() of memory outside the heap\n", SIZE_MAX);
+    }
+}
+
+void free(void *pointer)
+{
+    lvaddr_t own_slabs = libos_own_slice() + SLICE_SMALL_SLABS;
+    if (likely((lvaddr_t)pointer - own_slabs < SLICE_BYTES - SLICE_SMALL_SLABS))
+        free_own(pointer);
+    else if (pointer)
+        free_elsewhere(pointer);
+}
+
+size_t malloc_usable_size(void *pointer)
+{
+    if (in_slab((lvaddr_t)pointer))
+        return slab_of((lvaddr_t)pointer)->block_bytes;
+    return libos_block_size(pointer);
+}
+
+void *calloc(size_t count, size_t size)
+{
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes))
+        return out_of_memory();
+    void *block = allocate(bytes);
+    return block && bytes <= MEDIUM_MAX ? memset(block, 0, bytes) : block;
+}
+
+void *realloc(void *pointer, size_t bytes)
+{
+    if (!pointer)
+        return allocate(bytes);
+    size_t held = malloc_usable_size(pointer);
+    if (held == 0)
+        return out_of_memory();
+    if (bytes <= held && (bytes > held / 2 || held == GRAIN))
+        return pointer;
+
+    /* A large block that creeps upwards would otherwise be copied for every page. */
+    void *moved = NULL;
+    if (bytes > held && held > MEDIUM_MAX && bytes < held + held / 4)
+        moved = libos_block_pages(held + held / 4, 0);
+    if (!moved)
+        moved = allocate(bytes);
+    if (!moved)
+        return bytes <= held ? pointer : NULL;
+    memcpy(moved, pointer, MIN(bytes, held));
+    free(pointer);
+    return moved;
+}
+
+void *memalign(size_t alignment, size_t bytes)
+{
+    if (alignment == 0 || (alignment & (alignment - 1))) {
+        errno = EINVAL;
+        return NULL;
+    }
+    if (alignment <= GRAIN)
+        return allocate(bytes);
+    if (alignment > BASE_PAGE_SIZE || bytes > MEDIUM_MAX)
+        return allocate_large(MAX(bytes, 1), alignment);
+    /* Such a size's class is a multiple of the alignment too. */
+    return allocate(ROUND_UP(MAX(bytes, 1), alignment));
+}
+
+void *aligned_alloc(size_t alignment, size_t bytes)
+{
+    return memalign(alignment, bytes);
+}
+
+void *valloc(size_t bytes)
+{
+    return memalign(BASE_PAGE_SIZE, bytes);
+}
+
+int posix_memalign(void **ret, size_t alignment, size_t bytes)
+{
+    if (alignment < sizeof(void *) || (alignment & (alignment - 1)))
+        return EINVAL;
+    void *block = memalign(alignment, bytes);
+    if (!block)
+        return ENOMEM;
+    *ret = block;
+    return 0;
+}
+
+/* Take all of a class's empty slabs out of use, and chain them. */
+static struct slab *take_empty_slabs(size_t size_class)
+{
+    struct slab *chain = NULL;
+    libos_disable();
+    struct slab *current = heap.current[size_class];
+    if (current && current->used == 1) {
+        heap.current[size_class] = NULL;
+        current->next = NULL;
+        chain = current;
+    }
+    for (struct slab *slab = heap.others[size_class]; slab && heap.empty_bytes > 0;) {
+        struct slab *next = slab->next;
+        if (slab->used == 0) {
+            unlist(slab);
+            heap.empty_bytes -= slab->bytes;
+            slab->next = chain;
+            chain = slab;
+        }
+        slab = next;
+    }
+    libos_enable();
+    return chain;
+}
+
+void libos_heap_trim(void)
+{
+    take_back_returned();
+    for (size_t size_class = 0; size_class < CLASSES; size_class++) {
+        for (struct slab *slab = take_empty_slabs(size_class); slab;) {
+            struct slab *next = slab->next;
+            libos_pages_free(slab);
+            slab = next;
+        }
+    }
+}

@@ -1,0 +1,76 @@
+/* Brings the library's layers up, lowest first, and runs the program. Allocates nothing. */
+#include "start.h"
+
+#include "../cap/ram.h"
+#include "../cap/slots.h"
+#include "../event/event.h"
+#include "../heap/heap.h"
+#include "../vm/pages.h"
+
+#include <driftfish/runtime.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+typedef void (*constructor_fn)(int argc, char **argv, char **envp);
+typedef void (*destructor_fn)(void);
+
+/* From the linker script. */
+extern const constructor_fn libos_constructors[], libos_constructors_end[];
+extern const destructor_fn libos_destructors[], libos_destructors_end[];
+extern char libos_main_thread_end[];
+
+int main(int argc, char **argv, char **envp);
+
+static void lock_memory(void)
+{
+    libos_lock(&libos_memory_lock);
+}
+
+static void unlock_memory(void)
+{
+    libos_unlock(&libos_memory_lock);
+}
+
+static void trim(void)
+{
+    libos_threads_trim();
+    libos_heap_trim();
+    lock_memory();
+    libos_tables_trim();
+    unlock_memory();
+}
+
+static void run_destructors(void)
+{
+    for (const destructor_fn *next = libos_destructors_end; next != libos_destructors;)
+        (*--next)();
+}
+
+void libos_start_domain(const struct domain_start *start)
+{
+    libos_start = *start;
+    libos_upward = (struct libos_upward){
+        .enable = libos_enable,
+        .lock_memory = lock_memory,
+        .unlock_memory = unlock_memory,
+        .monitor_call = driftfish_monitor_call,
+        .private_pages = libos_private_pages,
+        .trim = trim,
+        .stack_alloc = libos_stack_pages,
+        .stack_free = libos_pages_free,
+        .wakeup = libos_timers_expire,
+    };
+    environ = start->envp;
+
+    libos_slots_init();
+    libos_ram_init();
+    libos_become_thread(libos_main_thread_end, (char *)start->stack_base)->keeps_domain_alive = true;
+    libos_enable();
+    driftfish_client_start();
+
+    if (&libos_destructors[0] != &libos_destructors_end[0])
+        (void)atexit(run_destructors);
+    for (const constructor_fn *next = libos_constructors; next != libos_constructors_end; next++)
+        (*next)(start->argc, start->argv, start->envp);
+    exit(main(start->argc, start->argv, start->envp));
+}

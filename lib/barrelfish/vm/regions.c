@@ -1,0 +1,265 @@
+/* The list of regions, and the search for free addresses. */
+#include "regions.h"
+
+#include "memobj.h"
+
+/* How many gaps that are just large enough are tried, before one that suits any alignment. */
+#define TIGHT_ATTEMPTS 3
+
+PER_CORE bool libos_regions_ready;
+
+static struct vspace vspace;
+static tree_t regions;
+static size_t adopted_count;
+
+/* In the tree but not in the list, so that every gap lies below some node. */
+static struct vregion top = {.node = {.key = RAW_LIMIT, .weight = RAW_LIMIT}};
+
+static struct vregion *region_of(tree_node_t *node)
+{
+    return CONTAINER_OF(node, struct vregion, node);
+}
+
+struct vregion *libos_region_floor(lvaddr_t address)
+{
+    tree_node_t *node = libos_tree_floor(&regions, address);
+    if (node == &top.node)
+        return top.previous;
+    return node ? region_of(node) : NULL;
+}
+
+struct vregion *libos_region_at(lvaddr_t address)
+{
+    tree_node_t *node = libos_tree_floor(&regions, address);
+    return node && address < libos_region_end(region_of(node)) ? region_of(node) : NULL;
+}
+
+/* The region lies in the gap below `above`. */
+static inline void list(struct vregion *region, struct vregion *above)
+{
+    struct vregion *below = above->previous;
+    region->previous = below;
+    region->next = above == &top ? NULL : above;
+    *(below ? &below->next : &vspace.head) = region;
+    above->previous = region;
+    region->node.weight = region->node.key - (below ? libos_region_end(below) : 0);
+    libos_tree_insert(&regions, &region->node);
+    libos_tree_set_weight(&above->node, above->node.key - libos_region_end(region));
+
+    struct memobj *memobj = region->memobj;
+    region->sibling = memobj->regions;
+    region->sibling_link = &memobj->regions;
+    if (region->sibling)
+        region->sibling->sibling_link = &region->sibling;
+    memobj->regions = region;
+}
+
+static inline void unlist(struct vregion *region)
+{
+    struct vregion *above = region->next ? region->next : &top;
+    *(region->previous ? &region->previous->next : &vspace.head) = region->next;
+    above->previous = region->previous;
+    libos_tree_set_weight(&above->node, above->node.weight + region->size + region->node.weight);
+    libos_tree_remove(&regions, &region->node);
+
+    *region->sibling_link = region->sibling;
+    if (region->sibling)
+        region->sibling->sibling_link = region->sibling_link;
+}
+
+/* Find the lowest suitable address in [low, high), and return the region above it, or NULL. */
+static inline struct vregion *find_gap(lvaddr_t low, lvaddr_t high, size_t size, size_t alignment,
+                                       lvaddr_t *address)
+{
+    tree_node_t *node = libos_tree_ceiling(&regions, low + size);
+    for (unsigned attempt = 0;; attempt++) {
+        size_t needed = attempt < TIGHT_ATTEMPTS ? size : size + alignment - BASE_PAGE_SIZE;
+        node = libos_tree_next_heavy(node, needed);
+        if (!node)
+            return NULL;
+        *address = ROUND_UP(MAX(node->key - node->weight, low), alignment);
+        if (*address + size > high)
+            return NULL;
+        if (*address + size <= node->key)
+            return region_of(node);
+        node = libos_tree_next(node);
+    }
+}
+
+static inline errval_t choose_address(const struct region_request *request, size_t size,
+                                      lvaddr_t *address, struct vregion **above)
+{
+    static const lvaddr_t bounds[] = {SLICE_GENERAL, SLICE_SMALL_SLABS, SLICE_MEDIUM_SLABS,
+                                      SLICE_BYTES};
+    size_t alignment = request->alignment;
+    if (unlikely((alignment & (alignment - 1)) || alignment > USER_ADDRESS_LIMIT))
+        return LIB_ERR_VREGION_BAD_ALIGNMENT;
+    alignment = MAX(alignment, BASE_PAGE_SIZE);
+    if (unlikely(request->flags & (VREGION_FLAGS_LARGE | VREGION_FLAGS_HUGE))) {
+        if ((request->flags & VREGION_FLAGS_HUGE) && size >= HUGE_PAGE_SIZE)
+            alignment = MAX(alignment, HUGE_PAGE_SIZE);
+        else if (size >= LARGE_PAGE_SIZE)
+            alignment = MAX(alignment, LARGE_PAGE_SIZE);
+    }
+
+    lvaddr_t slice = libos_own_slice();
+    *above = find_gap(slice + bounds[request->area], slice + bounds[request->area + 1], size,
+                      alignment, address);
+    if (unlikely(!*above) && request->area == AREA_GENERAL)
+        *above = find_gap(COMMON_BASE, RAW_BASE, size, alignment, address);
+    return *above ? SYS_ERR_OK : LIB_ERR_OUT_OF_VIRTUAL_ADDR;
+}
+
+static errval_t check_address(lvaddr_t address, size_t size, struct vregion **above)
+{
+    if (address % BASE_PAGE_SIZE)
+        return LIB_ERR_VREGION_BAD_ALIGNMENT;
+    if (address >= RAW_LIMIT || size > RAW_LIMIT - address)
+        return LIB_ERR_VREGION_BAD_SIZE;
+    tree_node_t *node = libos_tree_ceiling(&regions, address + size);
+    *above = region_of(node);
+    return node->key - node->weight <= address ? SYS_ERR_OK : LIB_ERR_VSPACE_REGION_OVERLAP;
+}
+
+errval_t libos_region_place(struct vregion *region, const struct region_request *request)
+{
+    struct memobj *memobj = request->memobj;
+    if (unlikely(request->size > USER_ADDRESS_LIMIT))
+        return LIB_ERR_OUT_OF_VIRTUAL_ADDR;
+    size_t size = ROUND_UP(request->size, BASE_PAGE_SIZE);
+    if (unlikely(request->offset % BASE_PAGE_SIZE))
+        return LIB_ERR_VREGION_BAD_ALIGNMENT;
+    if (unlikely(size == 0 || request->offset > memobj->size ||
+                 size > memobj->size - request->offset))
+        return LIB_ERR_VREGION_BAD_SIZE;
+    if (unlikely(memobj->single_region && memobj->regions))
+        return LIB_ERR_MEMOBJ_SINGLE_REGION;
+
+    lvaddr_t address = request->address;
+    struct vregion *above = NULL;
+    errval_t err = request->area == AREA_FIXED ? check_address(address, size, &above)
+                                               : choose_address(request, size, &address, &above);
+    if (unlikely(err))
+        return err;
+    region->node.key = address;
+    region->size = size;
+    region->offset = request->offset;
+    region->memobj = memobj;
+    region->mappers = 0;
+    region->flags = public_flags(request->flags);
+    region->library_owned = false;
+    list(region, above);
+    return SYS_ERR_OK;
+}
+
+errval_t libos_region_create(const struct region_request *request, struct vregion **ret)
+{
+    struct vregion *region = libos_shared_alloc(sizeof *region);
+    if (unlikely(!region))
+        return LIB_ERR_MALLOC_FAIL;
+    errval_t err = libos_region_place(region, request);
+    if (unlikely(err)) {
+        libos_pool_give(&libos_shared_pool, region, sizeof *region);
+        return err;
+    }
+    region->library_owned = true;
+    *ret = region;
+    return SYS_ERR_OK;
+}
+
+errval_t libos_region_destroy(struct vregion *region)
+{
+    errval_t err = libos_region_unmap(region, region->node.key, region->size);
+    if (unlikely(err))
+        return err;
+    struct memobj *memobj = region->memobj;
+    unlist(region);
+    if (region->library_owned)
+        libos_pool_give(&libos_shared_pool, region, sizeof *region);
+    if (memobj->library_owned && !memobj->regions)
+        libos_memobj_free(memobj);
+    return SYS_ERR_OK;
+}
+
+errval_t libos_region_split(struct vregion *region, lvaddr_t address)
+{
+    struct vregion *upper = libos_shared_alloc(sizeof *upper);
+    if (!upper)
+        return LIB_ERR_MALLOC_FAIL;
+    *upper = *region;
+    region->size = address - region->node.key;
+    upper->node.key = address;
+    upper->size -= region->size;
+    upper->offset += region->size;
+    list(upper, region->next ? region->next : &top);
+    return SYS_ERR_OK;
+}
+
+errval_t libos_region_map(struct vregion *region, const struct run_request *request)
+{
+    region->mappers |= libos_core_bit(libos_start.core_id);
+    libos_lock(&libos_memory_lock);
+    errval_t err = libos_runs_map(request);
+    libos_unlock(&libos_memory_lock);
+    return err;
+}
+
+errval_t libos_region_commit(struct vregion *region, lvaddr_t address, size_t bytes,
+                             const struct ram_request *window)
+{
+    vregion_flags_t flags = region->flags;
+    region->mappers |= libos_core_bit(libos_start.core_id);
+    libos_lock(&libos_memory_lock);
+    errval_t err = libos_commit(address, bytes, flags, window);
+    libos_unlock(&libos_memory_lock);
+    return err;
+}
+
+static errval_t pin(lvaddr_t address, size_t size, vregion_flags_t flags)
+{
+    struct vregion *below = libos_region_at(address - 1);
+    if (below && below->memobj == &libos_pinned_memory && below->flags == flags) {
+        struct vregion *above = below->next ? below->next : &top;
+        below->size += size;
+        libos_tree_set_weight(&above->node, above->node.weight - size);
+        return SYS_ERR_OK;
+    }
+    struct region_request request = {.memobj = &libos_pinned_memory,
+                                     .size = size,
+                                     .flags = flags,
+                                     .area = AREA_FIXED,
+                                     .address = address};
+    struct vregion *region;
+    errval_t err = libos_region_create(&request, &region);
+    if (err_is_ok(err))
+        region->mappers = libos_core_bit(libos_start.core_id);
+    return err;
+}
+
+/* Without memory it stops early, and the next call goes on. A core that joins a domain finds the
+ * loader's regions listed. */
+void libos_regions_init(void)
+{
+    if (!regions.root)
+        libos_tree_insert(&regions, &top.node);
+    libos_lock(&libos_memory_lock);
+    bool adopted = libos_runs_adopt();
+    libos_unlock(&libos_memory_lock);
+    if (!adopted)
+        return;
+
+    for (; adopted_count < libos_start.mapping_count; adopted_count++) {
+        const struct start_mapping *mapping = &libos_start.mappings[adopted_count];
+        if (!type_is_vnode(mapping->type) &&
+            err_is_fail(pin(mapping->address, mapping->bytes, libos_flags_of(mapping->attr))))
+            return;
+    }
+    libos_regions_ready = err_is_ok(pin(libos_own_slice(), SLICE_GENERAL, VREGION_FLAGS_NONE));
+}
+
+struct vspace *get_current_vspace(void)
+{
+    libos_vspace_enter();
+    libos_vspace_leave();
+    return &vspace;
+}

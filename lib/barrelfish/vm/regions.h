@@ -1,0 +1,91 @@
+/* The domain's regions, and the pages in them. Everything between libos_vspace_enter() and
+ * libos_vspace_leave(), with addresses and sizes in whole pages. */
+#ifndef VM_REGIONS_H
+#define VM_REGIONS_H
+
+#include "../base/upward.h"
+#include "layout.h"
+#include "metadata.h"
+#include "runs.h"
+
+#include <barrelfish/vspace.h>
+#include <sys/param.h>
+
+/* Whether the loader's regions, and this core's metadata, are listed. */
+extern bool libos_regions_ready;
+void libos_regions_init(void);
+
+/* Pairs nest. */
+static inline void libos_vspace_enter(void)
+{
+    libos_lock(&libos_vspace_lock);
+    if (unlikely(!libos_regions_ready))
+        libos_regions_init();
+}
+
+static inline void libos_vspace_leave(void)
+{
+    libos_unlock(&libos_vspace_lock);
+}
+
+static inline vregion_flags_t public_flags(vregion_flags_t flags)
+{
+    return flags & ~(vregion_flags_t)PAGE_COPY_ON_WRITE;
+}
+
+static inline lvaddr_t libos_region_end(const struct vregion *region)
+{
+    return region->node.key + region->size;
+}
+
+/* The last region that starts at or below the address, and the one that contains it; or NULL. */
+struct vregion *libos_region_floor(lvaddr_t address);
+struct vregion *libos_region_at(lvaddr_t address);
+
+enum area { AREA_GENERAL, AREA_SMALL_SLABS, AREA_MEDIUM_SLABS, AREA_FIXED };
+
+/* A region to be. Its size is rounded up to whole pages. */
+struct region_request {
+    struct memobj *memobj;
+    size_t offset, size;
+    vregion_flags_t flags;
+    enum area area;
+    size_t alignment; /* a power of two, or 0 */
+    lvaddr_t address; /* for AREA_FIXED */
+};
+
+/* Check the request and list the region, in the caller's memory or in the library's. */
+errval_t libos_region_place(struct vregion *region, const struct region_request *request);
+errval_t libos_region_create(const struct region_request *request, struct vregion **ret);
+
+/* Unmap a region, take it off the list, and free what the library allocated for it. */
+errval_t libos_region_destroy(struct vregion *region);
+
+/* Cut a region of the library's in two at an address inside it. The pages stay. */
+errval_t libos_region_split(struct vregion *region, lvaddr_t address);
+
+/* libos_runs_map() and libos_commit() inside a region. */
+errval_t libos_region_map(struct vregion *region, const struct run_request *request);
+errval_t libos_region_commit(struct vregion *region, lvaddr_t address, size_t bytes,
+                             const struct ram_request *window);
+
+/* Make a change inside a region, on every core that has any of the pages. */
+static inline errval_t libos_region_change(const struct vregion *region, struct page_change *change)
+{
+    libos_lock(&libos_memory_lock);
+    errval_t err =
+        change->kind == PAGES_UNMAP ? libos_runs_unmap(change) : libos_runs_protect(change);
+    libos_unlock(&libos_memory_lock);
+    if (unlikely(libos_upward.spread_change) && err == SYS_ERR_OK)
+        return libos_upward.spread_change(change, region->mappers);
+    return err;
+}
+
+static inline errval_t libos_region_unmap(const struct vregion *region, lvaddr_t address,
+                                          size_t bytes)
+{
+    struct page_change change = {.kind = PAGES_UNMAP, .address = address, .bytes = bytes};
+    return libos_region_change(region, &change);
+}
+
+#endif

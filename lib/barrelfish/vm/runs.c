@@ -1,0 +1,278 @@
+/* Makes and destroys runs. */
+#include "runs.h"
+
+#include "../cap/ram.h"
+#include "../cap/slots.h"
+#include "metadata.h"
+
+#include <sys/param.h>
+
+PER_CORE struct run_set libos_runs;
+static PER_CORE size_t adopted_count;
+
+static bool owns_source(const struct run *run)
+{
+    return run->origin >= RUN_OWNED;
+}
+
+static errval_t copy_to_new_slot(struct capref *cap)
+{
+    capaddr_t slot;
+    errval_t err = libos_slot_take(&slot);
+    if (err_is_fail(err))
+        return err;
+    err = cap_copy(libos_slot_at(slot), *cap);
+    if (err_is_ok(err))
+        *cap = libos_slot_at(slot);
+    else
+        libos_slot_give(slot);
+    return err;
+}
+
+/* Free a run that has no entries. */
+static inline void free_record(struct run *run)
+{
+    libos_slot_give(run->mapping);
+    if (run->entry_flags)
+        libos_pool_give(&libos_private_pool, run->entry_flags, PTABLE_SIZE);
+    libos_pool_give(&libos_private_pool, run, sizeof *run);
+}
+
+inline errval_t libos_run_create(const struct run *model, bool copy_source, struct run **ret)
+{
+    struct run *run = libos_pool_take(&libos_private_pool, sizeof *run);
+    if (unlikely(!run))
+        return LIB_ERR_MALLOC_FAIL;
+    *run = *model;
+    run->entry_flags = NULL;
+    run->mapping = 0;
+    errval_t err = libos_slot_take(&run->mapping);
+    if (copy_source && err == SYS_ERR_OK)
+        err = copy_to_new_slot(&run->source);
+    if (unlikely(err))
+        free_record(run);
+    *ret = run;
+    return err;
+}
+
+inline errval_t libos_run_install(const struct run *run)
+{
+    return vnode_map(libos_slot_at(run->table->cap), run->source,
+                     libos_entry_index(run->level, run->node.key), libos_attributes(run->flags),
+                     run->offset, (uint32_t)(run->bytes >> libos_entry_bits(run->level)),
+                     libos_slot_at(run->mapping));
+}
+
+inline void libos_run_enter(struct run *run)
+{
+    libos_tree_insert(&libos_runs.tree, &run->node);
+    libos_runs.large_count += run->level != LEVEL_SMALL;
+    libos_runs.generation++;
+}
+
+void libos_run_destroy(struct run *run)
+{
+    /* The mapping is gone already if its source was deleted or revoked. */
+    struct capref mapping = libos_slot_at(run->mapping);
+    uint64_t unused;
+    invoke_vnode_unmap(libos_slot_at(run->table->cap), mapping, run->node.key);
+    invoke_cap_delete(mapping, &unused);
+    if (owns_source(run))
+        libos_slot_discard(libos_slot_address(run->source));
+
+    libos_tree_remove(&libos_runs.tree, &run->node);
+    libos_runs.large_count -= run->level != LEVEL_SMALL;
+    libos_table_release(run->table);
+    free_record(run);
+}
+
+static inline errval_t install_in_table(struct run *run)
+{
+    errval_t err = libos_table_acquire(run->level, run->node.key, &run->table);
+    if (unlikely(err))
+        return err;
+    err = libos_run_install(run);
+    /* An empty table may be where a large page belongs. */
+    if (unlikely(err == SYS_ERR_VNODE_SLOT_INUSE) && libos_tables_trim())
+        err = libos_run_install(run);
+    if (unlikely(err))
+        libos_table_release(run->table);
+    return err;
+}
+
+static inline errval_t map_run(const struct run *model, bool copy_source)
+{
+    errval_t err = libos_step_begin();
+    if (unlikely(err))
+        return err;
+    struct run *run;
+    err = libos_run_create(model, copy_source, &run);
+    if (likely(err == SYS_ERR_OK)) {
+        err = install_in_table(run);
+        if (likely(err == SYS_ERR_OK)) {
+            libos_run_enter(run);
+        } else {
+            if (copy_source)
+                libos_slot_discard(libos_slot_address(run->source));
+            free_record(run);
+        }
+    }
+    libos_step_end();
+    return err;
+}
+
+/* The highest level at which the request's addresses and its frame line up. */
+static unsigned largest_level(const struct run_request *request)
+{
+    struct frame_identity frame;
+    if (err_is_fail(frame_identify(request->frame, &frame)))
+        return LEVEL_SMALL;
+    uint64_t skew = request->address - frame.base - request->offset;
+    if ((request->flags & VREGION_FLAGS_HUGE) && skew % HUGE_PAGE_SIZE == 0)
+        return LEVEL_HUGE;
+    return skew % LARGE_PAGE_SIZE == 0 ? LEVEL_LARGE : LEVEL_SMALL;
+}
+
+static void roll_back(lvaddr_t address, size_t bytes)
+{
+    struct page_change change = {.kind = PAGES_UNMAP, .address = address, .bytes = bytes};
+    if (bytes > 0)
+        libos_runs_unmap(&change);
+}
+
+errval_t libos_runs_map(const struct run_request *request)
+{
+    if (unlikely(libos_runs_overlap(request->address, request->bytes)))
+        return LIB_ERR_PMAP_EXISTING_MAPPING;
+    bool wants_large = request->flags & (VREGION_FLAGS_LARGE | VREGION_FLAGS_HUGE);
+    unsigned top_level = wants_large ? largest_level(request) : LEVEL_SMALL;
+
+    for (size_t done = 0; done < request->bytes;) {
+        lvaddr_t address = request->address + done;
+        size_t left = request->bytes - done;
+        unsigned level = top_level;
+        while (level > LEVEL_SMALL &&
+               (address % BIT(libos_entry_bits(level)) || left < BIT(libos_entry_bits(level))))
+            level--;
+        size_t table_bytes = BIT(libos_entry_bits(level + 1));
+        struct run model = {
+            .node.key = address,
+            .bytes = MIN(ROUND_DOWN(left, BIT(libos_entry_bits(level))),
+                         table_bytes - address % table_bytes),
+            .source = request->frame,
+            .offset = request->offset + done,
+            .flags = (uint16_t)request->flags,
+            .level = (uint8_t)level,
+            .origin = (uint8_t)request->origin,
+        };
+        /* The last run gets the frame's own slot. */
+        errval_t err = map_run(&model, owns_source(&model) && model.bytes < left);
+        if (unlikely(err)) {
+            roll_back(request->address, done);
+            return err;
+        }
+        done += model.bytes;
+    }
+    return SYS_ERR_OK;
+}
+
+/* Frames are aligned for the largest pages that the flags and the addresses allow. */
+static gensize_t alignment_for(const struct run_request *piece)
+{
+    if ((piece->flags & VREGION_FLAGS_HUGE) && piece->bytes >= HUGE_PAGE_SIZE &&
+        piece->address % HUGE_PAGE_SIZE == 0)
+        return HUGE_PAGE_SIZE;
+    if ((piece->flags & (VREGION_FLAGS_LARGE | VREGION_FLAGS_HUGE)) &&
+        piece->bytes >= LARGE_PAGE_SIZE && piece->address % LARGE_PAGE_SIZE == 0)
+        return LARGE_PAGE_SIZE;
+    return BASE_PAGE_SIZE;
+}
+
+static errval_t commit_frame(struct run_request *piece, const struct ram_request *window)
+{
+    capaddr_t slot;
+    errval_t err = libos_slot_take(&slot);
+    if (err_is_fail(err))
+        return err;
+    struct ram_request ram = {piece->bytes, alignment_for(piece), window ? window->min : 0,
+                              window ? window->limit : 0};
+    piece->frame = libos_slot_at(slot);
+    err = libos_create_object(piece->frame, ObjType_Frame, &ram);
+    if (err_is_ok(err))
+        err = libos_runs_map(piece);
+    if (err_is_fail(err))
+        libos_slot_discard(slot);
+    return err;
+}
+
+errval_t libos_commit(lvaddr_t address, size_t bytes, vregion_flags_t flags,
+                      const struct ram_request *window)
+{
+    size_t done = 0;
+    size_t attempt = bytes;
+    while (done < bytes) {
+        struct run_request piece = {.address = address + done,
+                                    .bytes = MIN(attempt, bytes - done),
+                                    .flags = flags,
+                                    .origin = RUN_OWNED};
+        errval_t err = commit_frame(&piece, window);
+        if (err_is_ok(err)) {
+            done += piece.bytes;
+            continue;
+        }
+        /* Memory may only be scattered. If it is short, collecting it would hurt other domains. */
+        if (err_no(err) != LIB_ERR_RAM_ALLOC || piece.bytes == BASE_PAGE_SIZE ||
+            !libos_ram_might_suffice(bytes - done)) {
+            roll_back(address, done);
+            return err;
+        }
+        attempt = BIT(63 - __builtin_clzl(piece.bytes - 1));
+    }
+    return SYS_ERR_OK;
+}
+
+vregion_flags_t libos_flags_of(uint64_t attr)
+{
+    return VREGION_FLAGS_READ | (attr & PTABLE_READ_WRITE ? VREGION_FLAGS_WRITE : 0) |
+           (attr & PTABLE_EXECUTE_DISABLE ? 0 : VREGION_FLAGS_EXECUTE);
+}
+
+static errval_t adopt(const struct start_mapping *mapping)
+{
+    if (type_is_vnode(mapping->type)) {
+        unsigned level = ObjType_VNode_x86_64_ptable - mapping->type;
+        return libos_table_adopt(level, mapping->address, mapping->source, mapping->mapping);
+    }
+    struct run *run = libos_pool_take(&libos_private_pool, sizeof *run);
+    if (!run)
+        return LIB_ERR_MALLOC_FAIL;
+    *run = (struct run){
+        .node.key = mapping->address,
+        .bytes = mapping->bytes,
+        .source = mapping->source ? libos_slot_at(mapping->source) : NULL_CAP,
+        .offset = mapping->offset,
+        .mapping = mapping->mapping,
+        .flags = (uint16_t)libos_flags_of(mapping->attr),
+        .origin = RUN_LOADED,
+    };
+    errval_t err = libos_table_acquire(LEVEL_SMALL, mapping->address, &run->table);
+    if (err_is_ok(err))
+        libos_run_enter(run);
+    return err;
+}
+
+_Static_assert(ObjType_VNode_x86_64_ptable - ObjType_VNode_x86_64_pdir == LEVEL_LARGE &&
+                   ObjType_VNode_x86_64_ptable - ObjType_VNode_x86_64_pdpt == LEVEL_HUGE,
+               "adopt() derives levels from types");
+
+bool libos_runs_adopt(void)
+{
+    while (adopted_count < libos_start.mapping_count && err_is_ok(libos_step_begin())) {
+        errval_t err = adopt(&libos_start.mappings[adopted_count]);
+        libos_step_end();
+        if (err_is_fail(err))
+            break;
+        adopted_count++;
+    }
+    return adopted_count == libos_start.mapping_count;
+}

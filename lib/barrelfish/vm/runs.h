@@ -1,0 +1,162 @@
+/* What is mapped on this core, as runs: consecutive entries of one table, from one frame, under
+ * one Mapping capability. Everything here runs under the memory lock, with addresses and sizes in
+ * whole pages. */
+#ifndef VM_RUNS_H
+#define VM_RUNS_H
+
+#include "../base/core.h"
+#include "tables.h"
+
+#include <barrelfish/vregion.h>
+#include <driftfish/ram.h>
+
+/* Beside the VREGION_FLAGS_: the page is mapped read-only, and a write makes a private copy. */
+#define PAGE_COPY_ON_WRITE 0x10
+
+/* The flags that can differ from page to page. */
+#define PAGE_ACCESS_FLAGS                                                                         \
+    (VREGION_FLAGS_READ_WRITE | VREGION_FLAGS_EXECUTE | VREGION_FLAGS_NOCACHE |                   \
+     VREGION_FLAGS_GUARD | PAGE_COPY_ON_WRITE)
+
+enum run_origin {
+    RUN_BORROWED, /* the source is the caller's */
+    RUN_LOADED,   /* by the loader; it is never split */
+    RUN_OWNED,    /* the source is a copy for this run alone, and is deleted with it */
+    RUN_FETCHED,  /* likewise, from the core that mapped it first */
+};
+
+struct run {
+    tree_node_t node; /* keyed by its address */
+    size_t bytes;
+    struct capref source;
+    gensize_t offset; /* in the source */
+    struct table *table;
+    uint8_t *entry_flags; /* by index in the table, once entries differ; otherwise NULL */
+    uint64_t sharers;     /* the cores that have fetched it */
+    capaddr_t mapping;
+    uint16_t flags;
+    uint8_t level;
+    uint8_t origin;
+};
+
+struct run_request {
+    lvaddr_t address;
+    size_t bytes;
+    struct capref frame;
+    gensize_t offset;
+    vregion_flags_t flags;
+    enum run_origin origin; /* an owned or fetched frame's slot is taken over, on success */
+};
+
+enum page_change_kind { PAGES_UNMAP, PAGES_PROTECT };
+
+struct page_change {
+    enum page_change_kind kind;
+    vregion_flags_t flags;
+    lvaddr_t address;
+    size_t bytes;
+
+    /* Results, which accumulate. */
+    uint64_t sharers;
+    bool found;
+};
+
+struct run_set {
+    tree_t tree;
+    size_t large_count;  /* of runs above LEVEL_SMALL */
+    uint64_t generation; /* advances whenever access may have been granted */
+};
+
+extern struct run_set libos_runs;
+
+static inline struct run *libos_run_of(tree_node_t *node)
+{
+    return (struct run *)node;
+}
+
+static inline lvaddr_t libos_run_end(const struct run *run)
+{
+    return run->node.key + run->bytes;
+}
+
+/* The run that contains the address, or NULL. */
+static inline struct run *libos_run_at(lvaddr_t address)
+{
+    struct run *run = libos_run_of(libos_tree_floor(&libos_runs.tree, address));
+    return run && address < libos_run_end(run) ? run : NULL;
+}
+
+/* The first run that ends above the address, or NULL. */
+static inline struct run *libos_run_from(lvaddr_t address)
+{
+    struct run *run = libos_run_at(address);
+    return run ? run : libos_run_of(libos_tree_ceiling(&libos_runs.tree, address));
+}
+
+static inline bool libos_runs_overlap(lvaddr_t address, size_t bytes)
+{
+    struct run *last = libos_run_of(libos_tree_floor(&libos_runs.tree, address + bytes - 1));
+    return last && libos_run_end(last) > address;
+}
+
+/* The flags of the page at an address of the run. */
+static inline vregion_flags_t libos_run_flags(const struct run *run, lvaddr_t address)
+{
+    if (!run->entry_flags)
+        return run->flags;
+    return (run->flags & ~PAGE_ACCESS_FLAGS) |
+           run->entry_flags[libos_entry_index(run->level, address)];
+}
+
+/* Where the flags of the page at `address` stop applying, at the latest at the run's end. */
+lvaddr_t libos_run_stretch_end(const struct run *run, lvaddr_t address);
+
+/* The PTABLE_ bits for these flags. */
+static inline uint64_t libos_attributes(vregion_flags_t flags)
+{
+    uint64_t attr = flags & VREGION_FLAGS_EXECUTE ? 0 : PTABLE_EXECUTE_DISABLE;
+    if ((flags & (VREGION_FLAGS_READ_WRITE | VREGION_FLAGS_EXECUTE)) &&
+        !(flags & VREGION_FLAGS_GUARD))
+        attr |= PTABLE_USER_SUPERVISOR;
+    if ((flags & (VREGION_FLAGS_WRITE | PAGE_COPY_ON_WRITE)) == VREGION_FLAGS_WRITE)
+        attr |= PTABLE_READ_WRITE;
+    if (flags & VREGION_FLAGS_NOCACHE)
+        attr |= PTABLE_CACHE_DISABLED;
+    return attr;
+}
+
+/* Map all of the request or nothing. LIB_ERR_PMAP_EXISTING_MAPPING */
+errval_t libos_runs_map(const struct run_request *request);
+
+/* Map new zeroed frames from within the window, which may be NULL: all of the range or nothing. */
+errval_t libos_commit(lvaddr_t address, size_t bytes, vregion_flags_t flags,
+                      const struct ram_request *window);
+
+/* Unmap, or protect, exactly the mapped pages of a range. Whatever can fail for lack of memory
+ * comes first, and unmapping whole runs needs none. */
+errval_t libos_runs_unmap(struct page_change *change);
+errval_t libos_runs_protect(struct page_change *change);
+
+/* Learn of the loader's mappings, if that has not happened yet. Without memory it stops early and
+ * returns false; the next call goes on. */
+bool libos_runs_adopt(void);
+
+/* The flags for a mapping of the loader's. */
+vregion_flags_t libos_flags_of(uint64_t attr);
+
+/* Between runs.c and runs_change.c. */
+
+/* Within a step: allocate a run like `model`, with a slot for its mapping and, if asked, its own
+ * copy of the source. It is in no tree and uses no table. */
+errval_t libos_run_create(const struct run *model, bool copy_source, struct run **ret);
+
+/* Fill the run's entries, all with run->flags. */
+errval_t libos_run_install(const struct run *run);
+
+/* Enter an installed run in the set. */
+void libos_run_enter(struct run *run);
+
+/* Unmap a run of the set, and free all that it holds. */
+void libos_run_destroy(struct run *run);
+
+#endif

@@ -1,0 +1,174 @@
+/* The public ways to make and destroy regions. */
+#include "memobj.h"
+
+static errval_t place(struct vregion *region, struct region_request request)
+{
+    libos_vspace_enter();
+    errval_t err = libos_region_place(region, &request);
+    libos_vspace_leave();
+    return err;
+}
+
+errval_t vregion_map_aligned(struct vregion *region, struct vspace *vspace, struct memobj *memobj,
+                             size_t offset, size_t size, vregion_flags_t flags, size_t alignment)
+{
+    (void)vspace;
+    return place(region,
+                 (struct region_request){memobj, offset, size, flags, AREA_GENERAL, alignment, 0});
+}
+
+errval_t vregion_map(struct vregion *region, struct vspace *vspace, struct memobj *memobj,
+                     size_t offset, size_t size, vregion_flags_t flags)
+{
+    return vregion_map_aligned(region, vspace, memobj, offset, size, flags, 0);
+}
+
+errval_t vregion_map_fixed(struct vregion *region, struct vspace *vspace, struct memobj *memobj,
+                           size_t offset, size_t size, genvaddr_t address, vregion_flags_t flags)
+{
+    (void)vspace;
+    return place(region,
+                 (struct region_request){memobj, offset, size, flags, AREA_FIXED, 0, address});
+}
+
+static errval_t destroy(struct vregion *region)
+{
+    if (unlikely(!region))
+        return LIB_ERR_VREGION_NOT_FOUND;
+    if (unlikely(region->memobj == &libos_pinned_memory))
+        return LIB_ERR_VREGION_PINNED;
+    return libos_region_destroy(region);
+}
+
+errval_t vregion_destroy(struct vregion *region)
+{
+    libos_vspace_enter();
+    errval_t err = destroy(libos_region_at(region->node.key) == region ? region : NULL);
+    libos_vspace_leave();
+    return err;
+}
+
+errval_t vspace_unmap(const void *address)
+{
+    libos_vspace_enter();
+    errval_t err = destroy(libos_region_at((lvaddr_t)address));
+    libos_vspace_leave();
+    return err;
+}
+
+struct vregion *vspace_get_region(struct vspace *vspace, const void *address)
+{
+    (void)vspace;
+    libos_vspace_enter();
+    struct vregion *region = libos_region_at((lvaddr_t)address);
+    libos_vspace_leave();
+    return region;
+}
+
+/* Where the caller wants to hear of a new region. Any may be NULL. */
+struct results {
+    void **address;
+    struct memobj **memobj;
+    struct vregion **region;
+    size_t *size;
+};
+
+static inline errval_t show_frame(struct vregion *region, struct capref frame)
+{
+    struct run_request request = {region->node.key, region->size, frame, 0,
+                                  region->flags,    RUN_BORROWED};
+    errval_t err = LIB_ERR_MALLOC_FAIL;
+    if (libos_piece_add(region->memobj, 0, region->size, frame, 0))
+        err = libos_region_map(region, &request);
+    if (unlikely(err))
+        libos_region_destroy(region);
+    return err;
+}
+
+/* Make a region of a new object: of the frame, or anonymous if that is NULL. */
+static errval_t map_new_object(struct region_request *request, const struct capref *frame,
+                               const struct results *results)
+{
+    struct vregion *region = NULL;
+    errval_t err = LIB_ERR_MALLOC_FAIL;
+    libos_vspace_enter();
+    request->memobj = libos_memobj_alloc(request->size, frame != NULL);
+    if (likely(request->memobj)) {
+        err = libos_region_create(request, &region);
+        if (unlikely(err))
+            libos_memobj_free(request->memobj);
+        else if (frame)
+            err = show_frame(region, *frame);
+    }
+    libos_vspace_leave();
+    if (unlikely(err))
+        return err_push(err, LIB_ERR_VSPACE_MAP);
+
+    if (results->address)
+        *results->address = (void *)region->node.key;
+    if (results->memobj)
+        *results->memobj = region->memobj;
+    if (results->region)
+        *results->region = region;
+    if (results->size)
+        *results->size = region->size;
+    return SYS_ERR_OK;
+}
+
+errval_t vspace_map_one_frame_attr_aligned(void **ret, size_t size, struct capref frame,
+                                           vregion_flags_t flags, size_t alignment,
+                                           struct memobj **memobj, struct vregion **region)
+{
+    struct region_request request = {.size = size, .flags = flags, .alignment = alignment};
+    return map_new_object(&request, &frame, &(struct results){ret, memobj, region, NULL});
+}
+
+errval_t vspace_map_one_frame_attr(void **ret, size_t size, struct capref frame,
+                                   vregion_flags_t flags, struct memobj **memobj,
+                                   struct vregion **region)
+{
+    return vspace_map_one_frame_attr_aligned(ret, size, frame, flags, 0, memobj, region);
+}
+
+errval_t vspace_map_one_frame(void **ret, size_t size, struct capref frame, struct memobj **memobj,
+                              struct vregion **region)
+{
+    return vspace_map_one_frame_attr(ret, size, frame, VREGION_FLAGS_READ_WRITE, memobj, region);
+}
+
+errval_t vspace_map_one_frame_fixed_attr(lvaddr_t address, size_t size, struct capref frame,
+                                         vregion_flags_t flags, struct memobj **memobj,
+                                         struct vregion **region)
+{
+    struct region_request request = {
+        .size = size, .flags = flags, .area = AREA_FIXED, .address = address};
+    return map_new_object(&request, &frame, &(struct results){NULL, memobj, region, NULL});
+}
+
+errval_t vspace_map_one_frame_fixed(lvaddr_t address, size_t size, struct capref frame,
+                                    struct memobj **memobj, struct vregion **region)
+{
+    return vspace_map_one_frame_fixed_attr(address, size, frame, VREGION_FLAGS_READ_WRITE, memobj,
+                                           region);
+}
+
+errval_t vspace_map_anon_aligned(void **ret, struct memobj **memobj, struct vregion **region,
+                                 size_t size, size_t *got, vregion_flags_t flags, size_t alignment)
+{
+    struct region_request request = {.size = size, .flags = flags, .alignment = alignment};
+    return map_new_object(&request, NULL, &(struct results){ret, memobj, region, got});
+}
+
+errval_t vspace_map_anon_attr(void **ret, struct memobj **memobj, struct vregion **region,
+                              size_t size, size_t *got, vregion_flags_t flags)
+{
+    return vspace_map_anon_aligned(ret, memobj, region, size, got, flags, 0);
+}
+
+errval_t vspace_map_anon_fixed(genvaddr_t address, size_t size, vregion_flags_t flags,
+                               struct vregion **region, struct memobj **memobj)
+{
+    struct region_request request = {
+        .size = size, .flags = flags, .area = AREA_FIXED, .address = address};
+    return map_new_object(&request, NULL, &(struct results){NULL, memobj, region, NULL});
+}

@@ -1,0 +1,69 @@
+/* The domain as a process: it can end, but neither fork nor signal another. */
+#include "../barrelfish/thread/dispatcher.h"
+#include "system_call.h"
+
+#include <barrelfish_kpi/syscall.h>
+#include <driftfish/runtime.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define SIGNAL_STATUS_BASE 128
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): newlib names it.
+void _exit(int status)
+{
+    if (driftfish_services.console_flush && !libos_is_disabled())
+        driftfish_services.console_flush();
+    struct dispatcher_stop stop = {.cause = STOP_EXITED, .code = (uint8_t)status};
+    kpi_syscall1(SYSCALL_STOP, (uintptr_t)&stop);
+    __builtin_trap();
+}
+
+SYSTEM_CALL pid_t getpid(void)
+{
+    return (pid_t)libos_start.domain_id;
+}
+
+/* raise() and abort() come here when the signal has no handler. */
+SYSTEM_CALL int kill(pid_t process, int signal_number)
+{
+    if (process != (pid_t)libos_start.domain_id)
+        return fail_with(ESRCH);
+    if (signal_number < 0 || signal_number >= NSIG)
+        return fail_with(EINVAL);
+    if (signal_number != 0)
+        _exit(SIGNAL_STATUS_BASE + signal_number);
+    return 0;
+}
+
+SYSTEM_CALL pid_t fork(void)
+{
+    return fail_with(ENOSYS);
+}
+
+SYSTEM_CALL int execve(const char *path, char *const argv[], char *const envp[])
+{
+    (void)path, (void)argv, (void)envp;
+    return fail_with(ENOSYS);
+}
+
+SYSTEM_CALL pid_t wait(int *status) // NOLINT(readability-non-const-parameter)
+{
+    (void)status;
+    return fail_with(ECHILD);
+}
+
+SYSTEM_CALL long sysconf(int name)
+{
+    if (name == _SC_PAGESIZE)
+        return BASE_PAGE_SIZE;
+    if (name == _SC_NPROCESSORS_CONF || name == _SC_NPROCESSORS_ONLN)
+        return libos_start.core_count;
+    return fail_with(EINVAL);
+}
+
+SYSTEM_CALL int getpagesize(void)
+{
+    return BASE_PAGE_SIZE;
+}

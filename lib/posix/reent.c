@@ -1,0 +1,69 @@
+/* newlib's state for each thread, errno included, and its way to the heap. */
+#include "../barrelfish/thread/thread.h"
+
+#include <malloc.h>
+#include <reent.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static __thread struct _reent *current;
+static __thread struct _reent own;
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): newlib names them.
+
+/* The standard streams are shared, so the thread must not close them. */
+static void release(void)
+{
+    own.__sdidinit = 0;
+    _reclaim_reent(&own);
+    current = NULL;
+}
+
+static __attribute__((noinline)) struct _reent *begin(void)
+{
+    struct thread *self = libos_self();
+    if (self->id == 0) {
+        current = _GLOBAL_REENT;
+        return current;
+    }
+    own = (struct _reent){0};
+    _REENT_INIT_PTR_ZEROED(&own);
+    current = &own;
+    self->at_exit = release;
+    /* exit() flushes the streams only if the global state knows of them. */
+    if (!_GLOBAL_REENT->__sdidinit)
+        __sinit(_GLOBAL_REENT);
+    own.__sdidinit = 1;
+    return current;
+}
+
+struct _reent *__getreent(void)
+{
+    return likely(current) ? current : begin();
+}
+
+void *_malloc_r(struct _reent *reent, size_t bytes)
+{
+    (void)reent;
+    return malloc(bytes);
+}
+
+void *_calloc_r(struct _reent *reent, size_t count, size_t size)
+{
+    (void)reent;
+    return calloc(count, size);
+}
+
+void *_realloc_r(struct _reent *reent, void *pointer, size_t bytes)
+{
+    (void)reent;
+    return realloc(pointer, bytes);
+}
+
+void _free_r(struct _reent *reent, void *pointer)
+{
+    (void)reent;
+    free(pointer);
+}
+
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -1,0 +1,16 @@
+/* What the functions that newlib takes for system calls have in common. */
+#ifndef ___POSIX_SYSTEM_CALL_H
+#define ___POSIX_SYSTEM_CALL_H
+
+#include <errno.h>
+
+/* A program may have a function or a variable of the same name. */
+#define SYSTEM_CALL __attribute__((weak))
+
+static inline int fail_with(int code)
+{
+    errno = code;
+    return -1;
+}
+
+#endif
