@@ -11,6 +11,8 @@ static __thread struct _reent own;
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): newlib names them.
 
+void __sinit(struct _reent *reent);
+
 /* The standard streams are shared, so the thread must not close them. */
 static void release(void)
 {

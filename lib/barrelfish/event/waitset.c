@@ -84,22 +84,9 @@ static inline struct event_closure take_event(struct waitset *ws)
     return closure;
 }
 
-/* Called disabled, and returns so. */
-static void run_poller(struct waitset *ws, bool may_spin)
-{
-    void (*poller)(void *, bool) = ws->poller;
-    void *argument = ws->poller_arg;
-    ws->poller = NULL;
-    libos_enable();
-    poller(argument, may_spin);
-    libos_disable();
-}
-
 static inline struct event_closure await_event(struct waitset *ws)
 {
     disable_for(ws, NULL);
-    if (ws->poller)
-        run_poller(ws, !ws->first);
     while (!ws->first)
         libos_block_on(&ws->waiters);
     return take_event(ws);
@@ -116,8 +103,6 @@ static inline errval_t run(struct event_closure closure)
 static bool look_for_event(struct waitset *ws)
 {
     disable_for(ws, NULL);
-    if (ws->poller)
-        run_poller(ws, false);
     if (!ws->first && driftfish_services.poll)
         driftfish_services.poll();
     if (ws->first)

@@ -122,13 +122,10 @@ static errval_t modify_flags(struct pmap *pmap, genvaddr_t address, size_t size,
                              vregion_flags_t flags, size_t *ret_size)
 {
     (void)pmap;
-    size_t lead = address % BASE_PAGE_SIZE;
-    if (size == 0 || size > USER_ADDRESS_LIMIT)
-        return LIB_ERR_VREGION_BAD_SIZE;
     return apply((struct page_change){.kind = PAGES_PROTECT,
                                       .flags = public_flags(flags),
-                                      .address = address - lead,
-                                      .bytes = size + lead},
+                                      .address = ROUND_DOWN(address, BASE_PAGE_SIZE),
+                                      .bytes = size},
                  ret_size);
 }
 

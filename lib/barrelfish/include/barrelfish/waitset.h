@@ -36,11 +36,6 @@ struct waitset {
     struct waitset_chanstate *first, *last; /* triggered, oldest first */
     size_t registered;                      /* triggered or not */
     struct thread_waiters waiters;
-
-    /* Taken and called, enabled, by the next thread that looks for an event. It may spin briefly
-     * if that thread would otherwise block. */
-    void (*poller)(void *arg, bool may_spin);
-    void *poller_arg;
 };
 
 /* This core's default waitset. */
