@@ -1,0 +1,134 @@
+/* kernel/platform.h on the host. */
+#include "host.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FIRST_DEVICE_VECTOR 32
+
+char *platform_memory;
+struct host_machine host_machine;
+
+void host_reset(gensize_t bytes)
+{
+    free(platform_memory);
+    platform_memory = calloc(1, bytes);
+    if (platform_memory == NULL) {
+        fprintf(stderr, "cannot allocate %lu bytes of physical memory\n", bytes);
+        abort();
+    }
+    host_machine = (struct host_machine){.now = 1};
+}
+
+void platform_zero(genpaddr_t address, gensize_t bytes)
+{
+    host_machine.bytes_zeroed += bytes;
+    memset(phys_to_virt(address), 0, bytes);
+}
+
+bool platform_copy_in(void *to, uint64_t user_address, size_t bytes)
+{
+    if (user_address < BASE_PAGE_SIZE)
+        return false;
+    memcpy(to, (const void *)user_address, bytes);
+    return true;
+}
+
+bool platform_copy_out(uint64_t user_address, const void *from, size_t bytes)
+{
+    if (user_address < BASE_PAGE_SIZE)
+        return false;
+    memcpy((void *)user_address, from, bytes);
+    return true;
+}
+
+void platform_flush_tlb(struct core *core)
+{
+    host_machine.tlb_flushes++;
+    if (host_machine.on_flush)
+        host_machine.on_flush(core, 0);
+}
+
+void platform_flush_page(struct core *core, genvaddr_t address)
+{
+    host_machine.page_flushes++;
+    if (host_machine.on_flush)
+        host_machine.on_flush(core, address);
+}
+
+void platform_prepare_root(struct core *core, genpaddr_t root)
+{
+    (void)core;
+    ((uint64_t *)phys_to_virt(root))[PML4_USER_ENTRIES] = PTABLE_PRESENT;
+}
+
+void platform_forget_root(struct core *core, genpaddr_t root)
+{
+    (void)core;
+    host_machine.forgotten_root = root;
+}
+
+void platform_prepare_dispatcher(struct dispatcher_shared *shared)
+{
+    (void)shared;
+}
+
+uint64_t platform_now(struct core *core)
+{
+    (void)core;
+    return host_machine.now;
+}
+
+/* Whoever plays the timer reads core->sched.timer. */
+void platform_set_timer(struct core *core, uint64_t time)
+{
+    (void)core, (void)time;
+}
+
+bool platform_notify(struct core *core, unsigned target, uint64_t endpoint)
+{
+    (void)core, (void)endpoint;
+    host_machine.notified_core = target;
+    return true;
+}
+
+void platform_wake_monitor(struct core *core, unsigned target)
+{
+    (void)core;
+    host_machine.notified_core = target;
+}
+
+/* A port reads as its own number. */
+uint32_t platform_io_read(uint16_t port, unsigned bytes)
+{
+    (void)bytes;
+    return port;
+}
+
+void platform_io_write(uint16_t port, unsigned bytes, uint32_t value)
+{
+    (void)port, (void)bytes, (void)value;
+}
+
+unsigned platform_irq_vector(unsigned irq)
+{
+    return FIRST_DEVICE_VECTOR + irq;
+}
+
+void platform_log(struct core *core, const char *text, size_t length)
+{
+    printf("core %u: %.*s\n", core->config.id, (int)length, text);
+}
+
+_Noreturn void platform_power_off(unsigned status)
+{
+    exit((int)status);
+}
+
+_Noreturn void platform_system_domain_stopped(struct core *core, const char *name,
+                                              const struct dispatcher_stop *stop)
+{
+    fprintf(stderr, "core %u: %s stopped with cause %u\n", core->config.id, name, stop->cause);
+    abort();
+}

@@ -1,0 +1,204 @@
+/* The page table rules. */
+#include "fixture.h"
+
+#define PML4 SLOT(1)
+#define PDPT SLOT(2)
+#define PDIR SLOT(3)
+#define PTABLE SLOT(4)
+#define FRAME SLOT(5)
+#define MAPPING SLOT(6)
+#define WRITABLE PTABLE_ACCESS_DEFAULT
+#define READ_ONLY (PTABLE_USER_SUPERVISOR | PTABLE_EXECUTE_DISABLE)
+
+static uint64_t *entries; /* of PTABLE */
+static genpaddr_t frame;  /* four pages */
+
+static void make_tables(void)
+{
+    make(PML4, ObjType_VNode_x86_64_pml4, PAGE);
+    make(PDPT, ObjType_VNode_x86_64_pdpt, PAGE);
+    make(PDIR, ObjType_VNode_x86_64_pdir, PAGE);
+    entries = phys_to_virt(make(PTABLE, ObjType_VNode_x86_64_ptable, PAGE));
+    frame = make(FRAME, ObjType_Frame, 4 * PAGE);
+}
+
+static uint64_t *entries_in(uint64_t table)
+{
+    return phys_to_virt(identify(table).u.ram.base);
+}
+
+TEST(map_errors_come_in_order)
+{
+    make_tables();
+    assert_refused(MAP(PDIR, SLOT(9), 511, 2, WRITABLE, 0, RAM),
+                   err_push(SYS_ERR_CAP_NOT_FOUND, SYS_ERR_SOURCE_CAP_LOOKUP));
+    assert_refused(MAP(PDIR, PML4, 511, 2, WRITABLE, 0, host_address(9, 0)),
+                   err_push(SYS_ERR_CNODE_NOT_FOUND, SYS_ERR_DEST_CNODE_LOOKUP));
+    assert_refused(MAP(PDIR, PML4, 511, 2, WRITABLE, 0, RAM), SYS_ERR_SLOT_IN_USE);
+    assert_refused(MAP(PDIR, PML4, 511, 2, WRITABLE, 0, MAPPING), SYS_ERR_VM_RETRY_SINGLE);
+    assert_refused(MAP(PDIR, PML4, 1, UINT64_MAX, WRITABLE, 0, MAPPING), SYS_ERR_VM_RETRY_SINGLE);
+    assert_refused(MAP(PDIR, PML4, 510, 2, WRITABLE, 0, MAPPING), SYS_ERR_VM_MAP_SIZE);
+    assert_refused(MAP(PDIR, PML4, 0, 1, WRITABLE, 0, MAPPING), SYS_ERR_WRONG_MAPPING);
+    assert_refused(MAP(PML4, FRAME, 0, 1, WRITABLE, 0, MAPPING), SYS_ERR_WRONG_MAPPING);
+    assert_refused(MAP(PTABLE, RAM, 0, 1, WRITABLE, 0, MAPPING), SYS_ERR_WRONG_MAPPING);
+    assert_refused(MAP(PTABLE, PDIR, 0, 1, WRITABLE, 0, MAPPING), SYS_ERR_VM_MAP_RIGHTS);
+    assert_refused(MAP(PDIR, FRAME, 0, 2, WRITABLE, PAGE, MAPPING), SYS_ERR_VM_FRAME_TOO_SMALL);
+
+    make(SLOT(7), ObjType_Frame, LARGE_PAGE_SIZE);
+    assert_refused(MAP(PDIR, SLOT(7), 0, 2, WRITABLE, PAGE, MAPPING), SYS_ERR_VM_FRAME_UNALIGNED);
+    assert_refused(MAP(PDIR, SLOT(7), 0, 2, WRITABLE, 0, MAPPING), SYS_ERR_FRAME_OFFSET_INVALID);
+    assert_refused(MAP(PTABLE, FRAME, 0, 4, WRITABLE, PAGE, MAPPING), SYS_ERR_FRAME_OFFSET_INVALID);
+    assert_refused(MAP(PTABLE, FRAME, 0, 2, WRITABLE, -PAGE, MAPPING),
+                   SYS_ERR_FRAME_OFFSET_INVALID);
+    assert_refused(MAP(PML4, PDPT, 256, 1, WRITABLE, 0, MAPPING), SYS_ERR_VNODE_SLOT_RESERVED);
+
+    /* An entry that allows no access is occupied all the same. */
+    assert_ok(MAP(PTABLE, FRAME, 3, 1, 0, 0, SLOT(8)));
+    assert_false(entries[3] & PTABLE_PRESENT);
+    assert_refused(MAP(PTABLE, FRAME, 0, 4, WRITABLE, 0, MAPPING), SYS_ERR_VNODE_SLOT_INUSE);
+}
+
+TEST(table_goes_only_one_level_below_its_parent)
+{
+    make_tables();
+    for (unsigned table = 1; table < 4; table++) {
+        for (unsigned source = 1; source <= 4; source++) {
+            errval_t err = MAP(SLOT(table), SLOT(source), 9, 1, WRITABLE, 0, SLOT(10 + table));
+            assert_int_equal(err, source == table + 1 ? SYS_ERR_OK
+                                  : source > table    ? SYS_ERR_SLOT_IN_USE
+                                                      : SYS_ERR_WRONG_MAPPING);
+        }
+        assert_int_equal(entries_in(SLOT(table))[9] & PTABLE_ADDRESS_MASK,
+                         identify(SLOT(table + 1)).u.ram.base);
+    }
+    assert_refused(MAP(PML4, PDIR, 0, 1, WRITABLE, 0, MAPPING), SYS_ERR_WRONG_MAPPING);
+}
+
+TEST(entries_take_their_address_from_the_frame_alone)
+{
+    make_tables();
+    assert_ok(MAP(PTABLE, FRAME, 509, 3, UINT64_MAX, PAGE, MAPPING));
+    for (unsigned i = 0; i < 3; i++) {
+        assert_int_equal(entries[509 + i] & (PTABLE_ADDRESS_MASK | PTABLE_LARGE_PAGE | BIT(8)),
+                         frame + (1 + i) * PAGE);
+    }
+    assert_int_equal(entries[508], 0);
+
+    genpaddr_t large = make(SLOT(7), ObjType_Frame, 2 * LARGE_PAGE_SIZE);
+    assert_ok(MAP(PDIR, SLOT(7), 0, 2, WRITABLE, 0, SLOT(8)));
+    assert_int_equal(entries_in(PDIR)[1] & (PTABLE_ADDRESS_MASK | PTABLE_LARGE_PAGE),
+                     (large + LARGE_PAGE_SIZE) | PTABLE_LARGE_PAGE);
+}
+
+TEST(huge_pages_need_the_processor_s_support)
+{
+    make_tables();
+    cap_create(&host.core, &host.work[7], ObjType_DevFrame, CAPRIGHTS_ALLRIGHTS, HUGE_PAGE_SIZE,
+               2 * HUGE_PAGE_SIZE);
+    assert_refused(MAP(PDPT, SLOT(7), 0, 1, WRITABLE, 0, MAPPING), SYS_ERR_WRONG_MAPPING);
+    host.core.config.has_huge_pages = true;
+    assert_ok(MAP(PDPT, SLOT(7), 0, 1, WRITABLE, 0, MAPPING));
+}
+
+TEST(neither_map_nor_protect_exceeds_the_rights)
+{
+    make_tables();
+    assert_ok(MINT(SLOT(7), FRAME, CAPRIGHTS_READ));
+    assert_refused(MAP(PTABLE, SLOT(7), 0, 1, WRITABLE, 0, MAPPING), SYS_ERR_VM_MAP_RIGHTS);
+    assert_refused(MAP(PTABLE, SLOT(7), 0, 1, PTABLE_USER_SUPERVISOR, 0, MAPPING),
+                   SYS_ERR_VM_MAP_RIGHTS);
+    assert_ok(MAP(PTABLE, SLOT(7), 0, 1, READ_ONLY, 0, MAPPING));
+    assert_refused(CALL(INVOKE_MAPPING_PROTECT, MAPPING, 0, 1, WRITABLE), SYS_ERR_VM_MAP_RIGHTS);
+
+    assert_ok(MAP(PTABLE, PTABLE, 1, 1, READ_ONLY, 0, SLOT(8)));
+    assert_refused(CALL(INVOKE_MAPPING_PROTECT, SLOT(8), 0, 1, WRITABLE), SYS_ERR_VM_MAP_RIGHTS);
+
+    assert_ok(MINT(SLOT(9), PTABLE, CAPRIGHTS_READ));
+    assert_refused(MAP(SLOT(9), FRAME, 2, 1, WRITABLE, 0, SLOT(10)), SYS_ERR_CAP_RIGHTS);
+}
+
+TEST(protect_changes_only_the_pages_named)
+{
+    make_tables();
+    assert_ok(MAP(PTABLE, FRAME, 10, 4, WRITABLE, 0, MAPPING));
+    assert_refused(CALL(INVOKE_MAPPING_PROTECT, MAPPING, 3, 2, READ_ONLY), SYS_ERR_VM_MAP_SIZE);
+    assert_refused(CALL(INVOKE_MAPPING_PROTECT, MAPPING, 2, -1UL, READ_ONLY), SYS_ERR_VM_MAP_SIZE);
+    assert_ok(CALL(INVOKE_MAPPING_PROTECT, MAPPING, 1, 2, READ_ONLY, 11 * PAGE));
+    for (unsigned i = 0; i < 4; i++)
+        assert_int_equal((entries[10 + i] & PTABLE_READ_WRITE) != 0, i == 0 || i == 3);
+    assert_int_equal(host_machine.page_flushes, 2);
+}
+
+TEST(mapping_is_not_copied_and_outlives_its_unmap)
+{
+    make_tables();
+    assert_ok(MAP(PTABLE, FRAME, 0, 4, WRITABLE, 0, MAPPING));
+    assert_refused(COPY(SLOT(7), MAPPING), SYS_ERR_CAP_NOT_COPYABLE);
+    assert_ok(RETYPE(SLOT(7), FRAME, 0, ObjType_Frame, PAGE, 1));
+    assert_refused(CALL(INVOKE_VNODE_UNMAP, PDIR, MAPPING), SYS_ERR_VM_NOT_MAPPED);
+    assert_ok(CALL(INVOKE_VNODE_UNMAP, PTABLE, MAPPING));
+    assert_int_equal(entries[0] | entries[3], 0);
+    assert_int_equal(host_machine.tlb_flushes, 1);
+    assert_int_equal(identify(MAPPING).type, ObjType_Frame_Mapping);
+    assert_refused(CALL(INVOKE_VNODE_UNMAP, PTABLE, MAPPING), SYS_ERR_VM_NOT_MAPPED);
+
+    /* Deleting it later leaves the entries' next user alone. */
+    assert_ok(MAP(PTABLE, FRAME, 0, 1, WRITABLE, 0, SLOT(8)));
+    assert_ok(DELETE(MAPPING));
+    assert_true(entries[0] & PTABLE_PRESENT);
+}
+
+TEST(losing_the_source_or_the_mapping_clears_entries_and_tlb)
+{
+    make_tables();
+    const struct syscall losses[] = {
+        {{SLOT(7)}, INVOKE_CAP_DELETE},
+        {{MAPPING}, INVOKE_CAP_DELETE},
+        {{FRAME}, INVOKE_CAP_REVOKE},
+        {{SLOT(7)}, INVOKE_CAP_REVOKE},
+    };
+    for (unsigned i = 0; i < ARRAY_LENGTH(losses); i++) {
+        DELETE(SLOT(7));
+        assert_ok(COPY(SLOT(7), FRAME));
+        assert_ok(MAP(PTABLE, SLOT(7), 0, 4, WRITABLE, 0, MAPPING));
+        host_machine.tlb_flushes = 0;
+        assert_ok(run_call(losses[i]));
+        assert_int_equal(entries[0] | entries[3], 0);
+        assert_int_equal(host_machine.tlb_flushes, 1);
+        assert_empty(MAPPING);
+    }
+}
+
+TEST(mappings_last_as_long_as_any_copy_of_their_table)
+{
+    make_tables();
+    assert_ok(COPY(SLOT(7), PTABLE));
+    assert_ok(MAP(PTABLE, FRAME, 100, 1, WRITABLE, 0, MAPPING));
+    assert_ok(MAP(SLOT(7), FRAME, 101, 1, WRITABLE, 0, SLOT(8)));
+    assert_ok(MAP(PDIR, SLOT(7), 0, 1, WRITABLE, 0, SLOT(9)));
+    assert_ok(DELETE(PTABLE));
+    assert_true(entries[100] & entries[101] & PTABLE_PRESENT);
+    assert_ok(DELETE(SLOT(7)));
+    assert_int_equal(entries_in(PDIR)[0], 0);
+    assert_int_not_equal(host_machine.tlb_flushes, 0);
+    assert_int_equal(extra_caps(), 4);
+}
+
+TEST(false_address_in_an_unmap_is_made_good_when_the_frame_goes)
+{
+    make_tables();
+    assert_ok(COPY(SLOT(7), FRAME));
+    assert_ok(MAP(PTABLE, SLOT(7), 0, 1, WRITABLE, 0, MAPPING));
+    assert_ok(CALL(INVOKE_VNODE_UNMAP, PTABLE, MAPPING, 99 * PAGE));
+    assert_ok(DELETE(MAPPING));
+    assert_int_equal(host_machine.tlb_flushes, 0);
+    assert_ok(DELETE(SLOT(7)));
+    assert_int_equal(host_machine.tlb_flushes, 1);
+}
+
+TEST(destroyed_root_table_is_no_longer_translated_through)
+{
+    genpaddr_t root = make(PML4, ObjType_VNode_x86_64_pml4, PAGE);
+    assert_ok(DELETE(PML4));
+    assert_int_equal(host_machine.forgotten_root, root);
+}
