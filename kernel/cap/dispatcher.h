@@ -33,7 +33,7 @@ struct dcb {
     uint64_t wakeup;
     struct monitor_call call;
     struct dispatcher_stop stop;
-    struct user_registers registers;
+    _Alignas(16) struct user_registers registers; /* an interrupt pushes straight into these */
 };
 
 _Static_assert(sizeof(struct dcb) <= OBJSIZE_DISPATCHER, "a dispatcher fits its object");

@@ -29,6 +29,7 @@ INVOCATION_TABLE(DEFINE_ENTRY)
 
 #define LIST_ENTRY(upper, lower, types, rights, options) [INVOKE_##upper] = enter_##lower,
 
+__attribute__((used))
 syscall_fn *const syscall_table[SYSCALL_COUNT + 1] = {[SYSCALL_WAIT] = plain_wait,
                                                       [SYSCALL_YIELD] = plain_yield,
                                                       [SYSCALL_SET_WAKEUP] = plain_set_wakeup,

@@ -36,6 +36,20 @@ void capops_reply(struct capops *capops, const struct message *about, errval_t r
     capops_send(capops, about->requester, &reply);
 }
 
+const struct boot_home *capops_home_from(const struct capops *capops, genpaddr_t address)
+{
+    const struct capops_config *config = &capops->config;
+    unsigned low = 0;
+    for (unsigned high = config->home_count; low < high;) {
+        unsigned middle = (low + high) / 2;
+        if (config->homes[middle].base + config->homes[middle].bytes <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < config->home_count ? &config->homes[low] : NULL;
+}
+
 bool capops_find_home(const struct capops *capops, struct address_range *range, unsigned *core)
 {
     const struct capops_config *config = &capops->config;
@@ -44,17 +58,9 @@ bool capops_find_home(const struct capops *capops, struct address_range *range, 
         return *core < config->core_count;
     }
 
-    unsigned low = 0;
-    for (unsigned high = config->home_count; low < high;) {
-        unsigned middle = (low + high) / 2;
-        if (config->homes[middle].base + config->homes[middle].bytes <= range->base)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == config->home_count || config->homes[low].base >= range->end)
+    const struct boot_home *home = capops_home_from(capops, range->base);
+    if (home == NULL || home->base >= range->end)
         return false;
-    const struct boot_home *home = &config->homes[low];
     if (range->base < home->base)
         range->base = home->base;
     if (range->end > home->base + home->bytes)

@@ -114,6 +114,9 @@ static inline void capops_scan_due(struct capops *capops)
     capops->reclaimer.pass_wanted = true;
 }
 
+/* The first home range that ends above an address, or NULL. */
+const struct boot_home *capops_home_from(const struct capops *capops, genpaddr_t address);
+
 /* Whether a reply or an answer is on its way here. */
 bool capops_is_expecting(const struct capops *capops);
 

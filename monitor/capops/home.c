@@ -149,9 +149,7 @@ static errval_t judge_retype(struct round *round)
 
 static struct address_range pages_of_run(const struct round *round, struct page_run run)
 {
-    genpaddr_t base = round->subject->pages.base;
-    return (struct address_range){base + ((genpaddr_t)run.first << BASE_PAGE_BITS),
-                                  base + ((genpaddr_t)run.end << BASE_PAGE_BITS)};
+    return page_run_range(round->subject->pages.base, run);
 }
 
 static uint32_t page_in_round(const struct round *round, genpaddr_t address)

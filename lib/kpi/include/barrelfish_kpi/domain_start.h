@@ -6,7 +6,7 @@
 #include <barrelfish_kpi/capref.h>
 
 #define DOMAIN_IMAGE_START 0x400000UL  /* programs are linked here or above */
-#define DOMAIN_IMAGE_LIMIT (1UL << 36) /* and end below this */
+#define DOMAIN_IMAGE_LIMIT (1UL << 32) /* and end below this */
 
 /* One Mapping that the loader made: a table in its parent, or pages in a leaf table. Parents come
  * first. Slots are addresses in the domain's own CSpace. */

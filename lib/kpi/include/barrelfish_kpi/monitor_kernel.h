@@ -63,6 +63,13 @@ struct page_run {
     uint32_t first, end;
 };
 
+/* The addresses of a run whose pages are counted from `base`. */
+static inline struct address_range page_run_range(genpaddr_t base, struct page_run run)
+{
+    return (struct address_range){base + ((genpaddr_t)run.first << BASE_PAGE_BITS),
+                                  base + ((genpaddr_t)run.end << BASE_PAGE_BITS)};
+}
+
 /* A core's part in a round. Of the first `examined` pages it holds nothing in the gaps and
  * something in each of the others; about later pages it says nothing. */
 struct round_answer {

@@ -1,0 +1,121 @@
+/* The information structures of Multiboot 1, which QEMU speaks, and Multiboot2, which GRUB does. */
+#include "firmware.h"
+
+#define MEMORY_AVAILABLE 1
+#define PHYSICAL_LIMIT (1UL << 46)
+#define COMMAND_LINE_MAX 4096
+
+enum { HAS_COMMAND_LINE = 1 << 2, HAS_MODULES = 1 << 3, HAS_MEMORY_MAP = 1 << 6 };
+enum { TAG_END, TAG_COMMAND_LINE, TAG_MODULE = 3, TAG_MEMORY_MAP = 6, TAG_RSDP = 14, TAG_XSDP };
+
+static void read_options(struct boot_record *record, const char *text, size_t limit)
+{
+    static const char broadcast[] = "revoke=broadcast";
+    for (size_t start = 0, end = 0; start < limit && text[start] != '\0'; start = end) {
+        while (end < limit && text[end] != '\0' && text[end] != ' ')
+            end++;
+        if (end - start == sizeof broadcast - 1 &&
+            __builtin_memcmp(text + start, broadcast, end - start) == 0)
+            record->options |= BOOT_OPTION_BROADCAST;
+        end += end < limit && text[end] == ' ';
+    }
+}
+
+/* Both versions' entries are a base, a length and a type, `skip` bytes into each record. RAM is
+ * rounded inwards, and where entries overlap the one that is not RAM wins. A stride of 0 means
+ * that each record starts with its own size. */
+static void read_memory_map(struct boot_record *record, const char *map, size_t bytes,
+                            size_t stride, size_t skip)
+{
+    const size_t entry_bytes = skip + 20;
+    for (int reserving = 0; reserving <= 1; reserving++) {
+        for (size_t at = 0; at + entry_bytes <= bytes;) {
+            genpaddr_t base = boot_field(map, at + skip, 8);
+            gensize_t length = boot_field(map, at + skip + 8, 8);
+            bool available = boot_field(map, at + skip + 16, 4) == MEMORY_AVAILABLE;
+            size_t step = stride != 0 ? stride : boot_field(map, at, 4) + skip;
+            at += step < entry_bytes ? entry_bytes : step;
+            if (base >= PHYSICAL_LIMIT)
+                continue;
+            genpaddr_t end = length < PHYSICAL_LIMIT - base ? base + length : PHYSICAL_LIMIT;
+            if (available && !reserving) {
+                range_set_add(&record->ram, ROUND_UP(base, BASE_PAGE_SIZE),
+                              ROUND_DOWN(end, BASE_PAGE_SIZE));
+            } else if (!available && reserving && length != 0) {
+                struct address_range pages = range_of_pages(base, end);
+                range_set_remove(&record->ram, pages.base, pages.end);
+            }
+        }
+    }
+}
+
+static void read_module(struct boot_record *record, const void *module)
+{
+    if (record->archive.end != 0)
+        boot_fail(record, "the loader gave several modules; the boot archive must be the only one");
+    record->archive = (struct address_range){boot_field(module, 0, 4), boot_field(module, 4, 4)};
+}
+
+static void read_version1(struct boot_record *record, genpaddr_t address)
+{
+    const void *information = boot_memory(address, 52);
+    uint64_t flags = information ? boot_field(information, 0, 4) : 0;
+    const char *text = flags & HAS_COMMAND_LINE
+                           ? boot_memory(boot_field(information, 16, 4), COMMAND_LINE_MAX)
+                           : NULL;
+    if (text)
+        read_options(record, text, COMMAND_LINE_MAX);
+    for (uint64_t i = 0; flags & HAS_MODULES && i < boot_field(information, 20, 4) && i < 2; i++) {
+        const void *module = boot_memory(boot_field(information, 24, 4) + 16 * i, 16);
+        if (module)
+            read_module(record, module);
+    }
+    if (flags & HAS_MEMORY_MAP) {
+        size_t bytes = boot_field(information, 44, 4);
+        const char *map = boot_memory(boot_field(information, 48, 4), bytes);
+        if (map)
+            read_memory_map(record, map, bytes, 0, 4);
+    }
+}
+
+static void read_version2(struct boot_record *record, genpaddr_t address)
+{
+    const char *information = boot_memory(address, 8);
+    size_t total = information ? boot_field(information, 0, 4) : 0;
+    if (boot_memory(address, total) == NULL)
+        return;
+    bool has_xsdp = false;
+    for (size_t at = 8; at + 8 <= total;) {
+        uint64_t type = boot_field(information, at, 4);
+        size_t bytes = boot_field(information, at + 4, 4);
+        if (type == TAG_END || bytes < 8 || bytes > total - at)
+            return;
+        const char *body = information + at + 8;
+        if (type == TAG_COMMAND_LINE) {
+            read_options(record, body, bytes - 8);
+        } else if (type == TAG_MODULE && bytes >= 16) {
+            read_module(record, body);
+        } else if (type == TAG_MEMORY_MAP && bytes >= 16 && boot_field(body, 0, 4) != 0) {
+            read_memory_map(record, body + 8, bytes - 16, boot_field(body, 0, 4), 0);
+        } else if (type == TAG_XSDP || (type == TAG_RSDP && !has_xsdp)) {
+            has_xsdp = type == TAG_XSDP;
+            record->acpi_rsdp = address + at + 8;
+        }
+        at += ROUND_UP(bytes, 8);
+    }
+}
+
+void multiboot_read(struct boot_record *record, uint32_t magic, genpaddr_t information)
+{
+    if (magic == MULTIBOOT1_LOADER_MAGIC)
+        read_version1(record, information);
+    else if (magic == MULTIBOOT2_LOADER_MAGIC)
+        read_version2(record, information);
+    else
+        boot_fail(record, "the loader speaks neither Multiboot nor Multiboot2");
+
+    if (record->ram.count == 0)
+        boot_fail(record, "the loader gave no memory map");
+    if (record->archive.end <= record->archive.base || record->archive.base & BASE_PAGE_MASK)
+        boot_fail(record, "the loader gave no page-aligned boot archive");
+}

@@ -1,0 +1,190 @@
+/* Entering and leaving the CPU driver. It runs with interrupts off, and keeps nothing on its stack
+ * from one entry to the next. */
+#include "arch/x86_64/arch.h"
+
+#define RFLAGS_TRAP_AND_RESUME 0x10100
+
+.macro PUSH_REGISTERS
+    .irp name, rax, rbx, rcx, rdx, rsi, rdi, rbp, r8, r9, r10, r11, r12, r13, r14, r15
+    push %\name
+    .endr
+.endm
+
+.macro POP_REGISTERS
+    .irp name, r15, r14, r13, r12, r11, r10, r9, r8, rbp, rdi, rsi, rdx, rcx, rbx, rax
+    pop %\name
+    .endr
+.endm
+
+.macro IF_SMAP instruction
+    cmpb $0, cpu + CPU_HAS_SMAP(%rip)
+    je 9f
+    \instruction
+9:
+.endm
+
+    .text
+
+/* Builds a struct syscall_frame. Unless the scheduler wants attention, the registers that C
+ * functions keep are never saved. */
+    .globl syscall_entry
+syscall_entry:
+    mov %rsp, kernel_stack_top - 8(%rip)
+    mov $kernel_stack_top - 8, %rsp
+    .irp name, r11, rcx, rax, r9, r8, r10, rdx, rsi, rdi
+    push %\name
+    .endr
+    mov $this_core, %rdi
+    mov %rsp, %rsi
+    cmp syscall_count(%rip), %rax
+    cmovae syscall_count(%rip), %rax
+    call *syscall_table(, %rax, 8)
+
+    cmpb $0, this_core + CORE_ATTENTION(%rip)
+    jne 1f
+    /* sysret to a non-canonical address would fault in ring 0, on the user's stack. */
+    mov 56(%rsp), %rcx
+    mov %rcx, %rdi
+    shr $47, %rdi
+    jnz 1f
+    mov 64(%rsp), %r11
+    .irp name, esi, r8d, r9d, r10d
+    xor %\name, %\name
+    .endr
+    mov 72(%rsp), %rsp
+    sysretq
+
+1:  mov cpu + CPU_REGISTERS(%rip), %rcx
+    mov %r15, 0(%rcx)
+    mov %r14, 8(%rcx)
+    mov %r13, 16(%rcx)
+    mov %r12, 24(%rcx)
+    mov %rbp, 64(%rcx)
+    mov %rbx, 104(%rcx)
+    mov %rsp, %rdi
+    mov %rax, %rsi
+    call syscall_leave
+
+/* resume_user(const struct user_registers *). The caller has checked rip, and the selectors are
+ * the only ones that user mode can load, so neither instruction can fault. */
+    .globl resume_user
+resume_user:
+    mov %rdi, %rsp
+    POP_REGISTERS
+    cmp (%rsp), %rcx
+    jne 1f
+    cmp 16(%rsp), %r11
+    jne 1f
+    test $RFLAGS_TRAP_AND_RESUME, %r11d
+    jnz 1f
+    mov 24(%rsp), %rsp
+    sysretq
+1:  iretq
+
+/* From user mode, the processor's frame and these pushes land in the dispatcher's registers. */
+trap_entry:
+    PUSH_REGISTERS
+    cld
+    IF_SMAP clac
+    mov %rsp, %rdi
+    testb $3, 128(%rsp)
+    jz 1f
+    mov $kernel_stack_top, %rsp
+    call trap_from_user
+1:  call trap_from_kernel
+    POP_REGISTERS
+    iretq
+
+/* A single step can be reported on the CPU driver's first instruction, before it has a stack; so
+ * this has its own, and moves the frame to where trap_entry expects it. */
+debug_entry:
+    testb $3, 8(%rsp)
+    jz ignore_entry
+    mov %rax, -8(%rsp)
+    mov %rsp, %rax
+    mov cpu + CPU_REGISTERS(%rip), %rsp
+    add $REGISTERS_END, %rsp
+    .irp offset, 32, 24, 16, 8, 0
+    push \offset(%rax)
+    .endr
+    mov -8(%rax), %rax
+    movq $0, trap_code(%rip)
+    movl $VECTOR_DEBUG, trap_vector(%rip)
+    jmp trap_entry
+
+ignore_entry:
+    iretq
+
+    .balign TRAP_STUB_BYTES
+    .globl trap_stubs
+trap_stubs:
+    .set vector, 0
+    .rept VECTOR_COUNT
+    .if vector == VECTOR_DEBUG
+    jmp debug_entry
+    .elseif vector == VECTOR_NMI || vector == VECTOR_SPURIOUS
+    iretq
+    .else
+    .if vector == 8 || (vector >= 10 && vector <= 14) || vector == 17 || vector == 21
+    popq trap_code(%rip)
+    .else
+    movq $0, trap_code(%rip)
+    .endif
+    movl $vector, trap_vector(%rip)
+    jmp trap_entry
+    .endif
+    .balign TRAP_STUB_BYTES
+    .set vector, vector + 1
+    .endr
+
+/* idle(bool halt): let interrupts in. One that comes never returns here. */
+    .globl idle, idle_end
+idle:
+    mov $kernel_stack_top, %rsp
+    test %dil, %dil
+    jz 1f
+    sti
+    hlt
+1:  sti
+    pause
+    cli
+idle_end:
+    call cpu_resume
+
+/* A fault between these labels continues at user_access_failed. */
+    .globl user_access_start, user_access_end, user_access_failed
+user_access_start:
+
+/* bool copy_user(to, from, bytes) */
+    .globl copy_user
+copy_user:
+    IF_SMAP stac
+    test $7, %dl
+    jnz 2f
+1:  mov -8(%rsi, %rdx), %rax
+    mov %rax, -8(%rdi, %rdx)
+    sub $8, %rdx
+    jnz 1b
+    jmp 3f
+2:  mov %rdx, %rcx
+    rep movsb
+3:  IF_SMAP clac
+    mov $1, %eax
+    ret
+
+/* bool restore_fpu(area, features): user mode can write the area, so it may be malformed. */
+    .globl restore_fpu
+restore_fpu:
+    mov %esi, %eax
+    xor %edx, %edx
+    xrstor64 (%rdi)
+    mov $1, %eax
+    ret
+user_access_end:
+
+user_access_failed:
+    IF_SMAP clac
+    xor %eax, %eax
+    ret
+
+    .section .note.GNU-stack, "", @progbits

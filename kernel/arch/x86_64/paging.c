@@ -1,0 +1,110 @@
+/* The CPU driver's half of every address space, and the TLB. No page of it is both writable and
+ * executable. */
+#include "arch/x86_64/arch.h"
+
+#define ENTRY_GLOBAL BIT(8)
+#define ENTRY_TABLE (PTABLE_PRESENT | PTABLE_READ_WRITE)
+#define ENTRY_CODE (PTABLE_PRESENT | ENTRY_GLOBAL)
+#define ENTRY_CONSTANTS (ENTRY_CODE | PTABLE_EXECUTE_DISABLE)
+#define ENTRY_DATA (ENTRY_CONSTANTS | PTABLE_READ_WRITE)
+
+extern char image_start[], image_constants[], image_loaded_end[], core_data_start[], image_end[];
+
+/* The root entries for all memory, which every core shares. */
+static uint64_t memory_entries[PTABLE_SIZE - PML4_USER_ENTRIES - 1] BOOT_ONLY;
+
+static uint64_t *table_under(uint64_t *entry, boot_allocator *allocate)
+{
+    if (*entry == 0)
+        *entry = allocate(BASE_PAGE_SIZE) | ENTRY_TABLE;
+    return phys_to_virt(*entry & PTABLE_ADDRESS_MASK);
+}
+
+void paging_map_memory(genpaddr_t limit, boot_allocator *allocate)
+{
+    /* The first 4 GiB mix RAM with devices, and a page must not span two memory types. */
+    bool has_huge_pages = cpu_has_huge_pages();
+    for (genpaddr_t at = 0; at < limit || at < BOOT_MAPPED_BYTES; at += HUGE_PAGE_SIZE) {
+        uint64_t *pointers = table_under(&memory_entries[X86_64_PML4_BASE(at)], allocate);
+        uint64_t *entry = &pointers[X86_64_PDPT_BASE(at)];
+        if (has_huge_pages && at >= BOOT_MAPPED_BYTES) {
+            *entry = at | ENTRY_DATA | PTABLE_LARGE_PAGE;
+            continue;
+        }
+        uint64_t *directory = table_under(entry, allocate);
+        for (unsigned i = 0; i < PTABLE_SIZE; i++)
+            directory[i] = (at + i * LARGE_PAGE_SIZE) | ENTRY_DATA | PTABLE_LARGE_PAGE;
+    }
+
+    genpaddr_t early_root;
+    __asm__ volatile("mov %%cr3, %0" : "=r"(early_root));
+    __builtin_memcpy((uint64_t *)phys_to_virt(early_root) + PML4_USER_ENTRIES, memory_entries,
+                     sizeof memory_entries);
+    x86_write_cr3(early_root);
+}
+
+static void map_pages(uint64_t *leaves, const char *from, const char *to, genpaddr_t base,
+                      uint64_t flags)
+{
+    for (; from < to; from += BASE_PAGE_SIZE, base += BASE_PAGE_SIZE)
+        leaves[X86_64_PTABLE_BASE(from)] = base | flags;
+}
+
+struct cpu *paging_create_core(genpaddr_t local_apic, boot_allocator *allocate)
+{
+    genpaddr_t root = allocate(BASE_PAGE_SIZE);
+    uint64_t *table = phys_to_virt(root);
+    __builtin_memcpy(table + PML4_USER_ENTRIES, memory_entries, sizeof memory_entries);
+    table = table_under(&table[X86_64_PML4_BASE(image_start)], allocate);
+    table = table_under(&table[X86_64_PDPT_BASE(image_start)], allocate);
+    table = table_under(&table[X86_64_PDIR_BASE(image_start)], allocate);
+
+    genpaddr_t data = allocate((uintptr_t)image_end - (uintptr_t)core_data_start);
+    map_pages(table, image_start, image_constants, KERNEL_LOAD_ADDRESS, ENTRY_CODE);
+    map_pages(table, image_constants, image_loaded_end,
+              (uintptr_t)image_constants - KERNEL_VIRTUAL_OFFSET, ENTRY_CONSTANTS);
+    map_pages(table, core_data_start, image_end, data, ENTRY_DATA);
+    table[X86_64_PTABLE_BASE(APIC_ADDRESS)] =
+        local_apic | ENTRY_DATA | PTABLE_CACHE_DISABLED | PTABLE_WRITE_THROUGH;
+
+    struct cpu *other = phys_to_virt(data + ((uintptr_t)&cpu - (uintptr_t)core_data_start));
+    other->own_root = other->loaded_root = root;
+    return other;
+}
+
+void platform_zero(genpaddr_t address, gensize_t bytes)
+{
+    void *to = phys_to_virt(address);
+    size_t words = bytes / sizeof(uint64_t);
+    __asm__ volatile("rep stosq" : "+D"(to), "+c"(words) : "a"(0) : "memory");
+}
+
+void platform_flush_tlb(struct core *core)
+{
+    (void)core;
+    x86_write_cr3(cpu.loaded_root);
+}
+
+void platform_flush_page(struct core *core, genvaddr_t address)
+{
+    (void)core;
+    __asm__ volatile("invlpg (%0)" : : "r"(address) : "memory");
+}
+
+void platform_prepare_root(struct core *core, genpaddr_t root)
+{
+    const uint64_t *own = phys_to_virt(cpu.own_root);
+    uint64_t *entries = phys_to_virt(root);
+    unsigned last = PML4_USER_ENTRIES + X86_64_PML4_BASE(core->config.memory_limit - 1);
+    for (unsigned i = PML4_USER_ENTRIES; i <= last; i++)
+        entries[i] = own[i];
+    entries[PTABLE_SIZE - 1] = own[PTABLE_SIZE - 1];
+}
+
+void platform_forget_root(struct core *core, genpaddr_t root)
+{
+    if (cpu.loaded_root != root)
+        return;
+    cpu.loaded_root = cpu.own_root;
+    platform_flush_tlb(core);
+}

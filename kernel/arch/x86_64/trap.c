@@ -1,0 +1,228 @@
+/* What happens between entering the CPU driver and leaving it: faults, interrupts, upcalls and the
+ * switch from one dispatcher to another. */
+#include "arch/x86_64/arch.h"
+#include "cap/work.h"
+#include "ipc/lmp.h"
+#include "sched/sched.h"
+#include "syscall/syscall.h"
+
+#define USED_BY_ASSEMBLY __attribute__((used))
+#define CLEAN_RFLAGS 0x202
+#define SYSCALL_INSTRUCTION_BYTES 2
+
+_Static_assert(offsetof(struct core, sched.attention) == CORE_ATTENTION &&
+                   offsetof(struct cpu, registers) == CPU_REGISTERS &&
+                   offsetof(struct cpu, has_smap) == CPU_HAS_SMAP &&
+                   offsetof(struct user_registers, fs_base) == REGISTERS_END,
+               "entry.S has these offsets");
+
+struct syscall_frame {
+    struct syscall call;
+    uint64_t rip, rflags, rsp;
+};
+
+_Noreturn void resume_user(const struct user_registers *registers);
+_Noreturn void idle(bool halt);
+bool copy_user(void *to, const void *from, size_t bytes);
+bool restore_fpu(const void *area, uint64_t features);
+extern const char idle_end[], user_access_start[], user_access_end[], user_access_failed[];
+
+USED_BY_ASSEMBLY struct core this_core;
+USED_BY_ASSEMBLY const uint64_t syscall_count = SYSCALL_COUNT;
+USED_BY_ASSEMBLY uint32_t trap_vector;
+USED_BY_ASSEMBLY uint64_t trap_code;
+
+static inline bool is_user_range(uint64_t address, size_t bytes)
+{
+    return address <= USER_ADDRESS_LIMIT - bytes;
+}
+
+bool platform_copy_in(void *to, uint64_t user_address, size_t bytes)
+{
+    return bytes == 0 ||
+           (is_user_range(user_address, bytes) && copy_user(to, (void *)user_address, bytes));
+}
+
+bool platform_copy_out(uint64_t user_address, const void *from, size_t bytes)
+{
+    return bytes == 0 ||
+           (is_user_range(user_address, bytes) && copy_user((void *)user_address, from, bytes));
+}
+
+static inline void *fpu_area(struct dispatcher_shared *shared)
+{
+    return (char *)shared + DISPATCHER_FPU_OFFSET;
+}
+
+void platform_prepare_dispatcher(struct dispatcher_shared *shared)
+{
+    /* An empty header means the initial state, except that MXCSR is always loaded. */
+    enum { MXCSR_OFFSET = 24, MXCSR_DEFAULT = 0x1f80, HEADER_OFFSET = 512, HEADER_BYTES = 64 };
+    char *area = fpu_area(shared);
+    *(uint32_t *)(area + MXCSR_OFFSET) = MXCSR_DEFAULT;
+    platform_zero(virt_to_phys(area + HEADER_OFFSET), HEADER_BYTES);
+}
+
+static inline void upcall(struct dcb *dcb, uint64_t vector, uint64_t code, uint64_t address)
+{
+    struct dispatcher_shared *shared = dcb->shared;
+    shared->disabled = 1;
+    shared->upcall.rip = dcb->registers.rip;
+    shared->upcall.rflags = dcb->registers.rflags;
+    shared->upcall.vector = vector;
+    shared->upcall.code = code;
+    shared->upcall.address = address;
+    dcb->registers.rip = shared->entry;
+    dcb->registers.rflags = CLEAN_RFLAGS;
+}
+
+static void stop_for_fault(struct dcb *dcb, uint32_t vector, uint64_t code, uint64_t address)
+{
+    dispatcher_stop(
+        &this_core, dcb,
+        &(struct dispatcher_stop){STOP_FAULTED, vector, code, address, dcb->registers.rip});
+}
+
+static inline void fault(struct dcb *dcb, uint32_t vector, uint64_t code, uint64_t address)
+{
+    if (unlikely(dcb->shared->disabled))
+        stop_for_fault(dcb, vector, code, address);
+    else
+        upcall(dcb, vector, code, address);
+}
+
+/* Vector registers are switched eagerly, so they never belong to anyone but `current`. */
+static inline void switch_out(struct dcb *dcb)
+{
+    __asm__ volatile("xsave64 (%0)"
+                     :
+                     : "r"(fpu_area(dcb->shared)), "a"((uint32_t)cpu.fpu_features), "d"(0)
+                     : "memory");
+    __asm__ volatile("rdfsbase %0; rdgsbase %1"
+                     : "=r"(dcb->registers.fs_base), "=r"(dcb->registers.gs_base));
+}
+
+static inline bool switch_in(struct dcb *dcb)
+{
+    cpu.registers = &dcb->registers;
+    cpu.task_state.ring0_stack = (uint64_t)&dcb->registers + REGISTERS_END;
+    __asm__ volatile("wrfsbase %0; wrgsbase %1"
+                     :
+                     : "r"(dcb->registers.fs_base), "r"(dcb->registers.gs_base));
+    return restore_fpu(fpu_area(dcb->shared), cpu.fpu_features);
+}
+
+/* Returns only if the dispatcher cannot run on and has been blamed for it. */
+static inline void try_resume(struct dcb *dcb)
+{
+    if (unlikely(dcb->shared->pending && !dcb->shared->disabled))
+        upcall(dcb, UPCALL_EVENT, 0, 0);
+    if (likely(dcb->registers.rip < USER_ADDRESS_LIMIT))
+        resume_user(&dcb->registers);
+    fault(dcb, VECTOR_PROTECTION, 0, 0);
+}
+
+USED_BY_ASSEMBLY _Noreturn void cpu_resume(void)
+{
+    for (;;) {
+        struct dcb *last = this_core.sched.current;
+        struct dcb *next = sched_pick(&this_core);
+        if (last && last != next)
+            switch_out(last);
+        if (unlikely(next == NULL))
+            idle(work_is_done(&this_core) && !this_core.sched.attention &&
+                 list_is_empty(&this_core.sched.ready));
+        if (next != last && unlikely(!switch_in(next))) {
+            stop_for_fault(next, VECTOR_PROTECTION, 0, 0);
+            continue;
+        }
+        genpaddr_t root = next->slots[DCB_VROOT].base;
+        if (root != cpu.loaded_root) {
+            cpu.loaded_root = root;
+            this_core.tlb_unsure = false;
+            x86_write_cr3(root);
+        }
+        try_resume(next);
+    }
+}
+
+/* entry.S has stored the registers that C functions keep. A caller that was destroyed has not had
+ * its memory reused yet, so writing the rest there is harmless too. */
+USED_BY_ASSEMBLY _Noreturn void syscall_leave(const struct syscall_frame *frame, errval_t error,
+                                              uint64_t value)
+{
+    struct user_registers *to = cpu.registers;
+    const uint64_t *arguments = frame->call.arguments;
+    to->rsp = frame->rsp;
+    to->r11 = to->rflags = frame->rflags;
+    if (unlikely(error == SYS_ERR_RESTART)) {
+        to->rcx = to->rip = frame->rip - SYSCALL_INSTRUCTION_BYTES;
+        to->rax = frame->call.number;
+        to->rdi = arguments[0];
+        to->rsi = arguments[1];
+        to->rdx = arguments[2];
+        to->r10 = arguments[3];
+        to->r8 = arguments[4];
+        to->r9 = arguments[5];
+        x86_pause();
+    } else {
+        /* The other scratch registers get back values that the caller itself had earlier. */
+        to->rcx = to->rip = frame->rip;
+        to->rax = error;
+        to->rdx = value;
+    }
+    cpu_resume();
+}
+
+static _Noreturn void interrupt(uint32_t vector)
+{
+    apic_end_interrupt();
+    if (vector == VECTOR_TIMER)
+        sched_timer(&this_core);
+    else if (vector == VECTOR_WAKE_MONITOR)
+        sched_raise(&this_core, this_core.sched.monitor, PENDING_ENDPOINT);
+    else if (vector == VECTOR_MAILBOX)
+        apic_drain_mailbox();
+    else if (vector >= VECTOR_FIRST_IRQ)
+        lmp_signal_name(&this_core, this_core.irq_endpoints[vector - VECTOR_FIRST_IRQ]);
+    cpu_resume();
+}
+
+static inline uint64_t fault_address(void)
+{
+    uint64_t address = 0;
+    if (trap_vector == VECTOR_PAGE_FAULT)
+        __asm__ volatile("mov %%cr2, %0" : "=r"(address));
+    return address;
+}
+
+static _Noreturn void fatal_trap(const struct user_registers *registers)
+{
+    panic("core %u: exception %u, code %lx, at ip %lx, address %lx", cpu.id, trap_vector, trap_code,
+          registers->rip, fault_address());
+}
+
+USED_BY_ASSEMBLY _Noreturn void trap_from_user(const struct user_registers *registers)
+{
+    if (trap_vector >= VECTOR_FIRST_INTERRUPT)
+        interrupt(trap_vector);
+    /* Only the machine's own failures come on another stack. */
+    if (unlikely(registers != cpu.registers))
+        fatal_trap(registers);
+    struct dcb *dcb = this_core.sched.current;
+    fault(dcb, trap_vector, trap_code, fault_address());
+    if (likely(this_core.sched.current))
+        try_resume(dcb);
+    cpu_resume();
+}
+
+USED_BY_ASSEMBLY void trap_from_kernel(struct user_registers *registers)
+{
+    const char *at = (const char *)registers->rip;
+    if (trap_vector >= VECTOR_FIRST_INTERRUPT && at >= (const char *)idle && at < idle_end)
+        interrupt(trap_vector);
+    if ((trap_vector != VECTOR_PAGE_FAULT && trap_vector != VECTOR_PROTECTION) ||
+        at < user_access_start || at >= user_access_end)
+        fatal_trap(registers);
+    registers->rip = (uint64_t)user_access_failed;
+}

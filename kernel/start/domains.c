@@ -1,0 +1,271 @@
+/* Boot code acts as a dispatcher that never runs, with a few slots in a page of its own, and uses
+ * the same loader and invocations as the spawn server. */
+#include "start/domains.h"
+
+#include "arch/x86_64/arch.h"
+#include "cap/copy.h"
+#include "cap/cspace.h"
+#include "sched/sched.h"
+#include "syscall/syscall.h"
+#include <barrelfish_kpi/archive.h>
+#include <barrelfish_kpi/invoke_stubs.h>
+#include <barrelfish_kpi/loader.h>
+
+#define SERVER_STACK_BYTES (32UL << 10)
+#define SERVER_RAM_BYTES (256UL << 10)
+#define MONITOR_STACK_BYTES (8UL << 10)
+#define READ_ONLY (PTABLE_USER_SUPERVISOR | PTABLE_EXECUTE_DISABLE)
+#define ROOT_CNODES_BYTES(info) \
+    (DIVIDE_ROUND_UP((info)->home_count, L2_CNODE_SLOTS) * OBJSIZE_L2CNODE)
+
+enum system_domain { MONITOR, MEMORY_SERVER, SPAWN_SERVER, INIT, SYSTEM_DOMAINS };
+static const char *const names[SYSTEM_DOMAINS] = {"monitor", "mem_serv", "spawnd", "init"};
+
+enum { SLOT_ARCHIVE, SLOT_AREA, SLOT_POOL, SLOT_RAM, SLOT_CSPACE, SLOT_DISPATCHER, BOOT_SLOTS };
+#define BOOT_CAP(slot) ((struct capref)CAPREF_INIT(1, slot))
+
+struct scratch {
+    struct dcb dcb;
+    _Alignas(CACHE_LINE_SIZE) struct slot root[2];
+    struct slot slots[BOOT_SLOTS];
+};
+_Static_assert(sizeof(struct scratch) <= BASE_PAGE_SIZE, "boot code has one page");
+
+struct plan {
+    struct loader_job job;
+    struct loader_area areas[2];
+    char *argv[2];
+    gensize_t bytes;
+};
+
+struct sysret boot_syscall(uint64_t number, const uint64_t arguments[SYSCALL_ARGUMENTS])
+{
+    struct syscall call = {.number = number};
+    __builtin_memcpy(call.arguments, arguments, sizeof call.arguments);
+    struct sysret result;
+    do
+        result = syscall_run(&this_core, &call);
+    while (result.error == SYS_ERR_RESTART);
+    return result;
+}
+
+static void require(errval_t err, enum system_domain domain)
+{
+    if (err_is_fail(err))
+        panic("cannot start %s: %s", names[domain], err_getstring(err));
+}
+
+static struct slot *slot_of(struct capref ref)
+{
+    struct place place = {0};
+    if (cspace_locate(this_core.sched.current, capref_address(ref), &place) != SYS_ERR_OK ||
+        place.slot == NULL)
+        panic("boot code named a slot that does not exist");
+    return place.slot;
+}
+
+static errval_t map_frame(void *context, struct capref frame, size_t bytes, void **address)
+{
+    (void)context, (void)bytes;
+    *address = phys_to_virt(slot_of(frame)->base);
+    return SYS_ERR_OK;
+}
+
+static void choose_areas(const struct boot_info *info, enum system_domain domain, struct plan *plan)
+{
+    struct loader_area *area = plan->areas;
+    struct loader_area system = {BOOT_CAP(SLOT_AREA), 0, info->status_offset, SYSTEM_AREA_ADDRESS,
+                                 READ_ONLY};
+    if (domain == MONITOR) {
+        *area++ = (struct loader_area){BOOT_CAP(SLOT_POOL), 0, info->monitor_pool_bytes,
+                                       MONITOR_POOL_ADDRESS, PTABLE_ACCESS_DEFAULT};
+        system.bytes = info->area_bytes;
+        system.attr = PTABLE_ACCESS_DEFAULT;
+    } else if (domain == MEMORY_SERVER) {
+        system.bytes = info->rings_offset;
+    }
+    *area++ = system;
+    if (domain >= SPAWN_SERVER) {
+        *area++ = (struct loader_area){BOOT_CAP(SLOT_ARCHIVE), 0, info->archive_bytes,
+                                       BOOT_ARCHIVE_ADDRESS, READ_ONLY};
+    }
+    plan->job.areas = plan->areas;
+    plan->job.area_count = (size_t)(area - plan->areas);
+}
+
+static void make_plan(const struct boot_info *info, enum system_domain domain, unsigned core,
+                      struct plan *plan)
+{
+    const char *archive = phys_to_virt(info->archive_base);
+    const struct archive_entry *file = NULL;
+    require(archive_find(archive, info->archive_bytes, names[domain], &file), domain);
+    plan->argv[0] = (char *)names[domain];
+    plan->argv[1] = NULL;
+    plan->job = (struct loader_job){
+        .name = names[domain],
+        .image = archive + file->offset,
+        .image_bytes = file->size,
+        .image_frame = BOOT_CAP(SLOT_ARCHIVE),
+        .image_offset = file->offset,
+        .argv = plan->argv,
+        .stack_bytes = domain == MONITOR ? MONITOR_STACK_BYTES : SERVER_STACK_BYTES,
+        .ram_bytes = domain == MONITOR ? 0 : SERVER_RAM_BYTES,
+        .domain_id = BOOT_DOMAIN_ID(core, domain),
+        .core_id = (coreid_t)core,
+        .core_count = info->core_count,
+        .tsc_per_ms = info->tsc_per_ms,
+        .supervisor = NULL_CAP,
+        .root = BOOT_CAP(SLOT_CSPACE),
+        .dispatcher = BOOT_CAP(SLOT_DISPATCHER),
+        .map = map_frame,
+    };
+    choose_areas(info, domain, plan);
+    require(loader_measure(&plan->job, &plan->bytes), domain);
+}
+
+gensize_t domains_measure(const struct boot_info *info)
+{
+    gensize_t bytes = info->monitor_pool_bytes + BOOT_HOMES_MAX * sizeof(struct slot);
+    for (enum system_domain domain = 0; domain < SYSTEM_DOMAINS; domain++) {
+        struct plan plan;
+        make_plan(info, domain, 0, &plan);
+        bytes += plan.bytes;
+    }
+    return bytes;
+}
+
+/* Put the next bytes of the slice into SLOT_RAM. */
+static void take_ram(genpaddr_t *next, gensize_t bytes)
+{
+    uint64_t unused;
+    invoke_cap_delete(BOOT_CAP(SLOT_RAM), &unused);
+    if (bytes != 0) {
+        cap_create(&this_core, slot_of(BOOT_CAP(SLOT_RAM)), ObjType_RAM, CAPRIGHTS_ALLRIGHTS, *next,
+                   *next + bytes);
+    }
+    *next += bytes;
+}
+
+static struct slot *task_slot(const struct loader_job *job, cslot_t slot)
+{
+    return slot_of(loader_slot(job, ROOTCN_SLOT_TASKCN, slot));
+}
+
+static void grant_units(const struct loader_job *job, cslot_t slot, enum objtype type,
+                        uint64_t first, uint64_t count)
+{
+    cap_create(&this_core, task_slot(job, slot), type, CAPRIGHTS_ALLRIGHTS,
+               synthetic_address(job->core_id, first),
+               synthetic_address(job->core_id, first + count));
+}
+
+static void grant_roots(const struct loader_job *job, const struct boot_info *info,
+                        genpaddr_t *next)
+{
+    take_ram(next, ROOT_CNODES_BYTES(info));
+    require(invoke_cap_retype(BOOT_CAP(SLOT_RAM), loader_root_slot(job, ROOTCN_SLOT_ROOTS), 0,
+                              ObjType_L2CNode, OBJSIZE_L2CNODE,
+                              ROOT_CNODES_BYTES(info) / OBJSIZE_L2CNODE),
+            MEMORY_SERVER);
+    for (unsigned i = 0; i < info->home_count; i++) {
+        const struct boot_home *home = &info->homes[i];
+        struct capref root =
+            loader_slot(job, ROOTCN_SLOT_ROOTS + i / L2_CNODE_SLOTS, i % L2_CNODE_SLOTS);
+        if (!home->is_device)
+            cap_create_root(&this_core, slot_of(root), ObjType_RAM, home->base,
+                            home->base + home->bytes);
+    }
+}
+
+static void grant_devices(const struct loader_job *job, const struct boot_info *info)
+{
+    grant_units(job, TASKCN_SLOT_IO, ObjType_IO, 0, SYNTHETIC_IO_PORTS);
+    cslot_t slot = TASKCN_SLOT_DEVICES;
+    for (const struct boot_home *home = info->homes; home < info->homes + info->home_count;
+         home++) {
+        if (home->is_device) {
+            cap_create(&this_core, task_slot(job, slot++), ObjType_PhysAddr, CAPRIGHTS_ALLRIGHTS,
+                       home->base, home->base + home->bytes);
+        }
+    }
+}
+
+static void grant_authority(enum system_domain domain, const struct loader_job *job,
+                            const struct boot_info *info, genpaddr_t *next)
+{
+    if (domain == MONITOR || domain == INIT)
+        require(cap_create_unique(&this_core, task_slot(job, TASKCN_SLOT_KERNEL), ObjType_Kernel),
+                domain);
+    if (domain == MONITOR)
+        require(cap_create_unique(&this_core, task_slot(job, TASKCN_SLOT_IPI), ObjType_IPI),
+                domain);
+    if (domain == MEMORY_SERVER)
+        grant_roots(job, info, next);
+    if (domain == SPAWN_SERVER)
+        grant_units(job, TASKCN_SLOT_IRQ, ObjType_IRQ, SYNTHETIC_IO_PORTS, SYNTHETIC_IRQS);
+    if (domain == INIT)
+        grant_devices(job, info);
+    if (domain >= SPAWN_SERVER) {
+        require(invoke_cap_copy(BOOT_CAP(SLOT_ARCHIVE),
+                                loader_slot(job, ROOTCN_SLOT_TASKCN, TASKCN_SLOT_ARCHIVE),
+                                CAPRIGHTS_ALLRIGHTS),
+                domain);
+    }
+}
+
+static void build(struct core *core, const struct boot_info *info, enum system_domain domain,
+                  genpaddr_t *next)
+{
+    struct plan plan;
+    struct loader_start start;
+    make_plan(info, domain, core->config.id, &plan);
+    take_ram(next, plan.bytes);
+    require(loader_build(&plan.job, BOOT_CAP(SLOT_RAM), &start), domain);
+    grant_authority(domain, &plan.job, info, next);
+
+    struct dcb *dcb = dcb_of(slot_of(plan.job.dispatcher));
+    dcb->system_name = names[domain];
+    if (domain == MONITOR)
+        core->sched.monitor = dcb;
+    require(invoke_dispatcher_start(plan.job.dispatcher, start.entry, start.stack, start.argument),
+            domain);
+    uint64_t unused;
+    require(invoke_cap_delete(plan.job.root, &unused), domain);
+    require(invoke_cap_delete(plan.job.dispatcher, &unused), domain);
+}
+
+void domains_build(struct core *core, const struct boot_info *info, genpaddr_t scratch_page)
+{
+    struct scratch *scratch = phys_to_virt(scratch_page);
+    genpaddr_t slots = virt_to_phys(scratch->slots);
+    slot_fill(&scratch->root[1], ObjType_L2CNode, CAPRIGHTS_ALLRIGHTS, slots,
+              slots + sizeof scratch->slots);
+    scratch->dcb.root = scratch->root;
+    scratch->dcb.root_slots = ARRAY_LENGTH(scratch->root);
+    core->sched.current = &scratch->dcb;
+
+    /* These two lie outside every home, and no copy of them ever leaves its core. */
+    cap_create(core, &scratch->slots[SLOT_ARCHIVE], ObjType_Frame,
+               CAPRIGHTS_READ | CAPRIGHTS_EXECUTE, info->archive_base,
+               info->archive_base + info->archive_bytes);
+    cap_create(core, &scratch->slots[SLOT_AREA], ObjType_Frame, CAPRIGHTS_READ_WRITE,
+               virt_to_phys(info), virt_to_phys(info) + info->area_bytes);
+
+    const struct boot_home *slice = info->homes;
+    while (!slice->is_slice || slice->core != core->config.id)
+        slice++;
+    genpaddr_t next = slice->base;
+    take_ram(&next, info->monitor_pool_bytes);
+    require(invoke_cap_retype(BOOT_CAP(SLOT_RAM), BOOT_CAP(SLOT_POOL), 0, ObjType_Frame,
+                              info->monitor_pool_bytes, 1),
+            MONITOR);
+    for (enum system_domain domain = 0; domain < (core->config.id == 0 ? SYSTEM_DOMAINS : INIT);
+         domain++)
+        build(core, info, domain, &next);
+    take_ram(&next, 0);
+
+    /* The monitor starts by examining all of its home. */
+    core->dropped = (struct dropped){.granule_bits = core->dropped.granule_bits};
+    sched_set_wakeup(core, core->sched.monitor, 0);
+    core->sched.current = NULL;
+}

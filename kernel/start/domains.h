@@ -1,0 +1,16 @@
+/* The domains that boot code builds: a monitor, a memory server and a spawn server on every core,
+ * and init on the first. */
+#ifndef KERNEL_START_DOMAINS_H
+#define KERNEL_START_DOMAINS_H
+
+#include "core.h"
+#include <barrelfish_kpi/bootinfo.h>
+
+/* The most RAM that a core's domains need. Panics if the archive lacks one of them. */
+gensize_t domains_measure(const struct boot_info *info);
+
+/* Build and start this core's domains in its slice. The zeroed page at `scratch` keeps the slots
+ * that their code and the system area are mapped from. */
+void domains_build(struct core *core, const struct boot_info *info, genpaddr_t scratch);
+
+#endif

@@ -1,0 +1,67 @@
+/* What every boot path hands to the CPU driver: the machine, as firmware and loader describe it. */
+#ifndef BARRELFISH_KPI_BOOT_RECORD_H
+#define BARRELFISH_KPI_BOOT_RECORD_H
+
+/* The image is loaded at KERNEL_LOAD_ADDRESS and runs at that plus KERNEL_VIRTUAL_OFFSET. */
+#define KERNEL_LOAD_ADDRESS 0x100000
+#define KERNEL_VIRTUAL_OFFSET 0xffffffff80000000
+
+#ifndef __ASSEMBLER__
+
+#include <barrelfish_kpi/bootinfo.h>
+#include <barrelfish_kpi/monitor_kernel.h>
+
+/* Until the CPU driver has its own page tables, this much memory is mapped at its usual place. */
+#define BOOT_MAPPED_MEMORY 0xffff800000000000UL
+#define BOOT_MAPPED_BYTES (4UL << 30)
+
+/* For variables that only the first core uses, before each core has its own copy of the rest. */
+#define BOOT_ONLY __attribute__((section(".bss.boot")))
+
+#define RANGE_SET_MAX 512
+
+/* Ascending ranges that neither overlap nor touch. */
+struct range_set {
+    unsigned count;
+    struct address_range ranges[RANGE_SET_MAX];
+};
+
+/* Add or remove addresses. A set that is full loses its smallest range, and never gains any. */
+void range_set_add(struct range_set *set, genpaddr_t base, genpaddr_t end);
+void range_set_remove(struct range_set *set, genpaddr_t base, genpaddr_t end);
+
+#define BOOT_NODE_RANGES_MAX 256
+
+struct boot_record {
+    const char *error;    /* if not NULL, why the machine cannot be used */
+    uint64_t options;     /* BOOT_OPTION_ bits */
+    struct range_set ram; /* whole pages; the image and the archive are still in it */
+    struct address_range archive;
+
+    genpaddr_t acpi_rsdp;
+    genpaddr_t local_apic;
+    uint16_t pm_timer_port;
+    uint32_t core_count, cores_ignored, node_count;
+    struct boot_core cores[MAX_CPUS]; /* the boot processor first */
+    unsigned node_range_count;
+    struct {
+        struct address_range range;
+        nodeid_t node;
+    } node_ranges[BOOT_NODE_RANGES_MAX];
+    uint8_t node_distance[BOOT_NODES_MAX][BOOT_NODES_MAX];
+};
+
+/* The CPU driver's entry on the boot processor. */
+_Noreturn void kernel_start(struct boot_record *record);
+
+/* Real-mode code for a start-up IPI, to be copied to any page below 1 MiB. It ends in
+ * boot_enter_core(boot_core_roots[APIC id]). */
+extern const char boot_trampoline[], boot_trampoline_end[];
+extern genpaddr_t boot_core_roots[256];
+
+/* Switch to a core's own root page table and stack, and call kernel_run_core(). */
+_Noreturn void boot_enter_core(genpaddr_t root);
+_Noreturn void kernel_run_core(void);
+
+#endif
+#endif

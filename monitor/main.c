@@ -1,0 +1,74 @@
+/* A core's monitor: one loop that feeds the protocol with messages and the CPU driver's requests.
+ */
+#include "self.h"
+#include "transport.h"
+#include <barrelfish_kpi/domain_start.h>
+
+#define CREDITS_WANTED 4
+
+static struct capops capops;
+
+static size_t pool_bytes(const struct capops_config *config)
+{
+    return capops_queue_capacity(config) * sizeof(struct queued) +
+           capops_outbox_capacity(config) * sizeof(struct envelope);
+}
+
+static void set_up(const struct domain_start *start)
+{
+    struct capops_config config = {
+        .core = start->core_id,
+        .core_count = (uint16_t)start->core_count,
+        .credits = CREDITS_WANTED,
+        .rounds = CAPOPS_ROUNDS_MAX,
+        .directory_entries = DIRECTORY_ENTRIES_MAX,
+        .broadcast = BOOT_INFO->options & BOOT_OPTION_BROADCAST,
+        .homes = BOOT_INFO->homes,
+        .home_count = BOOT_INFO->home_count,
+    };
+    /* Every monitor comes to the same figures, and relies on that for its bounds. */
+    while (pool_bytes(&config) > BOOT_INFO->monitor_pool_bytes) {
+        config.rounds = config.credits /= 2;
+        if (config.credits == 0)
+            __builtin_trap();
+    }
+    struct envelope *outbox = (struct envelope *)MONITOR_POOL_ADDRESS;
+    transport_init(BOOT_INFO, config.core, outbox);
+    capops_init(&capops, &config, (struct queued *)(outbox + capops_outbox_capacity(&config)));
+}
+
+/* No other core can hold any of this home's memory yet, so what this one does not is free. */
+static void find_free_memory(const struct boot_home *home)
+{
+    struct monitor_request scan = {.kind = REQUEST_SCAN,
+                                   .range = {home->base, home->base + home->bytes}};
+    while (scan.range.base < scan.range.end) {
+        struct round_answer answer = {0};
+        port_examine(&capops, &scan, NO_TICKET, &answer);
+        for (unsigned i = 0; i < answer.gap_count; i++)
+            port_set_free(&capops, page_run_range(scan.range.base, answer.gaps[i]), true);
+        scan.range.base += (gensize_t)answer.examined << BASE_PAGE_BITS;
+    }
+}
+
+__attribute__((used, force_align_arg_pointer)) _Noreturn void
+_start(const struct domain_start *start)
+{
+    set_up(start);
+    for (unsigned i = 0; i < BOOT_INFO->home_count; i++) {
+        if (BOOT_INFO->homes[i].core == start->core_id && !BOOT_INFO->homes[i].is_device)
+            find_free_memory(&BOOT_INFO->homes[i]);
+    }
+
+    for (;;) {
+        uint32_t events =
+            SHARED->pending ? __atomic_exchange_n(&SHARED->pending, 0, __ATOMIC_RELAXED) : 0;
+        if (events & PENDING_MONITOR)
+            capops_kernel_signalled(&capops);
+        if (events & PENDING_WAKEUP)
+            capops_scan_due(&capops);
+        capops_pump(&capops);
+        if (!transport_drain(&capops))
+            transport_wait(capops_is_expecting(&capops));
+    }
+}

@@ -1,0 +1,158 @@
+/* Sender: publish, ring the doorbell (a full fence), read "asleep", interrupt if set.
+ * Receiver: set "asleep" (a full fence), look at the doorbell again, block. */
+#include "transport.h"
+
+#include "self.h"
+#include <barrelfish_kpi/invoke_stubs.h>
+
+#define RING_CELLS (MONITOR_RING_BYTES / sizeof(struct envelope))
+#define POLLS 16
+
+enum { CELL_EMPTY, CELL_FULL, CELL_FULL_AND_AWAITED };
+
+struct doorbell {
+    _Alignas(MONITOR_DOORBELL_BYTES) uint64_t senders[CORESET_WORDS];
+    uint32_t asleep;
+};
+_Static_assert(sizeof(struct doorbell) == MONITOR_DOORBELL_BYTES, "a doorbell is a cache line");
+
+struct peer {
+    struct envelope *first, *last; /* in the outbox */
+    uint8_t sent, received;
+};
+
+static struct peer peers[MAX_CPUS];
+static struct doorbell *doorbells;
+static struct envelope *rings;
+static struct envelope *free_envelopes, *unused_envelopes;
+static unsigned own_core, core_count, doorbell_words;
+
+void transport_init(const struct boot_info *info, unsigned core, struct envelope *outbox)
+{
+    own_core = core;
+    core_count = info->core_count;
+    doorbell_words = DIVIDE_ROUND_UP(core_count, 64);
+    doorbells = (void *)((char *)info + info->rings_offset);
+    rings = (void *)(doorbells + core_count);
+    unused_envelopes = outbox;
+}
+
+static struct envelope *cell_of(unsigned sender, unsigned receiver, unsigned number)
+{
+    return &rings[(receiver * core_count + sender) * RING_CELLS + number % RING_CELLS];
+}
+
+static void ring_doorbell(unsigned core)
+{
+    struct doorbell *doorbell = &doorbells[core];
+    __atomic_fetch_or(&doorbell->senders[own_core / 64], BIT(own_core % 64), __ATOMIC_SEQ_CST);
+    /* Clearing the flag spares further senders the interrupt. */
+    if (__atomic_load_n(&doorbell->asleep, __ATOMIC_SEQ_CST) &&
+        __atomic_exchange_n(&doorbell->asleep, 0, __ATOMIC_SEQ_CST))
+        invoke_ipi_wake_monitor(CAP_IPI, core);
+}
+
+/* False if the ring is full; the receiver then rings back when it frees the cell. */
+static bool publish(unsigned core, const struct message *message)
+{
+    struct envelope *cell = cell_of(own_core, core, peers[core].sent);
+    uint64_t seen = __atomic_load_n(&cell->control, __ATOMIC_ACQUIRE);
+    if (seen == CELL_FULL) {
+        __atomic_compare_exchange_n(&cell->control, &seen, CELL_FULL_AND_AWAITED, false,
+                                    __ATOMIC_ACQUIRE, __ATOMIC_ACQUIRE);
+    }
+    if (seen != CELL_EMPTY)
+        return false;
+    cell->message = *message;
+    __atomic_store_n(&cell->control, CELL_FULL, __ATOMIC_RELEASE);
+    peers[core].sent++;
+    return true;
+}
+
+void transport_send(unsigned core, const struct message *message)
+{
+    struct peer *peer = &peers[core];
+    if (core != own_core && peer->first == NULL && publish(core, message)) {
+        ring_doorbell(core);
+        return;
+    }
+    struct envelope *envelope = free_envelopes ? free_envelopes : unused_envelopes++;
+    if (envelope == free_envelopes)
+        free_envelopes = envelope->next;
+    envelope->message = *message;
+    envelope->next = NULL;
+    *(peer->first ? &peer->last->next : &peer->first) = envelope;
+    peer->last = envelope;
+}
+
+static void drop_first(struct peer *peer)
+{
+    struct envelope *envelope = peer->first;
+    peer->first = envelope->next;
+    envelope->next = free_envelopes;
+    free_envelopes = envelope;
+}
+
+/* A doorbell means that the peer has sent something, or has made room. */
+static void visit(struct capops *capops, unsigned core)
+{
+    struct peer *peer = &peers[core];
+    bool must_ring = false;
+    for (; peer->first && publish(core, &peer->first->message); must_ring = true)
+        drop_first(peer);
+
+    /* Whatever comes after a ring's worth has rung again, so other peers get their turn. */
+    for (unsigned i = 0; i < RING_CELLS; i++) {
+        struct envelope *cell = cell_of(core, own_core, peer->received);
+        if (__atomic_load_n(&cell->control, __ATOMIC_ACQUIRE) == CELL_EMPTY)
+            break;
+        struct message message = cell->message;
+        must_ring |= __atomic_exchange_n(&cell->control, CELL_EMPTY, __ATOMIC_ACQ_REL) != CELL_FULL;
+        peer->received++;
+        capops_receive(capops, core, &message);
+    }
+    if (must_ring)
+        ring_doorbell(core);
+}
+
+bool transport_drain(struct capops *capops)
+{
+    bool any = false;
+    for (struct peer *self = &peers[own_core]; self->first; any = true) {
+        struct message message = self->first->message;
+        drop_first(self);
+        capops_receive(capops, own_core, &message);
+    }
+    uint64_t *words = doorbells[own_core].senders;
+    for (unsigned i = 0; i < doorbell_words; i++) {
+        if (__atomic_load_n(&words[i], __ATOMIC_RELAXED) == 0)
+            continue;
+        any = true;
+        for (uint64_t set = __atomic_exchange_n(&words[i], 0, __ATOMIC_SEQ_CST); set;
+             set &= set - 1)
+            visit(capops, i * 64 + (unsigned)__builtin_ctzl(set));
+    }
+    return any;
+}
+
+static bool has_news(void)
+{
+    uint64_t news = SHARED->pending;
+    for (unsigned i = 0; i < doorbell_words; i++)
+        news |= __atomic_load_n(&doorbells[own_core].senders[i], __ATOMIC_SEQ_CST);
+    return news != 0;
+}
+
+void transport_wait(bool poll_first)
+{
+    for (unsigned polls = poll_first ? POLLS : 0; polls > 0; polls--) {
+        __builtin_ia32_pause();
+        if (has_news())
+            return;
+    }
+    uint32_t *asleep = &doorbells[own_core].asleep;
+    __atomic_store_n(asleep, 1, __ATOMIC_SEQ_CST);
+    if (!has_news())
+        kpi_syscall1(SYSCALL_WAIT, 0);
+    __atomic_store_n(asleep, 0, __ATOMIC_RELAXED);
+}
