@@ -16,8 +16,8 @@
 #define BOOT_NODES_MAX 64
 #define BOOT_OPTION_BROADCAST 1 /* revoke=broadcast: ask every core in revokes and retypes */
 
-/* Boot code numbers its domains on each core from 1, below the spawn server's. */
-#define BOOT_DOMAIN_ID(core, index) ((domainid_t)(core) << 24 | ((index) + 1))
+/* Below 2^24, where the spawn servers' numbers begin. */
+#define BOOT_DOMAIN_ID(core, index) ((domainid_t)(core) << 8 | ((index) + 1))
 
 struct boot_core {
     uint32_t apic_id;
