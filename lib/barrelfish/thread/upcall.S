@@ -6,6 +6,11 @@
 
 #define SHARED(field) (DISPATCHER_ADDRESS + DISPATCHER_##field)
 #define RED_ZONE 128
+#define STEP_WORDS 16 /* below it: the flags and address that `step` takes */
+#define RFLAGS_TRAP_BIT 8
+#define FRAME_RIP 120
+#define FRAME_RFLAGS 136
+#define FRAME_RSP 144
 #define XSAVE_HEADER 512
 
     .section .bss.per_core, "aw", @nobits
@@ -13,6 +18,10 @@
     .skip 256
 last_resort_stack:
 interrupted_rsp:
+    .skip 8
+resume_frame:
+    .skip 8
+resume_rip:
     .skip 8
 
     .text
@@ -26,11 +35,11 @@ libos_upcall:
     cmpq $returning, SHARED(UPCALL_RIP)
     jb 1f
     cmpq $returned, SHARED(UPCALL_RIP)
-    jb save_registers
+    jb reuse_frame
 1:  mov %rsp, interrupted_rsp
-    sub $RED_ZONE, %rsp
+    sub $RED_ZONE + STEP_WORDS, %rsp
 
-    /* An arch_registers_state_t, which ends in what iretq takes. */
+    /* An arch_registers_state_t. */
 save_frame:
     and $-16, %rsp
     push $USER_DATA_SELECTOR
@@ -62,18 +71,46 @@ save_registers:
     mov %eax, %edx
     xrstor64 (%rsp)
     mov %rbx, %rsp
+    btrq $RFLAGS_TRAP_BIT, FRAME_RFLAGS(%rsp)
+    jc prepare_step
+
+    /* iretq would do, but is slower, and under SMAP QEMU 7.2 faults on it in user mode. */
+resume:
+    mov FRAME_RIP(%rsp), %rax
+    mov %rax, resume_rip
     .irp register, rax, rbx, rcx, rdx, rsi, rdi, rbp, r8, r9, r10, r11, r12, r13, r14, r15
     pop %\register
     .endr
+    mov %rsp, resume_frame
 returning:
     movl $0, SHARED(DISABLED)
     cmpl $0, SHARED(PENDING)
     jne 1f
-    iretq
+    push FRAME_RFLAGS - FRAME_RIP(%rsp)
+    popfq
+    mov FRAME_RSP - FRAME_RIP(%rsp), %rsp
+    jmp *resume_rip
 1:  movl $1, SHARED(DISABLED)
 returned:
     movq $UPCALL_EVENT, SHARED(UPCALL_VECTOR)
+reuse_frame:
+    mov resume_frame, %rsp
     jmp save_registers
+
+    /* The trap flag may be set only one instruction before the program's own, so go through `step`. */
+prepare_step:
+    subq $RED_ZONE + STEP_WORDS, FRAME_RSP(%rsp)
+    mov FRAME_RSP(%rsp), %rax
+    push FRAME_RIP(%rsp)
+    pop 8(%rax)
+    push FRAME_RFLAGS(%rsp)
+    pop (%rax)
+    btsq $RFLAGS_TRAP_BIT, (%rax)
+    movq $step, FRAME_RIP(%rsp)
+    jmp resume
+step:
+    popfq
+    ret $RED_ZONE
 
     /* Choose a stack. Until one is found, rsp is the only free register. */
 fault:
@@ -99,7 +136,7 @@ stay_on_stack:
     cmp $STACK_GUARD_BYTES + FAULT_ROOM_BYTES, %rsp
     jb fatal
     mov interrupted_rsp, %rsp
-    sub $RED_ZONE, %rsp
+    sub $RED_ZONE + STEP_WORDS, %rsp
     jmp save_frame
 
 fatal:

@@ -36,7 +36,7 @@
 
 #define UPCALL_EVENT 256 /* as a vector: no fault, something is pending */
 
-#define USER_CODE_SELECTOR 0x23 /* for an iretq within user mode */
+#define USER_CODE_SELECTOR 0x23
 #define USER_DATA_SELECTOR 0x1b
 
 #ifndef __ASSEMBLER__
