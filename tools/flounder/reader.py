@@ -119,7 +119,9 @@ class _Reader:
                 self.add_struct(tokens[0], [_tokens(field) for field in _subtrees(node)])
             case "enum":
                 members = tuple(self.claim(name, f"{self.name}_{name}") for name in tokens[:-1])
-                self.add_type(tokens[-1], model.Enumeration(self.type_name(tokens[-1]), members), [])
+                self.add_type(
+                    tokens[-1], model.Enumeration(self.type_name(tokens[-1]), members), []
+                )
             case "message":
                 arguments = self.read_arguments(node, is_rpc=False)
                 self.add_message(tokens[0], str(tokens[0]), Role.PLAIN, arguments)

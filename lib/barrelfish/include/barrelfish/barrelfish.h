@@ -20,12 +20,15 @@
 #include <barrelfish/debug.h>
 #include <barrelfish/dispatch.h>
 #include <barrelfish/domain.h>
+#include <barrelfish/lmp_chan.h>
 #include <barrelfish/memobj.h>
+#include <barrelfish/memory_client.h>
 #include <barrelfish/pmap.h>
 #include <barrelfish/syscalls.h>
 #include <barrelfish/thread_sync.h>
 #include <barrelfish/threads.h>
 #include <barrelfish/types.h>
+#include <barrelfish/ump_chan.h>
 #include <barrelfish/vregion.h>
 #include <barrelfish/vspace.h>
 #include <barrelfish/waitset.h>

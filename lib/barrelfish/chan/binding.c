@@ -1,0 +1,295 @@
+/* A binding's life, its event, and the operations in its head. */
+#include "binding.h"
+
+/* So that a peer that sends without end cannot keep the event from returning. */
+#define FRAGMENTS_PER_EVENT 64
+
+static void handle_event(void *arg);
+
+/* Called disabled. A ring that is empty is watched from here on. */
+static inline bool link_has_work(struct binding *b)
+{
+    struct link *link = &b->link;
+    if (unlikely(!binding_is_clear(b))) {
+        if (b->state == BINDING_FAILED)
+            return false;
+        if (link->is_notified || link->is_closed)
+            return true;
+        if (b->unsent_count >= UNSENT_REPLIES_MAX && b->waiters == NULL)
+            return false;
+    }
+    return link_has_input(link) || link->is_closed || (link->ring && libos_ring_expect(link));
+}
+
+/* Called disabled and unlocked. Work on the link goes to the waiters, if there are any. */
+static inline bool settle(struct binding *b)
+{
+    bool has_work = link_has_work(b);
+    if (has_work) {
+        for (struct waiter *waiter = b->waiters; waiter; waiter = waiter->next)
+            libos_wake_all(&waiter->sleep.waiters);
+    }
+    if ((b->chores || (has_work && b->waiters == NULL)) && !libos_chan_is_registered(&b->event)) {
+        b->references++;
+        libos_chan_register(head_of(b)->waitset, &b->event, MKCLOSURE(handle_event, b));
+        libos_chan_trigger(&b->event);
+    }
+    return has_work;
+}
+
+bool libos_binding_leave(struct binding *b)
+{
+    b->is_locked = false;
+    if (unlikely(b->lock_waiters.first))
+        libos_wake_one(&b->lock_waiters);
+    return settle(b);
+}
+
+static void on_signal(struct lmp_endpoint *endpoint, uint32_t signals)
+{
+    struct binding *b = CONTAINER_OF(endpoint, struct binding, link.endpoint);
+    if (unlikely(signals != LMP_SIGNAL_MESSAGE)) {
+        b->link.is_notified |= !!(signals & LMP_SIGNAL_NOTIFY);
+        b->link.is_closed |= !!(signals & LMP_SIGNAL_CLOSED);
+    }
+    if (!b->is_locked)
+        settle(b);
+}
+
+void libos_binding_advance(struct binding *b)
+{
+    if (b->state != BINDING_OPEN && b->state != BINDING_FAILED)
+        libos_connect_advance(b);
+    if (b->state != BINDING_OPEN)
+        return;
+    b->link.is_notified = false;
+    compiler_barrier();
+
+    /* Seen first, the peer's end means that all it has sent is there to see. */
+    bool is_closed = b->link.is_closed;
+    libos_outgoing_flush(b);
+    if (is_closed && b->state == BINDING_OPEN && !link_has_input(&b->link))
+        libos_binding_fail(b, FLOUNDER_ERR_PEER_CLOSED);
+}
+
+void libos_binding_fail(struct binding *b, errval_t reason)
+{
+    if (b->state == BINDING_FAILED)
+        return;
+    b->state = BINDING_FAILED;
+    b->error = reason;
+    b->chores |= b->is_announced ? CHORE_REPORT : CHORE_ANNOUNCE | CHORE_REPORT;
+    if (err_is_ok(deferred_event_cancel(&b->retry)))
+        libos_binding_release(b);
+    libos_link_close(&b->link);
+    flounder_drop_cap(b->listener);
+
+    libos_outgoing_drop_all(b, reason);
+    for (struct waiter *waiter = b->waiters; waiter; waiter = waiter->next)
+        libos_waiter_finish(waiter, reason);
+    for (struct waiter *next; b->abandoned; b->abandoned = next) {
+        next = b->abandoned->next;
+        free(b->abandoned);
+    }
+    if (b->partial)
+        libos_incoming_discard(b->partial);
+    b->partial = NULL;
+}
+
+static struct incoming *take_set_aside(struct binding *b)
+{
+    struct incoming *message = b->set_aside;
+    b->set_aside = message->next;
+    if (b->set_aside == NULL)
+        b->chores &= ~CHORE_SET_ASIDE;
+    return message;
+}
+
+void libos_binding_release(struct binding *b)
+{
+    libos_disable();
+    bool is_last = --b->references == 0;
+    libos_enable();
+    if (unlikely(is_last) && b->is_on_heap)
+        free(b);
+}
+
+void libos_binding_destroy(struct binding *b)
+{
+    if (b->is_torn_down) {
+        binding_unlock(b);
+        return;
+    }
+    b->is_torn_down = true;
+    libos_binding_fail(b, FLOUNDER_ERR_BINDING_CLOSED);
+    while (b->chores & CHORE_CONTINUATION)
+        libos_take_continuation(b);
+    while (b->set_aside)
+        libos_incoming_discard(take_set_aside(b));
+    b->chores = 0;
+    waitset_chanstate_destroy(&b->sendable);
+
+    libos_disable();
+    b->references -= err_is_ok(libos_chan_deregister(&b->event));
+    libos_binding_leave(b);
+    libos_enable();
+    libos_binding_release(b);
+}
+
+/* Do the first chore, unlocking the binding. */
+static void do_chore(struct binding *b)
+{
+    if (b->chores & CHORE_ANNOUNCE) {
+        b->chores &= ~CHORE_ANNOUNCE;
+        libos_connect_announce(b);
+    } else if (b->chores & CHORE_CONTINUATION) {
+        struct event_closure sent = libos_take_continuation(b);
+        binding_unlock(b);
+        sent.handler(sent.arg);
+    } else if (b->chores & CHORE_SET_ASIDE) {
+        libos_incoming_deliver(b, take_set_aside(b));
+    } else {
+        b->chores = 0;
+        binding_unlock(b);
+        if (head_of(b)->error_handler)
+            head_of(b)->error_handler(head_of(b), b->error);
+    }
+}
+
+static bool may_receive(const struct binding *b)
+{
+    return b->state == BINDING_OPEN && b->unsent_count < UNSENT_REPLIES_MAX &&
+           link_has_input(&b->link);
+}
+
+/* Run at most one of the program's callbacks, unlocking the binding. */
+static inline void do_next(struct binding *b)
+{
+    if (unlikely(!binding_is_clear(b) || b->link.is_closed))
+        libos_binding_advance(b);
+
+    for (int taken = 0; taken < FRAGMENTS_PER_EVENT && !b->chores && may_receive(b); taken++) {
+        struct short_incoming room;
+        struct incoming *message = libos_incoming_take(b, &room);
+        if (likely(message)) {
+            libos_incoming_deliver(b, message);
+            return;
+        }
+    }
+    if (b->chores)
+        do_chore(b);
+    else
+        binding_unlock(b);
+}
+
+static bool is_driven_raw(const struct binding *b)
+{
+    return b->link.ring ? b->link.ring->is_raw : b->link.endpoint.on_signal != on_signal;
+}
+
+static void handle_event(void *arg)
+{
+    struct binding *b = arg;
+    bool is_others_turn = b->introducer && b->introducer != thread_self();
+    if (likely(!is_others_turn && (!is_driven_raw(b) || b->chores))) {
+        binding_lock(b);
+        do_next(b);
+    }
+    libos_binding_release(b);
+}
+
+static bool can_send(void *head)
+{
+    const struct binding *b = binding_of(head);
+    return b->unsent == NULL && b->continuation_count == 0;
+}
+
+static errval_t register_send(void *head, struct waitset *ws, struct event_closure closure)
+{
+    struct binding *b = binding_of(head);
+    binding_lock(b);
+    errval_t err = waitset_chan_register(ws, &b->sendable, closure);
+    if (err_is_ok(err) && can_send(head))
+        waitset_chan_trigger(&b->sendable);
+    binding_unlock(b);
+    return err;
+}
+
+static errval_t change_waitset(void *head, struct waitset *ws)
+{
+    struct binding *b = binding_of(head);
+    binding_lock(b);
+    head_of(b)->waitset = ws;
+    waitset_chan_migrate(&b->event, ws);
+    binding_unlock(b);
+    return SYS_ERR_OK;
+}
+
+static errval_t control(void *head, idc_control_t request)
+{
+    struct binding *b = binding_of(head);
+    switch (request) {
+    case IDC_CONTROL_TEARDOWN:
+        binding_lock(b);
+        libos_binding_destroy(b);
+        return SYS_ERR_OK;
+    case IDC_CONTROL_SET_SYNC:
+        b->link.send_flags |= LMP_FLAG_SYNC;
+        return SYS_ERR_OK;
+    case IDC_CONTROL_CLEAR_SYNC:
+        b->link.send_flags &= ~LMP_FLAG_SYNC;
+        return SYS_ERR_OK;
+    }
+    return ERR_INVALID_ARGS;
+}
+
+/* Programs that never heard of a peer's end must outlive their clients. */
+static void default_error_handler(void *head, errval_t err)
+{
+    if (err_no(err) != FLOUNDER_ERR_PEER_CLOSED)
+        USER_PANIC_ERR(err, "a binding of interface %s failed", binding_of(head)->interface->name);
+}
+
+errval_t libos_binding_create(const struct flounder_interface *interface, void *storage,
+                              struct waitset *ws, enum binding_state state, struct binding **made)
+{
+    if (ws == NULL)
+        return ERR_INVALID_ARGS;
+    size_t bytes = BINDING_BYTES(interface->binding_size);
+    struct binding *b = storage ? memset(storage, 0, bytes) : calloc(1, bytes);
+    if (b == NULL)
+        return LIB_ERR_MALLOC_FAIL;
+
+    b->is_locked = true;
+    b->state = state;
+    b->is_on_heap = storage == NULL;
+    b->references = 1;
+    b->last_token = TOKEN_FIRST;
+    b->interface = interface;
+    deferred_event_init(&b->retry);
+    *head_of(b) = (struct flounder_head){
+        NULL, ws, can_send, register_send, change_waitset, control, default_error_handler};
+    memcpy(head_of(b) + 1, interface->senders, interface->message_count * sizeof(void (*)(void)));
+
+    errval_t err = libos_link_open(&b->link, on_signal);
+    if (err_is_ok(err))
+        *made = b;
+    else if (storage == NULL)
+        free(b);
+    return err;
+}
+
+void flounder_queue_sends(void *b, uint32_t limit)
+{
+    binding_of(b)->queue_limit = limit;
+}
+
+void flounder_set_timeout(void *b, delayus_t timeout)
+{
+    binding_of(b)->timeout = timeout;
+}
+
+void flounder_free_given_slots(void *b)
+{
+    binding_of(b)->frees_given_slots = true;
+}

@@ -1,0 +1,150 @@
+/* Raw channels on one core. */
+#include "endpoint.h"
+
+#include <barrelfish/barrelfish.h>
+#include <driftfish/endpoint.h>
+
+#define WORDS_PER_MESSAGE 3
+#define SEND_RETRY_US 50
+
+static void wake_receiver(struct lmp_endpoint *endpoint, uint32_t signals)
+{
+    if (endpoint_has_message(endpoint))
+        libos_chan_trigger(&endpoint->receiver);
+    endpoint->untaken_signals |= signals & ~LMP_SIGNAL_MESSAGE;
+    if (unlikely(endpoint->untaken_signals))
+        libos_chan_trigger(&endpoint->signal_receiver);
+}
+
+errval_t endpoint_create(size_t words, struct capref *cap, struct lmp_endpoint **endpoint)
+{
+    size_t messages = MIN(MAX(words / WORDS_PER_MESSAGE, 2), LMP_CELLS_MAX);
+    struct lmp_endpoint *made = malloc(sizeof(*made));
+    if (made == NULL)
+        return err_push(LIB_ERR_MALLOC_FAIL, LIB_ERR_ENDPOINT_CREATE);
+    errval_t err = libos_endpoint_open(made, 1U << log2ceil(messages), wake_receiver);
+    if (err_is_fail(err)) {
+        free(made);
+        return err;
+    }
+    *cap = made->cap;
+    *endpoint = made;
+    return SYS_ERR_OK;
+}
+
+void lmp_endpoint_free(struct lmp_endpoint *endpoint)
+{
+    libos_endpoint_close(endpoint);
+    waitset_chanstate_destroy(&endpoint->receiver);
+    waitset_chanstate_destroy(&endpoint->signal_receiver);
+    free(endpoint);
+}
+
+errval_t lmp_endpoint_register_signal(struct lmp_endpoint *endpoint, struct waitset *ws,
+                                      struct event_closure closure)
+{
+    libos_disable();
+    errval_t err = libos_chan_register(ws, &endpoint->signal_receiver, closure);
+    wake_receiver(endpoint, 0);
+    libos_enable();
+    return err;
+}
+
+uint32_t lmp_endpoint_take_signals(struct lmp_endpoint *endpoint)
+{
+    return __atomic_exchange_n(&endpoint->untaken_signals, 0, __ATOMIC_ACQUIRE);
+}
+
+void lmp_chan_init(struct lmp_chan *chan)
+{
+    *chan = (struct lmp_chan){.endpoint = NULL};
+    deferred_event_init(&chan->send_retry);
+}
+
+void lmp_chan_destroy(struct lmp_chan *chan)
+{
+    deferred_event_cancel(&chan->send_retry);
+    if (chan->endpoint)
+        lmp_endpoint_free(chan->endpoint);
+    chan->endpoint = NULL;
+    chan->local_cap = NULL_CAP;
+}
+
+errval_t lmp_chan_accept(struct lmp_chan *chan, size_t words, struct capref remote)
+{
+    lmp_chan_init(chan);
+    chan->remote_cap = remote;
+    return endpoint_create(words, &chan->local_cap, &chan->endpoint);
+}
+
+errval_t lmp_ep_send(struct capref endpoint, lmp_send_flags_t flags, struct capref cap,
+                     size_t length, const uintptr_t *words)
+{
+    /* Disabled, a reply that comes before we run again needs no upcall. */
+    bool was_disabled = libos_is_disabled();
+    libos_disable();
+    errval_t err = invoke_endpoint_send(endpoint, cap, flags, words, length);
+    if (likely(!was_disabled))
+        libos_enable();
+    return err;
+}
+
+errval_t lmp_chan_recv(struct lmp_chan *chan, struct lmp_recv_msg *message, struct capref *cap)
+{
+    struct lmp_endpoint *endpoint = chan->endpoint;
+    if (!endpoint_has_message(endpoint))
+        return LIB_ERR_NO_LMP_MSG;
+
+    const struct lmp_cell *cell = endpoint_peek(endpoint);
+    uint64_t slot = cell->cap_slot;
+    message->buf.msglen = cell->length;
+    memcpy(message->words, cell->words, sizeof(message->words));
+    endpoint_consume(endpoint);
+    if (cap)
+        *cap = endpoint_slot(slot);
+    else if (slot != 0)
+        cap_destroy(endpoint_slot(slot));
+    return SYS_ERR_OK;
+}
+
+errval_t lmp_chan_alloc_recv_slot(struct lmp_chan *chan)
+{
+    return libos_endpoint_arm(chan->endpoint);
+}
+
+void lmp_chan_set_recv_slot(struct lmp_chan *chan, struct capref slot)
+{
+    chan->endpoint->buffer->receive_slot = capref_is_null(slot) ? 0 : capref_address(slot);
+}
+
+errval_t lmp_chan_register_recv(struct lmp_chan *chan, struct waitset *ws,
+                                struct event_closure closure)
+{
+    struct lmp_endpoint *endpoint = chan->endpoint;
+    libos_disable();
+    endpoint->on_signal = wake_receiver;
+    errval_t err = libos_chan_register(ws, &endpoint->receiver, closure);
+    wake_receiver(endpoint, 0);
+    libos_enable();
+    return err;
+}
+
+errval_t lmp_chan_deregister_recv(struct lmp_chan *chan)
+{
+    struct lmp_endpoint *endpoint = chan->endpoint;
+    if (endpoint->on_signal == wake_receiver)
+        return waitset_chan_deregister(&endpoint->receiver);
+    endpoint->on_signal = wake_receiver;
+    return SYS_ERR_OK;
+}
+
+errval_t lmp_chan_register_send(struct lmp_chan *chan, struct waitset *ws,
+                                struct event_closure closure)
+{
+    return deferred_event_register(&chan->send_retry, ws, SEND_RETRY_US, closure);
+}
+
+errval_t lmp_chan_deregister_send(struct lmp_chan *chan)
+{
+    return deferred_event_cancel(&chan->send_retry);
+}

@@ -1,0 +1,381 @@
+/* Cuts messages into fragments, and queues those that the link cannot take yet.
+ *
+ * A message that is not short is a stream of words: their number, the scalars, then each span
+ * padded to whole words. Its first fragments carry one capability each. */
+#include "binding.h"
+
+static const struct flounder_message call_failed = {
+    .number = CONTROL_CALL_FAILED, .word_count = 1, .role = FLOUNDER_RESPONSE, .is_short = true};
+
+static __thread uint32_t resumed_call;
+
+void flounder_blocking_continuation(void *unused)
+{
+    (void)unused;
+}
+
+size_t flounder_string_size(const char *string, size_t limit)
+{
+    return string ? strnlen(string, limit) + 1 : 0;
+}
+
+errval_t libos_outgoing_init(struct outgoing *message, const struct flounder_message *type,
+                             const struct flounder_values *values, uint32_t token)
+{
+    *message = (struct outgoing){.type = type, .values = *values, .token = token};
+    message->total_words = type->word_count;
+    for (size_t i = 0; i < type->span_count; i++) {
+        if (values->words[i] > type->spans[i].limit)
+            return FLOUNDER_ERR_TX_MSG_SIZE;
+        if (values->words[i] != 0 && values->spans[i] == NULL)
+            return ERR_INVALID_ARGS;
+        message->total_words += span_words(&type->spans[i], values->words[i]);
+    }
+    return SYS_ERR_OK;
+}
+
+static size_t span_bytes(const struct outgoing *message, size_t index)
+{
+    return message->values.words[index] * message->type->spans[index].element_size;
+}
+
+/* Copy the part of some data, which starts at word *start of the stream, that lies in the
+ * fragment at word `first`. Then step *start past the data. */
+static void copy_overlap(uint64_t *fragment, size_t first, size_t *start, const void *data,
+                         size_t bytes)
+{
+    const size_t word = sizeof(uint64_t);
+    size_t from = MAX(*start, first) * word;
+    size_t to = MIN(*start * word + bytes, (first + FRAGMENT_WORDS) * word);
+    if (from < to)
+        memcpy(&fragment[from / word - first], (const char *)data + from - *start * word,
+               to - from);
+    *start += DIVIDE_ROUND_UP(bytes, word);
+}
+
+static void fill_fragment(const struct outgoing *message, uint64_t words[FRAGMENT_WORDS])
+{
+    size_t first = message->words_sent, start = 0;
+    copy_overlap(words, first, &start, &message->total_words, sizeof(uint64_t));
+    copy_overlap(words, first, &start, message->values.words,
+                 message->type->word_count * sizeof(uint64_t));
+    for (size_t i = 0; i < message->type->span_count && start < first + FRAGMENT_WORDS; i++)
+        copy_overlap(words, first, &start, message->values.spans[i], span_bytes(message, i));
+}
+
+static errval_t push_fragment(struct binding *b, struct outgoing *message)
+{
+    const struct flounder_message *type = message->type;
+    size_t index = message->fragments_sent;
+    const struct capref *cap = index < type->cap_count ? &message->values.caps[index] : NULL;
+    if (cap && capref_is_null(*cap))
+        cap = NULL;
+    bool give_away = cap && type->gives_away[index];
+
+    uint64_t words[FRAGMENT_WORDS] = {0};
+    fill_fragment(message, words);
+    uint64_t header = make_header(type->number, message->token) | (index ? HEADER_CONTINUES : 0);
+    errval_t err = libos_link_send(&b->link, header, words, FRAGMENT_WORDS, cap, give_away);
+    if (err_is_fail(err))
+        return err;
+    if (give_away && b->frees_given_slots)
+        slot_free(*cap);
+    message->fragments_sent++;
+    message->words_sent += FRAGMENT_WORDS;
+    return SYS_ERR_OK;
+}
+
+errval_t libos_outgoing_push(struct binding *b, struct outgoing *message)
+{
+    if (message->type->is_short)
+        return binding_send_short(b, message->type, &message->values, message->token);
+    errval_t err = SYS_ERR_OK;
+    while (err_is_ok(err) && (message->words_sent < 1 + message->total_words ||
+                              message->fragments_sent < message->type->cap_count))
+        err = push_fragment(b, message);
+    return err;
+}
+
+static struct outgoing *copy_outgoing(const struct outgoing *message)
+{
+    const struct flounder_message *type = message->type;
+    struct outgoing *copy = malloc(sizeof(*copy) + type->cap_count * sizeof(struct capref) +
+                                   (type->span_count + message->total_words) * sizeof(uint64_t));
+    if (copy == NULL)
+        return NULL;
+    *copy = *message;
+    copy->is_copy = true;
+    copy->values.caps = (struct capref *)(copy + 1);
+    copy->values.spans = (void **)(copy->values.caps + type->cap_count);
+    copy->values.words = (uint64_t *)(copy->values.spans + type->span_count);
+    for (size_t i = 0; i < type->cap_count; i++)
+        copy->values.caps[i] = message->values.caps[i];
+    for (size_t i = 0; i < type->word_count; i++)
+        copy->values.words[i] = message->values.words[i];
+
+    uint64_t *data = copy->values.words + type->word_count;
+    for (size_t i = 0; i < type->span_count; i++) {
+        copy->values.spans[i] = data;
+        if (message->values.words[i] != 0)
+            memcpy(data, message->values.spans[i], span_bytes(message, i));
+        data += span_words(&type->spans[i], message->values.words[i]);
+    }
+    return copy;
+}
+
+/* The sender has been told that it lost these, so they go even though nobody gets them. */
+static void drop_given_caps(struct binding *b, const struct outgoing *message)
+{
+    for (size_t i = message->fragments_sent; i < message->type->cap_count; i++) {
+        struct capref cap = message->values.caps[i];
+        if (!message->type->gives_away[i] || capref_is_null(cap))
+            continue;
+        cap_delete(cap);
+        if (b->frees_given_slots)
+            slot_free(cap);
+    }
+}
+
+static void check_sendable(struct binding *b)
+{
+    if (libos_chan_is_registered(&b->sendable) && b->unsent == NULL && b->continuation_count == 0)
+        waitset_chan_trigger(&b->sendable);
+}
+
+void libos_outgoing_enqueue(struct binding *b, struct outgoing *message)
+{
+    message->next = NULL;
+    *(b->unsent ? &b->last_unsent->next : &b->unsent) = message;
+    b->last_unsent = message;
+    b->unsent_count++;
+    b->continuation_count += message->sent.handler != NULL;
+}
+
+bool libos_outgoing_withdraw(struct binding *b, struct outgoing *message)
+{
+    struct outgoing *previous = NULL, **place = &b->unsent;
+    for (; *place != message; place = &previous->next) {
+        previous = *place;
+        if (previous == NULL)
+            return false;
+    }
+    *place = message->next;
+    if (b->last_unsent == message)
+        b->last_unsent = previous;
+    b->unsent_count--;
+    check_sendable(b);
+    return true;
+}
+
+static void finish(struct binding *b, struct outgoing *message, errval_t result)
+{
+    libos_outgoing_withdraw(b, message);
+    if (message->waiter && (err_is_fail(result) || message->waiter->response == NULL))
+        libos_waiter_finish(message->waiter, result);
+    if (!message->is_copy)
+        return;
+    if (err_is_fail(result))
+        drop_given_caps(b, message);
+    if (message->sent.handler == NULL) {
+        free(message);
+        return;
+    }
+    struct outgoing **place = &b->finished;
+    while (*place)
+        place = &(*place)->next;
+    message->next = NULL;
+    *place = message;
+    b->chores |= CHORE_CONTINUATION;
+}
+
+void libos_outgoing_flush(struct binding *b)
+{
+    while (b->unsent) {
+        errval_t err = libos_outgoing_push(b, b->unsent);
+        if (err == FLOUNDER_ERR_TX_BUSY)
+            return;
+        /* Going on would lose a message that its sender believes to be on its way. */
+        bool is_fatal = err_is_fail(err) && err != FLOUNDER_ERR_PEER_CLOSED && b->unsent->is_copy;
+        finish(b, b->unsent, err);
+        if (is_fatal)
+            libos_binding_fail(b, err);
+    }
+}
+
+void libos_outgoing_drop_all(struct binding *b, errval_t reason)
+{
+    while (b->unsent)
+        finish(b, b->unsent, reason);
+}
+
+struct event_closure libos_take_continuation(struct binding *b)
+{
+    struct event_closure sent = b->first_continuation;
+    b->first_continuation.handler = NULL;
+    if (sent.handler == NULL) {
+        struct outgoing *message = b->finished;
+        b->finished = message->next;
+        sent = message->sent;
+        free(message);
+    }
+    if (b->finished == NULL)
+        b->chores &= ~CHORE_CONTINUATION;
+    b->continuation_count--;
+    check_sendable(b);
+    return sent;
+}
+
+static void schedule_continuation(struct binding *b, struct event_closure sent)
+{
+    b->first_continuation = sent;
+    b->continuation_count = 1;
+    b->chores |= CHORE_CONTINUATION;
+}
+
+/* Send what can be sent and queue the rest. Unlocks the binding. */
+static errval_t send_or_queue(struct binding *b, struct outgoing *message, bool is_reply)
+{
+    bool blocks = message->sent.handler == flounder_blocking_continuation;
+    if (blocks)
+        message->sent = NOP_CONT;
+    if (b->unsent && b->link.is_notified)
+        libos_binding_advance(b);
+    bool is_behind = b->unsent || (message->sent.handler && b->continuation_count);
+
+    errval_t err = FLOUNDER_ERR_TX_BUSY;
+    if (b->state == BINDING_FAILED)
+        err = b->error;
+    else if (b->state == BINDING_OPEN && !is_behind)
+        err = libos_outgoing_push(b, message);
+    if (err_is_ok(err) && message->sent.handler)
+        schedule_continuation(b, message->sent);
+    if (err != FLOUNDER_ERR_TX_BUSY || (is_behind && !is_reply && !blocks && !b->queue_limit)) {
+        binding_unlock(b);
+        return err;
+    }
+
+    struct outgoing *queued = blocks ? message : copy_outgoing(message);
+    if (queued == NULL) {
+        binding_unlock(b);
+        return LIB_ERR_MALLOC_FAIL;
+    }
+    libos_outgoing_enqueue(b, queued);
+    if (blocks || (b->queue_limit && b->unsent_count > b->queue_limit)) {
+        struct waiter waiter = {.response = NULL};
+        queued->waiter = &waiter;
+        return libos_binding_wait(b, &waiter);
+    }
+    /* Only its continuation may have held it back, and then no signal is coming. */
+    if (is_behind && b->unsent == queued)
+        libos_binding_advance(b);
+    binding_unlock(b);
+    return SYS_ERR_OK;
+}
+
+/* The fast path. Unlocks the binding, unless the result is FLOUNDER_ERR_TX_BUSY. */
+static inline errval_t send_at_once(struct binding *b, const struct flounder_message *type,
+                                    const struct flounder_values *values, uint32_t token,
+                                    struct event_closure sent)
+{
+    if (unlikely(!type->is_short || !binding_is_clear(b) ||
+                 (sent.handler && b->continuation_count)))
+        return FLOUNDER_ERR_TX_BUSY;
+    errval_t err = binding_send_short(b, type, values, token);
+    if (unlikely(err == FLOUNDER_ERR_TX_BUSY))
+        return err;
+    if (sent.handler && sent.handler != flounder_blocking_continuation && err_is_ok(err))
+        schedule_continuation(b, sent);
+    binding_unlock(b);
+    return err;
+}
+
+static __attribute__((noinline)) errval_t send_slowly(struct binding *b,
+                                                      const struct flounder_message *type,
+                                                      const struct flounder_values *values,
+                                                      uint32_t token, struct event_closure sent,
+                                                      bool is_reply)
+{
+    struct outgoing message;
+    errval_t err = libos_outgoing_init(&message, type, values, token);
+    if (err_is_fail(err)) {
+        binding_unlock(b);
+        return err;
+    }
+    message.sent = sent;
+    return send_or_queue(b, &message, is_reply);
+}
+
+static uint32_t token_for(const struct flounder_message *type, struct handling *handling)
+{
+    if (type->role != FLOUNDER_RESPONSE)
+        return TOKEN_ASYNCHRONOUS;
+    uint32_t token = resumed_call;
+    resumed_call = TOKEN_NONE;
+    if (token == TOKEN_NONE && handling && !handling->is_deferred && handling->type + 1 == type)
+        return handling->token;
+    return token;
+}
+
+errval_t flounder_send(void *head, const struct flounder_message *type,
+                       const struct flounder_values *values, struct event_closure sent)
+{
+    struct binding *b = binding_of(head);
+    struct handling *handling = libos_handling;
+    if (handling && handling->binding != b)
+        handling = NULL;
+    uint32_t token = token_for(type, handling);
+
+    binding_lock(b);
+    errval_t err = send_at_once(b, type, values, token, sent);
+    if (unlikely(err == FLOUNDER_ERR_TX_BUSY)) {
+        bool is_reply = type->role == FLOUNDER_RESPONSE || (handling && !handling->has_sent);
+        err = send_slowly(b, type, values, token, sent, is_reply);
+    }
+    if (handling && err_is_ok(err)) {
+        handling->has_sent = true;
+        if (type->role == FLOUNDER_RESPONSE && token == handling->token)
+            handling->token = TOKEN_NONE;
+    }
+    return err;
+}
+
+void flounder_answer(void *head, const struct flounder_message *type,
+                     const struct flounder_values *values, errval_t result)
+{
+    struct binding *b = binding_of(head);
+    const struct handling *call = libos_handling;
+    if (unlikely(call->is_deferred))
+        return;
+    if (likely(err_is_ok(result))) {
+        binding_lock(b);
+        result = send_at_once(b, type, values, call->token, NOP_CONT);
+        if (unlikely(result == FLOUNDER_ERR_TX_BUSY))
+            result = send_slowly(b, type, values, call->token, NOP_CONT, true);
+        if (likely(err_is_ok(result)))
+            return;
+        if (type->is_short)
+            drop_given_caps(b, &(struct outgoing){.type = type, .values = *values});
+    }
+    flounder_fail_call(head, call->token, result);
+}
+
+flounder_call_t flounder_defer_call(void)
+{
+    if (libos_handling == NULL)
+        return TOKEN_NONE;
+    libos_handling->is_deferred = true;
+    return libos_handling->token;
+}
+
+void flounder_resume_call(flounder_call_t call)
+{
+    resumed_call = call;
+}
+
+errval_t flounder_fail_call(void *b, flounder_call_t call, errval_t reason)
+{
+    uint64_t word = reason;
+    struct flounder_values values = {.words = &word};
+    binding_lock(binding_of(b));
+    return send_slowly(binding_of(b), &call_failed, &values, call, NOP_CONT, true);
+}

@@ -1,0 +1,21 @@
+/* The clients that every application has from its start. */
+#ifndef CLIENT_CLIENT_H
+#define CLIENT_CLIENT_H
+
+#include "../chan/binding.h"
+
+#include <driftfish/runtime.h>
+
+/* Room for a binding of this type, for a client that must work without the heap. */
+#define BINDING_STORAGE(type)                                             \
+    struct {                                                              \
+        _Alignas(struct binding) char bytes[BINDING_BYTES(sizeof(type))]; \
+    }
+
+/* Bind to this core's memory server, and make it the library's source of RAM. */
+errval_t libos_memory_client_start(void);
+
+/* Make the console the library's output. It is bound when there is something to write. */
+void libos_console_client_start(void);
+
+#endif

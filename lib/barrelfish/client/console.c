@@ -1,0 +1,75 @@
+/* Text for the console server. What cannot reach it goes to the kernel log. */
+#include "client.h"
+
+#include <driftfish/console.h>
+#include <if/sys_console_defs.h>
+
+#define WRITE_MAX 1024
+
+static PER_CORE BINDING_STORAGE(struct sys_console_binding) storage;
+static PER_CORE struct {
+    struct thread_mutex lock;
+    struct sys_console_binding *server;
+    bool is_binding, has_unfinished_line;
+} console;
+
+/* Binding maps memory, and whatever that prints must not start another binding. */
+static bool connect_to_server(void)
+{
+    if (console.server || console.is_binding)
+        return console.server != NULL;
+    void *head;
+    console.is_binding = true;
+    if (err_is_ok(libos_bind_for_calls(&sys_console_flounder_interface,
+                                       system_service_iref(0, SERVICE_CONSOLE), &storage, &head))) {
+        sys_console_rpc_client_init(head);
+        console.server = head;
+    }
+    console.is_binding = false;
+    return console.server != NULL;
+}
+
+static void write_to_log(const char *text, size_t length)
+{
+    for (size_t done = 0; done < length; done += SYSCALL_LOG_MAX)
+        kpi_syscall2(SYSCALL_LOG, (uintptr_t)text + done, MIN(length - done, SYSCALL_LOG_MAX));
+}
+
+static void write_text(const char *text, size_t length)
+{
+    thread_mutex_lock_nested(&console.lock);
+    for (size_t done = 0; done < length; done += WRITE_MAX) {
+        /* Reading the text can fault into a handler that prints, so do it before the call. */
+        char piece[WRITE_MAX];
+        size_t size = MIN(length - done, WRITE_MAX);
+        memcpy(piece, text + done, size);
+        if (connect_to_server() &&
+            err_is_ok(console.server->rpc_tx_vtbl.write(console.server, piece, size)))
+            console.has_unfinished_line = piece[size - 1] != '\n';
+        else
+            write_to_log(piece, size);
+    }
+    thread_mutex_unlock(&console.lock);
+}
+
+/* The server would notice our end too, but perhaps after the text of whoever waited for it. */
+static void flush_line(void)
+{
+    if (console.has_unfinished_line)
+        console.server->rpc_tx_vtbl.flush(console.server, false);
+}
+
+void libos_console_client_start(void)
+{
+    driftfish_services.console_write = write_text;
+    driftfish_services.console_flush = flush_line;
+}
+
+errval_t driftfish_console_drain(void)
+{
+    thread_mutex_lock_nested(&console.lock);
+    errval_t err = connect_to_server() ? console.server->rpc_tx_vtbl.flush(console.server, true)
+                                       : FLOUNDER_ERR_BIND_REFUSED;
+    thread_mutex_unlock(&console.lock);
+    return err;
+}

@@ -1,0 +1,54 @@
+/* Calls to the name server, which is bound on first use. */
+#include "client.h"
+
+#include <driftfish/nameservice.h>
+#include <if/sys_names_defs.h>
+
+static PER_CORE struct thread_mutex lock;
+static PER_CORE struct sys_names_binding *server;
+
+static errval_t connect_to_server(const char *name)
+{
+    if (name == NULL)
+        return ERR_INVALID_ARGS;
+    errval_t err = SYS_ERR_OK;
+    thread_mutex_lock(&lock);
+    if (server == NULL) {
+        void *head;
+        iref_t iref = system_service_iref(0, SERVICE_NAMES);
+        err = libos_bind_for_calls(&sys_names_flounder_interface, iref, NULL, &head);
+        if (err_is_ok(err)) {
+            server = head;
+            sys_names_rpc_client_init(server);
+        }
+    }
+    thread_mutex_unlock(&lock);
+    return err;
+}
+
+static errval_t look_up(const char *name, bool wait, delayus_t timeout, iref_t *iref)
+{
+    errval_t err = connect_to_server(name);
+    return err_is_fail(err) ? err : server->rpc_tx_vtbl.lookup(server, name, wait, timeout, iref);
+}
+
+errval_t nameservice_register(const char *name, iref_t iref)
+{
+    errval_t err = connect_to_server(name);
+    return err_is_fail(err) ? err : server->rpc_tx_vtbl.add(server, name, iref);
+}
+
+errval_t nameservice_lookup(const char *name, iref_t *iref)
+{
+    return look_up(name, false, 0, iref);
+}
+
+errval_t nameservice_blocking_lookup(const char *name, iref_t *iref)
+{
+    return look_up(name, true, 0, iref);
+}
+
+errval_t nameservice_timed_lookup(const char *name, iref_t *iref, delayus_t timeout)
+{
+    return look_up(name, true, timeout, iref);
+}

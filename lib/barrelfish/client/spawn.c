@@ -1,0 +1,250 @@
+/* Calls to the spawn servers, each of which is bound on first use. */
+#include "client.h"
+
+#include <driftfish/spawn.h>
+#include <if/sys_spawn_defs.h>
+
+#define PS_STATUS_RUNNING 1
+#define PS_STATUS_STOPPED 3
+
+extern char **environ;
+
+const struct capref cap_inheritcn = {{CAPADDR_ROOT, 0, CNODE_TYPE_ROOT}, ROOTCN_SLOT_INHERITCN};
+
+/* The lock also keeps the calls that make up one spawn together. */
+static PER_CORE struct thread_mutex lock;
+static PER_CORE struct sys_spawn_binding **servers;
+
+static uint32_t core_count(void)
+{
+    return driftfish_domain_start()->core_count;
+}
+
+static errval_t find_server(unsigned core, struct sys_spawn_binding **server)
+{
+    if (core >= core_count())
+        return SPAWN_ERR_NO_SUCH_CORE;
+    thread_mutex_lock_nested(&lock);
+    if (servers == NULL)
+        servers = calloc(core_count(), sizeof(void *));
+    errval_t err = servers ? SYS_ERR_OK : LIB_ERR_MALLOC_FAIL;
+    if (err_is_ok(err) && servers[core] == NULL) {
+        void *head;
+        iref_t iref = system_service_iref(core, SERVICE_SPAWN);
+        err = libos_bind_for_calls(&sys_spawn_flounder_interface, iref, NULL, &head);
+        if (err_is_ok(err)) {
+            servers[core] = head;
+            sys_spawn_rpc_client_init(head);
+        }
+    }
+    if (err_is_ok(err))
+        *server = servers[core];
+    thread_mutex_unlock(&lock);
+    return err;
+}
+
+errval_t spawn_await_core(coreid_t core)
+{
+    struct sys_spawn_binding *server;
+    return find_server(core, &server);
+}
+
+static errval_t pass_contents(struct sys_spawn_binding *server, sys_spawn_cnode_t which,
+                              struct capref cnode)
+{
+    /* Slots can be named only in a CNode that the root holds. */
+    struct capref in_root;
+    errval_t err = slot_alloc_root(&in_root);
+    if (err_is_fail(err))
+        return err;
+    err = cap_copy(in_root, cnode);
+    struct capref cap = {build_cnoderef(in_root, CNODE_TYPE_OTHER), 0};
+    for (; cap.slot < L2_CNODE_SLOTS && err_is_ok(err); cap.slot++) {
+        struct capability contents;
+        err = cap_direct_identify(cap, &contents);
+        if (err_is_ok(err))
+            err = server->rpc_tx_vtbl.pass_cap(server, which, cap.slot, cap);
+        else if (err_no(err) == SYS_ERR_CAP_NOT_FOUND)
+            err = SYS_ERR_OK;
+    }
+    flounder_drop_cap(in_root);
+    return err;
+}
+
+static errval_t pass_cnode(struct sys_spawn_binding *server, coreid_t core, sys_spawn_cnode_t which,
+                           struct capref cnode, uint8_t *passed)
+{
+    if (capref_is_null(cnode))
+        return SYS_ERR_OK;
+    struct capability identity;
+    if (err_is_fail(cap_direct_identify(cnode, &identity)) || identity.type != ObjType_L2CNode)
+        return SPAWN_ERR_BAD_CNODE;
+    *passed |= BIT(which);
+    if (core == disp_get_core_id())
+        return server->rpc_tx_vtbl.pass_cnode(server, which, cnode);
+    errval_t err = server->rpc_tx_vtbl.pass_cnode(server, which, NULL_CAP);
+    return err_is_fail(err) ? err : pass_contents(server, which, cnode);
+}
+
+/* Add the strings' sizes to *length, copying them to `packed` unless it is NULL. Counts them. */
+static size_t pack_strings(char *const strings[], char *packed, size_t *length)
+{
+    size_t count = 0;
+    for (; strings && strings[count]; count++) {
+        size_t size = strlen(strings[count]) + 1;
+        if (packed)
+            memcpy(packed + *length, strings[count], size);
+        *length += size;
+    }
+    return count;
+}
+
+errval_t spawn_program_with_caps(coreid_t core, const char *path, char *const argv[],
+                                 char *const envp[], struct capref inheritcn, struct capref argcn,
+                                 spawn_flags_t flags, struct capref *domain)
+{
+    (void)flags;
+    if (path == NULL)
+        return ERR_INVALID_ARGS;
+    char *const *environment = envp ? envp : environ;
+    size_t bytes = 0, length = 0;
+    size_t argc = pack_strings(argv, NULL, &bytes);
+    pack_strings(environment, NULL, &bytes);
+    if (argc > MAX_CMDLINE_ARGS || bytes > SPAWN_STRINGS_MAX)
+        return SPAWN_ERR_ARGS_TOO_LONG;
+    char *strings = malloc(bytes + 1);
+    if (strings == NULL)
+        return LIB_ERR_MALLOC_FAIL;
+    pack_strings(argv, strings, &length);
+    pack_strings(environment, strings, &length);
+
+    struct sys_spawn_binding *server;
+    struct capref made = NULL_CAP;
+    uint8_t cnodes = 0;
+    thread_mutex_lock(&lock);
+    errval_t err = find_server(core, &server);
+    if (err_is_ok(err))
+        err = pass_cnode(server, core, sys_spawn_inheritcn, inheritcn, &cnodes);
+    if (err_is_ok(err))
+        err = pass_cnode(server, core, sys_spawn_argcn, argcn, &cnodes);
+    if (err_is_ok(err))
+        err = server->rpc_tx_vtbl.spawn(server, path, argc, strings, length, cnodes, &made);
+    thread_mutex_unlock(&lock);
+    free(strings);
+
+    if (domain && err_is_ok(err))
+        *domain = made;
+    else
+        flounder_drop_cap(made);
+    return err;
+}
+
+errval_t spawn_program(coreid_t core, const char *path, char *const argv[], char *const envp[],
+                       spawn_flags_t flags, struct capref *domain)
+{
+    return spawn_program_with_caps(core, path, argv, envp, NULL_CAP, NULL_CAP, flags, domain);
+}
+
+errval_t spawn_program_on_all_cores(bool include_own, const char *path, char *const argv[],
+                                    char *const envp[], spawn_flags_t flags, struct capref *domains,
+                                    coreid_t *count)
+{
+    errval_t err = SYS_ERR_OK;
+    coreid_t started = 0;
+    for (unsigned core = 0; core < core_count() && err_is_ok(err); core++) {
+        if (core == disp_get_core_id() && !include_own)
+            continue;
+        err = spawn_program(core, path, argv, envp, flags, domains ? &domains[started] : NULL);
+        started += err_is_ok(err);
+    }
+    if (count)
+        *count = started;
+    return err;
+}
+
+static errval_t find_owner(struct capref domain, struct sys_spawn_binding **server)
+{
+    struct capability identity;
+    errval_t err = cap_direct_identify(domain, &identity);
+    if (err_is_fail(err))
+        return err_push(err, SPAWN_ERR_DOMAIN_NOTFOUND);
+    if (identity.type != ObjType_Domain)
+        return SPAWN_ERR_DOMAIN_NOTFOUND;
+    return find_server(synthetic_core(identity.u.ram.base), server);
+}
+
+errval_t spawn_wait(struct capref domain, uint8_t *code, bool nohang)
+{
+    struct sys_spawn_binding *server;
+    errval_t err = find_owner(domain, &server);
+    return err_is_fail(err) ? err : server->rpc_tx_vtbl.wait(server, domain, nohang, code);
+}
+
+errval_t spawn_wait_core(coreid_t core, struct capref domain, uint8_t *code, bool nohang)
+{
+    (void)core;
+    return spawn_wait(domain, code, nohang);
+}
+
+errval_t spawn_kill(struct capref domain)
+{
+    struct sys_spawn_binding *server;
+    errval_t err = find_owner(domain, &server);
+    return err_is_fail(err) ? err : server->rpc_tx_vtbl.kill(server, domain);
+}
+
+static errval_t list_core(unsigned core, domainid_t **domains, size_t *count)
+{
+    struct sys_spawn_binding *server;
+    errval_t err = find_server(core, &server);
+    for (domainid_t id = 0; err_is_ok(err);) {
+        err = server->rpc_tx_vtbl.next_running(server, id + 1, &id);
+        if (err_is_fail(err) || id == 0)
+            break;
+        domainid_t *longer = realloc(*domains, (*count + 1) * sizeof(id));
+        if (longer == NULL)
+            return LIB_ERR_MALLOC_FAIL;
+        longer[(*count)++] = id;
+        *domains = longer;
+    }
+    return err;
+}
+
+errval_t spawn_get_domain_list(bool sorted, domainid_t **domains, size_t *count)
+{
+    (void)sorted; /* ids ascend with the core, so the list always is */
+    *domains = NULL;
+    *count = 0;
+    errval_t err = SYS_ERR_OK;
+    for (unsigned core = 0; core < core_count() && err_is_ok(err); core++)
+        err = list_core(core, domains, count);
+    if (err_is_fail(err)) {
+        free(*domains);
+        *domains = NULL;
+        *count = 0;
+    }
+    return err;
+}
+
+errval_t spawn_get_status(domainid_t domain, struct spawn_ps_entry *entry, char **arguments,
+                          size_t *length, errval_t *result)
+{
+    char *text = calloc(1, SPAWN_DESCRIPTION_MAX + 1);
+    if (text == NULL)
+        return LIB_ERR_MALLOC_FAIL;
+    struct sys_spawn_binding *server;
+    bool is_running = false;
+    *length = 0;
+    errval_t err = find_server((domain >> SPAWN_SERIAL_BITS) - 1, &server);
+    if (err_is_ok(err))
+        err = server->rpc_tx_vtbl.describe(server, domain, &is_running, text, length);
+    bool is_unknown = err == SPAWN_ERR_NO_SUCH_CORE || err == SPAWN_ERR_DOMAIN_NOTFOUND;
+    if (err_is_fail(err) && !is_unknown) {
+        free(text);
+        return err;
+    }
+    entry->status = is_running ? PS_STATUS_RUNNING : PS_STATUS_STOPPED;
+    *arguments = text;
+    *result = is_unknown ? SPAWN_ERR_DOMAIN_NOTFOUND : SYS_ERR_OK;
+    return SYS_ERR_OK;
+}

@@ -1,0 +1,10 @@
+/* The connection to this core's memory server, which ram_alloc() uses. */
+#ifndef BARRELFISH_MEMORY_CLIENT_H
+#define BARRELFISH_MEMORY_CLIENT_H
+
+struct mem_binding;
+
+/* An opaque handle, never NULL in an application. */
+struct mem_binding *get_mem_client(void);
+
+#endif

@@ -1,0 +1,35 @@
+/* What bindings can do beyond Barrelfish's interface. `b` is any struct NAME_binding. */
+#ifndef DRIFTFISH_BINDING_H
+#define DRIFTFISH_BINDING_H
+
+#include <flounder/flounder.h>
+
+/* For NAME_export(): give a system server its fixed iref, from an enum system_service. */
+#define IDC_EXPORT_SERVICE_SHIFT 16
+#define IDC_EXPORT_FLAG_SERVICE(service) ((idc_export_flags_t)(service) << IDC_EXPORT_SERVICE_SHIFT)
+
+/* Let sends queue, so that they never return FLOUNDER_ERR_TX_BUSY. A send that leaves more than
+ * `limit` messages unsent blocks until its own has left. A limit of 0 ends the queueing. */
+void flounder_queue_sends(void *b, uint32_t limit);
+
+/* Make each later call and blocking send end with FLOUNDER_ERR_TIMEOUT after `timeout`
+ * microseconds; 0 means never. The binding stays usable, and a late response is dropped. */
+void flounder_set_timeout(void *b, delayus_t timeout);
+
+/* Free the slot of every give_away_cap that this side sends, once it is empty. */
+void flounder_free_given_slots(void *b);
+
+/* Names a call that has yet to be answered. */
+typedef uint32_t flounder_call_t;
+
+/* In a call's handler: take the duty to answer it later. No automatic response is sent. Without
+ * this, responses that are sent after their handlers answer the oldest call of their kind. */
+flounder_call_t flounder_defer_call(void);
+
+/* Make the next response that this thread sends the answer to that call. */
+void flounder_resume_call(flounder_call_t call);
+
+/* End a deferred call with an error instead. */
+errval_t flounder_fail_call(void *b, flounder_call_t call, errval_t reason);
+
+#endif

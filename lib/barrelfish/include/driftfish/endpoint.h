@@ -1,0 +1,17 @@
+/* Waiting for an endpoint's signals: a notification, an interrupt, or the end of what it watches.
+ */
+#ifndef DRIFTFISH_ENDPOINT_H
+#define DRIFTFISH_ENDPOINT_H
+
+#include <barrelfish/lmp_endpoints.h>
+#include <barrelfish/waitset.h>
+
+/* Run `closure` once, when the endpoint has had LMP_SIGNAL_NOTIFY or LMP_SIGNAL_CLOSED since
+ * lmp_endpoint_take_signals() was last called. LIB_ERR_CHAN_ALREADY_REGISTERED */
+errval_t lmp_endpoint_register_signal(struct lmp_endpoint *endpoint, struct waitset *ws,
+                                      struct event_closure closure);
+
+/* Return those signals, and clear them. */
+uint32_t lmp_endpoint_take_signals(struct lmp_endpoint *endpoint);
+
+#endif

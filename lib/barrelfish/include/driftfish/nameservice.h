@@ -1,0 +1,11 @@
+/* What the name service can do beyond Barrelfish's interface. */
+#ifndef DRIFTFISH_NAMESERVICE_H
+#define DRIFTFISH_NAMESERVICE_H
+
+#include <barrelfish/nameservice_client.h>
+
+/* nameservice_blocking_lookup(), ending with FLOUNDER_ERR_TIMEOUT after `timeout` microseconds.
+ * 0 means never. */
+errval_t nameservice_timed_lookup(const char *name, iref_t *iref, delayus_t timeout);
+
+#endif

@@ -1,0 +1,24 @@
+/* What spawn servers and their clients agree on. */
+#ifndef DRIFTFISH_SPAWN_H
+#define DRIFTFISH_SPAWN_H
+
+#include <barrelfish/spawn_client.h>
+
+/* What spawn_wait() reports for a domain that did not exit, as a Unix shell would. */
+#define SPAWN_STATUS_KILLED 137
+#define SPAWN_STATUS_FAULTED 139
+#define SPAWN_STATUS_RUNNING 255
+
+/* A spawned domain's id is its core plus one, above a serial number of this many bits. */
+#define SPAWN_SERIAL_BITS 24
+
+/* Where cap_inheritcn is. Only memory servers have another use for that slot. */
+#define ROOTCN_SLOT_INHERITCN ROOTCN_SLOT_ROOTS
+
+#define SPAWN_STRINGS_MAX (128UL * 1024)
+#define SPAWN_DESCRIPTION_MAX 4096
+
+/* Return once the core's spawn server answers. SPAWN_ERR_NO_SUCH_CORE */
+errval_t spawn_await_core(coreid_t core);
+
+#endif

@@ -1,0 +1,127 @@
+/* The console server: prints all domains' text, and never puts two writers on one line.
+ *
+ * An unfinished line is held until its newline, its writer's end or a second of silence. If another
+ * writer prints after it has come out, a newline goes in between. */
+#include "uart.h"
+
+#include <driftfish/binding.h>
+#include <driftfish/runtime.h>
+#include <if/sys_console_defs.h>
+#include <sys/queue.h>
+
+#define SILENCE_US 1000000
+#define HELD_BYTES_MAX (64UL * 1024)
+
+struct writer {
+    LIST_ENTRY(writer) link;
+    uint64_t number;
+    char *held;
+    size_t held_bytes;
+    struct deferred_event silence;
+};
+
+static LIST_HEAD(, writer) writers;
+static uint64_t last_writer_number;
+static uint64_t line_owner; /* the number of whoever printed part of the current line, or 0 */
+
+static void print(const struct writer *writer, const char *text, size_t length)
+{
+    if (length == 0)
+        return;
+    if (line_owner != 0 && line_owner != writer->number)
+        uart_write("\n", 1);
+    uart_write(text, length);
+    line_owner = text[length - 1] == '\n' ? 0 : writer->number;
+}
+
+static void print_held(void *arg)
+{
+    struct writer *writer = arg;
+    if (writer->held == NULL)
+        return;
+    deferred_event_cancel(&writer->silence);
+    print(writer, writer->held, writer->held_bytes);
+    free(writer->held);
+    writer->held = NULL;
+    writer->held_bytes = 0;
+}
+
+static void hold(struct writer *writer, const char *text, size_t length)
+{
+    size_t bytes = writer->held_bytes + length;
+    char *held = bytes <= HELD_BYTES_MAX ? realloc(writer->held, bytes) : NULL;
+    if (held == NULL) {
+        print_held(writer);
+        print(writer, text, length);
+        return;
+    }
+    memcpy(held + writer->held_bytes, text, length);
+    writer->held = held;
+    writer->held_bytes = bytes;
+    deferred_event_cancel(&writer->silence);
+    deferred_event_register(&writer->silence, get_default_waitset(), SILENCE_US,
+                            MKCLOSURE(print_held, writer));
+}
+
+static errval_t handle_write(struct sys_console_binding *b, const char *text, size_t length)
+{
+    size_t whole_lines = length;
+    while (whole_lines > 0 && text[whole_lines - 1] != '\n')
+        whole_lines--;
+    if (whole_lines > 0) {
+        print_held(b->st);
+        print(b->st, text, whole_lines);
+    }
+    if (whole_lines < length)
+        hold(b->st, text + whole_lines, length - whole_lines);
+    return SYS_ERR_OK;
+}
+
+static errval_t handle_flush(struct sys_console_binding *b, bool everyone)
+{
+    print_held(b->st);
+    if (everyone) {
+        for (struct writer *writer = LIST_FIRST(&writers); writer; writer = LIST_NEXT(writer, link))
+            print_held(writer);
+        uart_drain();
+    }
+    return SYS_ERR_OK;
+}
+
+static void drop_writer(struct sys_console_binding *b, errval_t reason)
+{
+    (void)reason;
+    struct writer *writer = b->st;
+    print_held(writer);
+    LIST_REMOVE(writer, link);
+    free(writer);
+    b->control(b, IDC_CONTROL_TEARDOWN);
+}
+
+static errval_t admit_writer(void *st, struct sys_console_binding *b)
+{
+    (void)st;
+    struct writer *writer = calloc(1, sizeof(*writer));
+    if (writer == NULL)
+        return LIB_ERR_MALLOC_FAIL;
+    writer->number = ++last_writer_number;
+    deferred_event_init(&writer->silence);
+    LIST_INSERT_HEAD(&writers, writer, link);
+    b->st = writer;
+    b->rpc_rx_vtbl = (struct sys_console_rpc_rx_vtbl){handle_write, handle_flush};
+    b->error_handler = drop_writer;
+    return SYS_ERR_OK;
+}
+
+/* The first slot of cap_argcn holds the UART's ports. */
+int main(void)
+{
+    driftfish_services.console_write = NULL; /* its own text goes to the kernel log */
+    errval_t err = uart_start((struct capref){build_cnoderef(cap_argcn, CNODE_TYPE_OTHER), 0});
+    if (err_is_ok(err))
+        err = sys_console_export(NULL, NULL, admit_writer, get_default_waitset(),
+                                 IDC_EXPORT_FLAG_SERVICE(SERVICE_CONSOLE));
+    if (err_is_fail(err))
+        USER_PANIC_ERR(err, "cannot start the console");
+    messages_handler_loop();
+}

@@ -1,0 +1,94 @@
+/* A 16550 UART, polled: it sleeps while the transmitter is busy. */
+#include "uart.h"
+
+#include <barrelfish/barrelfish.h>
+#include <barrelfish/deferred.h>
+
+enum { DATA, INTERRUPT_ENABLE, FIFO_CONTROL, LINE_CONTROL, MODEM_CONTROL, LINE_STATUS };
+enum { DIVISOR_LOW = DATA, DIVISOR_HIGH = INTERRUPT_ENABLE, INTERRUPT_ID = FIFO_CONTROL };
+
+#define LINE_8N1 0x03
+#define LINE_DIVISOR_ACCESS 0x80
+#define DIVISOR_115200 1
+#define FIFO_ENABLE 0x01
+#define FIFO_WORKS 0xc0
+#define FIFO_BYTES 16
+#define MODEM_READY 0x03
+#define STATUS_HAS_ROOM 0x20
+#define STATUS_IDLE 0x40
+
+#define POLL_MIN_US 50
+#define POLL_MAX_US 10000
+
+/* Long, because an emulator's UART also stops while whoever reads its output does. */
+#define STUCK_AFTER_US 20000000
+
+static struct {
+    struct capref ports;
+    uint64_t first_port;
+    size_t burst;
+    bool is_stuck;
+} uart;
+
+static void write_register(unsigned index, uint8_t value)
+{
+    invoke_io_write(uart.ports, uart.first_port + index, 1, value);
+}
+
+static uint8_t read_register(unsigned index)
+{
+    uint64_t value;
+    return err_is_ok(invoke_io_read(uart.ports, uart.first_port + index, 1, &value)) ? value : 0;
+}
+
+/* An absent device reads as all ones, so nothing waits for it. */
+static bool await_status(uint8_t bit)
+{
+    delayus_t waited = 0;
+    while (!(read_register(LINE_STATUS) & bit)) {
+        uart.is_stuck |= waited >= STUCK_AFTER_US;
+        if (uart.is_stuck)
+            return false;
+        delayus_t delay = MIN(MAX(waited / 2, POLL_MIN_US), POLL_MAX_US);
+        barrelfish_usleep(delay);
+        waited += delay;
+    }
+    uart.is_stuck = false;
+    return true;
+}
+
+errval_t uart_start(struct capref ports)
+{
+    struct capability identity;
+    errval_t err = cap_direct_identify(ports, &identity);
+    if (err_is_fail(err))
+        return err;
+    if (identity.type != ObjType_IO)
+        return SYS_ERR_IO_PORT_INVALID;
+    uart.ports = ports;
+    uart.first_port = get_address(&identity) / SYNTHETIC_UNIT % SYNTHETIC_IO_PORTS;
+
+    write_register(LINE_CONTROL, LINE_DIVISOR_ACCESS);
+    write_register(DIVISOR_LOW, DIVISOR_115200);
+    write_register(DIVISOR_HIGH, 0);
+    write_register(LINE_CONTROL, LINE_8N1);
+    write_register(INTERRUPT_ENABLE, 0);
+    write_register(FIFO_CONTROL, FIFO_ENABLE);
+    write_register(MODEM_CONTROL, MODEM_READY);
+    uart.burst = (read_register(INTERRUPT_ID) & FIFO_WORKS) == FIFO_WORKS ? FIFO_BYTES : 1;
+    return SYS_ERR_OK;
+}
+
+void uart_write(const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        if (i % uart.burst == 0 && !await_status(STATUS_HAS_ROOM))
+            return;
+        write_register(DATA, text[i]);
+    }
+}
+
+void uart_drain(void)
+{
+    await_status(STATUS_IDLE);
+}

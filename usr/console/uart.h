@@ -1,0 +1,16 @@
+/* Output through a 16550 UART, which may be absent or stuck. */
+#ifndef CONSOLE_UART_H
+#define CONSOLE_UART_H
+
+#include <barrelfish/capabilities.h>
+
+/* Set up the UART whose eight ports the IO capability covers. */
+errval_t uart_start(struct capref ports);
+
+/* Write bytes as they are. While the device is stuck they are dropped. */
+void uart_write(const char *text, size_t length);
+
+/* Wait until all bytes have left, unless the device is stuck. */
+void uart_drain(void);
+
+#endif

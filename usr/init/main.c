@@ -1,0 +1,108 @@
+/* The first ordinary domain: starts the remaining servers, runs the plan and ends the run. */
+#include "plan.h"
+
+#include <driftfish/console.h>
+#include <driftfish/runtime.h>
+#include <driftfish/spawn.h>
+
+#define COM1_FIRST_PORT 0x3f8
+#define UART_PORTS 8
+#define STATUS_CANNOT_START 125
+
+static bool has_console;
+
+static __attribute__((noreturn)) void power_off(uint8_t status)
+{
+    if (has_console)
+        driftfish_console_drain();
+    errval_t err = invoke_kernel_power_off((struct capref){cnode_task, TASKCN_SLOT_KERNEL}, status);
+    USER_PANIC_ERR(err, "cannot power off");
+}
+
+static void require(errval_t err, const char *what, unsigned core)
+{
+    if (err_is_ok(err))
+        return;
+    char text[256];
+    snprintf(text, sizeof(text), "init: cannot start %.120s on core %u: %s\n", what, core,
+             err_getstring(err));
+    sys_print(text, sizeof(text));
+    power_off(STATUS_CANNOT_START);
+}
+
+static errval_t start_console(void)
+{
+    struct capref argcn, ports = {NULL_CNODE, 0};
+    errval_t err = cnode_create_l2(&argcn, &ports.cnode);
+    if (err_is_fail(err))
+        return err;
+    err = cap_retype(ports, (struct capref){cnode_task, TASKCN_SLOT_IO},
+                     COM1_FIRST_PORT * SYNTHETIC_UNIT, ObjType_IO, UART_PORTS * SYNTHETIC_UNIT, 1);
+    if (err_is_fail(err))
+        return err;
+    return spawn_program_with_caps(0, "system/console", (char *[]){"console", NULL}, NULL, NULL_CAP,
+                                   argcn, SPAWN_FLAGS_DEFAULT, NULL);
+}
+
+static void start_servers(void)
+{
+    /* Until there is a console, text goes to the kernel log instead of waiting for one. */
+    void (*console_write)(const char *, size_t) = driftfish_services.console_write;
+    driftfish_services.console_write = NULL;
+    require(start_console(), "the console", 0);
+    driftfish_services.console_write = console_write;
+
+    /* This binds to it now, while there is memory to do so. */
+    require(driftfish_console_drain(), "the console", 0);
+    has_console = true;
+
+    char *argv[] = {"nameserver", NULL};
+    require(spawn_program(0, "system/nameserver", argv, NULL, SPAWN_FLAGS_DEFAULT, NULL),
+            "the name server", 0);
+    for (unsigned core = 1; core < driftfish_domain_start()->core_count; core++)
+        require(spawn_await_core(core), "the spawn server", core);
+}
+
+/* Start every instance. Returns how many are to be awaited, and their domains in *awaited. */
+static size_t start_plan(struct capref **awaited)
+{
+    struct plan plan;
+    size_t count = 0;
+    require(plan_open(&plan), "the boot plan", 0);
+    while (plan.next != plan.end) {
+        struct instance instance;
+        require(plan_read(&plan, &instance), "the boot plan", 0);
+        struct capref *domain = NULL;
+        if (instance.is_awaited) {
+            struct capref *longer = realloc(*awaited, (count + 1) * sizeof(*longer));
+            if (longer == NULL)
+                require(LIB_ERR_MALLOC_FAIL, instance.program, instance.core);
+            *awaited = longer;
+            domain = &longer[count++];
+        }
+        require(spawn_program(instance.core, instance.program, instance.argv, NULL,
+                              SPAWN_FLAGS_DEFAULT, domain),
+                instance.program, instance.core);
+    }
+    return count;
+}
+
+int main(void)
+{
+    start_servers();
+    struct capref *awaited = NULL;
+    size_t count = start_plan(&awaited);
+
+    uint8_t first_failure = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint8_t status;
+        errval_t err = spawn_wait(awaited[i], &status, false);
+        if (err_is_fail(err)) {
+            DEBUG_ERR(err, "cannot wait for a program");
+            status = STATUS_CANNOT_START;
+        }
+        if (first_failure == 0)
+            first_failure = status;
+    }
+    power_off(first_failure);
+}

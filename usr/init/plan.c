@@ -1,0 +1,61 @@
+/* A plan is NUL-terminated strings. For each instance: "wait" or "start", the core, the program,
+ * the number of arguments, and the arguments. */
+#include "plan.h"
+
+#include <barrelfish_kpi/archive.h>
+#include <barrelfish_kpi/bootinfo.h>
+
+errval_t plan_open(struct plan *plan)
+{
+    const struct boot_info *boot = (const struct boot_info *)SYSTEM_AREA_ADDRESS;
+    const char *archive = (const char *)BOOT_ARCHIVE_ADDRESS;
+    const struct archive_entry *file;
+    errval_t err = archive_find(archive, boot->archive_bytes, ".plan", &file);
+    if (err_is_ok(err))
+        *plan = (struct plan){archive + file->offset, archive + file->offset + file->size};
+    return err;
+}
+
+static bool read_string(struct plan *plan, const char **string)
+{
+    const char *nul = memchr(plan->next, '\0', plan->end - plan->next);
+    if (nul == NULL)
+        return false;
+    *string = plan->next;
+    plan->next = nul + 1;
+    return true;
+}
+
+static bool read_number(struct plan *plan, unsigned long *number)
+{
+    const char *digits;
+    char *end;
+    if (!read_string(plan, &digits))
+        return false;
+    *number = strtoul(digits, &end, 10);
+    return end != digits && *end == '\0';
+}
+
+errval_t plan_read(struct plan *plan, struct instance *instance)
+{
+    const char *verb;
+    unsigned long core, argc;
+    if (!read_string(plan, &verb) || !read_number(plan, &core) || core > MAX_COREID ||
+        !read_string(plan, &instance->program) || !read_number(plan, &argc))
+        return SPAWN_ERR_ARCHIVE_INVALID;
+    instance->is_awaited = strcmp(verb, "wait") == 0;
+    instance->core = core;
+    if (!instance->is_awaited && strcmp(verb, "start") != 0)
+        return SPAWN_ERR_ARCHIVE_INVALID;
+    if (argc > MAX_CMDLINE_ARGS)
+        return SPAWN_ERR_ARGS_TOO_LONG;
+
+    for (size_t i = 0; i < argc; i++) {
+        const char *argument;
+        if (!read_string(plan, &argument))
+            return SPAWN_ERR_ARCHIVE_INVALID;
+        instance->argv[i] = (char *)argument;
+    }
+    instance->argv[argc] = NULL;
+    return SYS_ERR_OK;
+}

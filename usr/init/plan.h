@@ -1,0 +1,26 @@
+/* The boot archive's plan: which programs a run starts, and which of them it waits for. */
+#ifndef INIT_PLAN_H
+#define INIT_PLAN_H
+
+#include <barrelfish/barrelfish.h>
+
+/* What is left to read. */
+struct plan {
+    const char *next, *end;
+};
+
+struct instance {
+    bool is_awaited;
+    coreid_t core;
+    const char *program;
+    char *argv[MAX_CMDLINE_ARGS + 1];
+};
+
+/* Find the plan. The errors of archive_find(). */
+errval_t plan_open(struct plan *plan);
+
+/* Read the next instance, which points into the archive.
+ * SPAWN_ERR_ARCHIVE_INVALID, SPAWN_ERR_ARGS_TOO_LONG */
+errval_t plan_read(struct plan *plan, struct instance *instance);
+
+#endif

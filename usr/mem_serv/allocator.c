@@ -1,0 +1,166 @@
+/* The free map is only advice: the retype is what decides between rival memory servers, which
+ * therefore never talk to each other. */
+#include "allocator.h"
+
+#include <barrelfish/barrelfish.h>
+#include <barrelfish_kpi/bootinfo.h>
+#include <driftfish/runtime.h>
+
+#define WORD_BITS 64
+
+/* A search goes on where the last one ended. This often it starts from the bottom instead, which
+ * keeps the used pages together and the top of memory free for large requests. */
+#define SEARCHES_PER_REWIND 32
+
+/* The order in which homes are tried. */
+enum nearness { OWN_SLICE, OWN_NODE, NODE_SLICES, ANYWHERE, NEARNESS_COUNT };
+
+/* A request in pages. */
+struct search {
+    uint64_t count, alignment, first, limit;
+    bool met_rival;
+};
+
+static const struct boot_info *const boot = (const struct boot_info *)SYSTEM_AREA_ADDRESS;
+
+static struct {
+    uint64_t page;
+    unsigned searches;
+} resume;
+
+static uint64_t free_pages_of(unsigned core)
+{
+    const struct monitor_status *status = (const void *)((const char *)boot + boot->status_offset);
+    return status[core].free_pages;
+}
+
+/* The first page in [page, limit) that is free, or that is not; else `limit`. */
+static uint64_t next_page(uint64_t page, uint64_t limit, bool is_free)
+{
+    const volatile uint64_t *map = (const void *)((const char *)boot + boot->free_map_offset);
+    const uint64_t flip = is_free ? 0 : UINT64_MAX;
+    for (; page < limit; page = ROUND_DOWN(page, WORD_BITS) + WORD_BITS) {
+        uint64_t matches = (map[page / WORD_BITS] ^ flip) >> (page % WORD_BITS);
+        if (matches != 0)
+            return MIN(page + __builtin_ctzl(matches), limit);
+    }
+    return limit;
+}
+
+/* Advance *page to the next suitable run of free pages below `limit`. */
+static bool find_run(const struct search *search, uint64_t *page, uint64_t limit)
+{
+    for (;;) {
+        uint64_t first_free = next_page(*page, limit, true);
+        uint64_t start = ROUND_UP(first_free, search->alignment), end = start + search->count;
+        if (end > limit)
+            return false;
+        uint64_t first_used = next_page(start, end, false);
+        *page = first_used == end ? start : first_used;
+        if (first_used == end)
+            return true;
+    }
+}
+
+static errval_t take_from_home(struct capref dest, unsigned index, struct search *search)
+{
+    const struct boot_home *home = &boot->homes[index];
+    const gensize_t bytes = search->count * BASE_PAGE_SIZE;
+
+    /* Retyping a whole home would yield a copy of its root. */
+    if (bytes >= home->bytes || free_pages_of(home->core) < search->count)
+        return LIB_ERR_RAM_ALLOC;
+    uint64_t page = MAX(home->base / BASE_PAGE_SIZE, search->first);
+    uint64_t limit = MIN((home->base + home->bytes) / BASE_PAGE_SIZE, search->limit);
+    if (resume.page > page && resume.page < limit)
+        page = resume.page;
+
+    struct capref root =
+        CAPREF_INIT(ROOTCN_SLOT_ROOTS + index / L2_CNODE_SLOTS, index % L2_CNODE_SLOTS);
+    for (; find_run(search, &page, limit); page += search->count) {
+        gensize_t offset = page * BASE_PAGE_SIZE - home->base;
+        errval_t err = cap_retype(dest, root, offset, ObjType_RAM, bytes, 1);
+        if (err_is_ok(err))
+            resume.page = page + search->count;
+        if (err_no(err) != SYS_ERR_REVOKE_FIRST)
+            return err;
+        search->met_rival = true;
+    }
+    return LIB_ERR_RAM_ALLOC;
+}
+
+static enum nearness nearness_of(const struct boot_home *home, coreid_t core)
+{
+    if (home->is_slice && home->core == core)
+        return OWN_SLICE;
+    if (home->node != boot->cores[core].node)
+        return ANYWHERE;
+    return home->is_slice ? NODE_SLICES : OWN_NODE;
+}
+
+static errval_t take_nearest(struct capref dest, struct search *search)
+{
+    const coreid_t core = disp_get_core_id();
+    search->met_rival = false;
+    for (enum nearness wanted = OWN_SLICE; wanted < NEARNESS_COUNT; wanted++) {
+        for (unsigned index = 0; index < boot->home_count; index++) {
+            const struct boot_home *home = &boot->homes[index];
+            if (home->is_device || nearness_of(home, core) != wanted)
+                continue;
+            errval_t err = take_from_home(dest, index, search);
+            if (err != LIB_ERR_RAM_ALLOC)
+                return err;
+        }
+    }
+    return LIB_ERR_RAM_ALLOC;
+}
+
+static errval_t reclaim(void)
+{
+    const struct monitor_call call = {.operation = MONITOR_RECLAIM};
+    errval_t err;
+    do {
+        err = driftfish_monitor_call(&call, NULL);
+    } while (err_no(err) == SYS_ERR_RETRY);
+    return err;
+}
+
+errval_t allocator_take(struct capref dest, const struct ram_request *request)
+{
+    if (request->bytes == 0 || (request->alignment & (request->alignment - 1)) != 0)
+        return LIB_ERR_RAM_BAD_REQUEST;
+    if (request->bytes > boot->ram_bytes || request->alignment > boot->ram_limit ||
+        request->min > boot->ram_limit)
+        return LIB_ERR_RAM_ALLOC;
+    struct search search = {
+        .count = DIVIDE_ROUND_UP(request->bytes, BASE_PAGE_SIZE),
+        .alignment = MAX(request->alignment / BASE_PAGE_SIZE, 1),
+        .first = DIVIDE_ROUND_UP(request->min, BASE_PAGE_SIZE),
+        .limit = (request->limit ? request->limit : boot->ram_limit) / BASE_PAGE_SIZE,
+    };
+    if (++resume.searches % SEARCHES_PER_REWIND == 0)
+        resume.page = 0;
+    errval_t err = take_nearest(dest, &search);
+
+    /* Refuse only after a search of an up-to-date map. One that met a rival skipped some pages,
+     * and each rival can spoil one search for each of its own allocations. */
+    for (unsigned attempt = 0; err == LIB_ERR_RAM_ALLOC && attempt <= boot->core_count; attempt++) {
+        resume.page = 0;
+        err = reclaim();
+        if (err_is_ok(err))
+            err = take_nearest(dest, &search);
+        if (!search.met_rival)
+            break;
+    }
+    return err;
+}
+
+errval_t allocator_count(genpaddr_t *available, genpaddr_t *total)
+{
+    errval_t err = reclaim();
+    *available = 0;
+    for (unsigned core = 0; core < boot->core_count; core++)
+        *available += free_pages_of(core) * BASE_PAGE_SIZE;
+    *total = boot->ram_bytes;
+    return err;
+}

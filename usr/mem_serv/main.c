@@ -1,0 +1,57 @@
+/* The memory server: hands RAM to the domains of one core. It keeps no record of them, because
+ * memory returns when its last capability is gone. */
+#include "allocator.h"
+
+#include <driftfish/binding.h>
+#include <driftfish/runtime.h>
+#include <if/sys_memory_defs.h>
+
+/* This server is its own source of RAM, and prints to the kernel log. */
+void driftfish_client_start(void)
+{
+    driftfish_services.ram_alloc = allocator_take;
+    driftfish_services.ram_available = allocator_count;
+}
+
+static errval_t handle_allocate(struct sys_memory_binding *b, uint64_t bytes, uint64_t alignment,
+                                genpaddr_t lowest, genpaddr_t limit, struct capref *ram)
+{
+    (void)b;
+    errval_t err = slot_alloc(ram);
+    if (err_is_fail(err))
+        return err;
+    err = allocator_take(*ram, &(struct ram_request){bytes, alignment, lowest, limit});
+    if (err_is_fail(err))
+        slot_free(*ram);
+    return err;
+}
+
+static errval_t handle_available(struct sys_memory_binding *b, uint64_t *available, uint64_t *total)
+{
+    (void)b;
+    return allocator_count(available, total);
+}
+
+static void drop_client(struct sys_memory_binding *b, errval_t reason)
+{
+    (void)reason;
+    b->control(b, IDC_CONTROL_TEARDOWN);
+}
+
+static errval_t admit_client(void *st, struct sys_memory_binding *b)
+{
+    (void)st;
+    b->rpc_rx_vtbl = (struct sys_memory_rpc_rx_vtbl){handle_allocate, handle_available};
+    b->error_handler = drop_client;
+    flounder_free_given_slots(b);
+    return SYS_ERR_OK;
+}
+
+int main(void)
+{
+    errval_t err = sys_memory_export(NULL, NULL, admit_client, get_default_waitset(),
+                                     IDC_EXPORT_FLAG_SERVICE(SERVICE_MEMORY));
+    if (err_is_fail(err))
+        USER_PANIC_ERR(err, "cannot export the memory service");
+    messages_handler_loop();
+}

@@ -1,0 +1,160 @@
+/* The name server: maps names to irefs for as long as the domain that entered them lives. */
+#include <driftfish/binding.h>
+#include <driftfish/runtime.h>
+#include <if/sys_names_defs.h>
+#include <sys/queue.h>
+
+#define BUCKETS 256
+#define RECORDS_PER_CLIENT_MAX 16384
+
+LIST_HEAD(record_list, record);
+
+struct client {
+    struct sys_names_binding *binding;
+    struct record_list records;
+    unsigned record_count;
+};
+
+/* A registered name, or a lookup that waits for one. */
+struct record {
+    LIST_ENTRY(record) in_bucket, in_client;
+    struct client *client;
+    bool is_lookup;
+    iref_t iref;
+    flounder_call_t call;
+    struct deferred_event timeout;
+    char name[];
+};
+
+static struct record_list buckets[BUCKETS];
+
+static struct record_list *bucket_of(const char *name)
+{
+    uint32_t hash = 2166136261U; /* FNV-1a */
+    for (; *name; name++)
+        hash = (hash ^ (uint8_t)*name) * 16777619U;
+    return &buckets[hash % BUCKETS];
+}
+
+static struct record *find_record(const char *name, bool is_lookup)
+{
+    struct record *record = LIST_FIRST(bucket_of(name));
+    while (record && (record->is_lookup != is_lookup || strcmp(record->name, name) != 0))
+        record = LIST_NEXT(record, in_bucket);
+    return record;
+}
+
+static errval_t add_record(struct client *client, const char *name, struct record **made)
+{
+    if (client->record_count == RECORDS_PER_CLIENT_MAX)
+        return LIB_ERR_CLIENT_LIMIT;
+    size_t size = strlen(name) + 1;
+    struct record *record = calloc(1, sizeof(*record) + size);
+    if (record == NULL)
+        return LIB_ERR_MALLOC_FAIL;
+    memcpy(record->name, name, size);
+    record->client = client;
+    deferred_event_init(&record->timeout);
+    LIST_INSERT_HEAD(bucket_of(name), record, in_bucket);
+    LIST_INSERT_HEAD(&client->records, record, in_client);
+    client->record_count++;
+    *made = record;
+    return SYS_ERR_OK;
+}
+
+static void remove_record(struct record *record)
+{
+    deferred_event_cancel(&record->timeout);
+    LIST_REMOVE(record, in_bucket);
+    LIST_REMOVE(record, in_client);
+    record->client->record_count--;
+    free(record);
+}
+
+static void answer_lookups(const char *name, iref_t iref)
+{
+    for (struct record *next, *record = LIST_FIRST(bucket_of(name)); record; record = next) {
+        next = LIST_NEXT(record, in_bucket);
+        if (record->is_lookup && strcmp(record->name, name) == 0) {
+            flounder_resume_call(record->call);
+            sys_names_lookup_response__tx(record->client->binding, NOP_CONT, iref);
+            remove_record(record);
+        }
+    }
+}
+
+static errval_t handle_add(struct sys_names_binding *b, const char *name, iref_t iref)
+{
+    if (name == NULL)
+        return ERR_INVALID_ARGS;
+    struct record *record, *replaced = find_record(name, false);
+    errval_t err = add_record(b->st, name, &record);
+    if (err_is_fail(err))
+        return err;
+    record->iref = iref;
+    if (replaced)
+        remove_record(replaced);
+    answer_lookups(name, iref);
+    return SYS_ERR_OK;
+}
+
+static void time_out(void *arg)
+{
+    struct record *lookup = arg;
+    flounder_fail_call(lookup->client->binding, lookup->call, FLOUNDER_ERR_TIMEOUT);
+    remove_record(lookup);
+}
+
+static errval_t handle_lookup(struct sys_names_binding *b, const char *name, bool wait,
+                              uint64_t timeout, iref_t *iref)
+{
+    if (name == NULL)
+        return ERR_INVALID_ARGS;
+    struct record *record = find_record(name, false);
+    if (record) {
+        *iref = record->iref;
+        return SYS_ERR_OK;
+    }
+    errval_t err = wait ? add_record(b->st, name, &record) : LIB_ERR_NAMESERVICE_UNKNOWN_NAME;
+    if (err_is_fail(err))
+        return err;
+    record->is_lookup = true;
+    record->call = flounder_defer_call();
+    if (timeout != 0)
+        deferred_event_register(&record->timeout, b->waitset, timeout, MKCLOSURE(time_out, record));
+    return SYS_ERR_OK;
+}
+
+static void drop_client(struct sys_names_binding *b, errval_t reason)
+{
+    (void)reason;
+    struct client *client = b->st;
+    for (struct record *next, *record = LIST_FIRST(&client->records); record; record = next) {
+        next = LIST_NEXT(record, in_client);
+        remove_record(record);
+    }
+    free(client);
+    b->control(b, IDC_CONTROL_TEARDOWN);
+}
+
+static errval_t admit_client(void *st, struct sys_names_binding *b)
+{
+    (void)st;
+    struct client *client = calloc(1, sizeof(*client));
+    if (client == NULL)
+        return LIB_ERR_MALLOC_FAIL;
+    client->binding = b;
+    b->st = client;
+    b->rpc_rx_vtbl = (struct sys_names_rpc_rx_vtbl){handle_add, handle_lookup};
+    b->error_handler = drop_client;
+    return SYS_ERR_OK;
+}
+
+int main(void)
+{
+    errval_t err = sys_names_export(NULL, NULL, admit_client, get_default_waitset(),
+                                    IDC_EXPORT_FLAG_SERVICE(SERVICE_NAMES));
+    if (err_is_fail(err))
+        USER_PANIC_ERR(err, "cannot export the name service");
+    messages_handler_loop();
+}

@@ -1,0 +1,152 @@
+/* Supervises domains, and remembers each one's status for as long as its capability exists. */
+#include "domains.h"
+
+#include "report.h"
+
+#include <driftfish/endpoint.h>
+#include <driftfish/runtime.h>
+#include <driftfish/spawn.h>
+
+#define PRUNE_BATCH 32
+
+static LIST_HEAD(, domain) domains;
+static size_t ended_count, prune_at = PRUNE_BATCH;
+
+struct domain *domains_find(struct capref cap)
+{
+    struct capability identity;
+    if (err_is_fail(cap_direct_identify(cap, &identity)) || identity.type != ObjType_Domain)
+        return NULL;
+    struct domain *domain = LIST_FIRST(&domains);
+    while (domain && domain->identity != get_address(&identity))
+        domain = LIST_NEXT(domain, link);
+    return domain;
+}
+
+struct domain *domains_find_id(domainid_t id)
+{
+    struct domain *domain = LIST_FIRST(&domains);
+    while (domain && domain->id != id)
+        domain = LIST_NEXT(domain, link);
+    return domain;
+}
+
+domainid_t domains_next_running(domainid_t first)
+{
+    domainid_t lowest = 0;
+    for (struct domain *domain = LIST_FIRST(&domains); domain; domain = LIST_NEXT(domain, link)) {
+        if (domain->is_running && domain->id >= first && (lowest == 0 || domain->id < lowest))
+            lowest = domain->id;
+    }
+    return lowest;
+}
+
+static bool is_held(const struct domain *domain)
+{
+    const struct monitor_call scan = {MONITOR_SCAN, {domain->identity}};
+    uint64_t held;
+    return err_is_fail(driftfish_monitor_call(&scan, &held)) || held;
+}
+
+/* The threshold doubles with the survivors, so that a spawn costs a constant number of scans. */
+static void prune(void)
+{
+    for (struct domain *next, *domain = LIST_FIRST(&domains); domain; domain = next) {
+        next = LIST_NEXT(domain, link);
+        if (!domain->is_running && !is_held(domain)) {
+            LIST_REMOVE(domain, link);
+            free(domain);
+            ended_count--;
+        }
+    }
+    prune_at = 2 * ended_count + PRUNE_BATCH;
+}
+
+static void reap(struct domain *domain)
+{
+    struct dispatcher_stop stop;
+    if (err_is_fail(invoke_dispatcher_status(domain->dispatcher, &stop)))
+        stop.cause = STOP_LOST_CAPABILITY;
+    launch_destroy(domain->dispatcher);
+    lmp_endpoint_free(domain->supervisor);
+    free(domain->arguments);
+    domain->arguments = NULL;
+    domain->argument_bytes = 0;
+    domain->is_running = false;
+    domain->status = report_stop(domain->name, &stop);
+    ended_count++;
+    on_domain_ended(domain);
+}
+
+static void handle_stop(void *domain)
+{
+    reap(domain);
+}
+
+void domains_kill(struct domain *domain)
+{
+    if (!domain->is_running)
+        return;
+    invoke_dispatcher_stop(domain->dispatcher);
+    reap(domain);
+}
+
+static domainid_t unused_id(void)
+{
+    static uint32_t serial;
+    domainid_t id;
+    do {
+        id = (disp_get_core_id() + 1U) << SPAWN_SERIAL_BITS | (++serial & MASK(SPAWN_SERIAL_BITS));
+    } while (domains_find_id(id));
+    return id;
+}
+
+static errval_t start_supervised(struct domain *domain, struct launch *launch, struct capref cap)
+{
+    struct capability identity;
+    errval_t err = kpi_syscall2(SYSCALL_CREATE_ID, capref_address(cap), ObjType_Domain).error;
+    if (err_is_ok(err))
+        err = cap_direct_identify(cap, &identity);
+    if (err_is_ok(err))
+        err = endpoint_create(0, &launch->supervisor, &domain->supervisor);
+    if (err_is_fail(err))
+        return err;
+
+    domain->identity = get_address(&identity);
+    domain->id = launch->id = unused_id();
+    err = launch_domain(launch, &domain->dispatcher);
+    if (err_is_fail(err)) {
+        lmp_endpoint_free(domain->supervisor);
+        return err;
+    }
+    domain->is_running = true;
+    strlcpy(domain->name, launch_base_name(launch->path), sizeof(domain->name));
+    return lmp_endpoint_register_signal(domain->supervisor, get_default_waitset(),
+                                        MKCLOSURE(handle_stop, domain));
+}
+
+errval_t domains_start(struct launch *launch, const char *arguments, size_t argument_bytes,
+                       struct capref *cap)
+{
+    if (ended_count >= prune_at)
+        prune();
+
+    *cap = NULL_CAP;
+    struct domain *domain = calloc(1, sizeof(*domain));
+    char *kept = malloc(argument_bytes + 1);
+    errval_t err = domain && kept ? slot_alloc(cap) : LIB_ERR_MALLOC_FAIL;
+    if (domain && kept && err_is_ok(err)) {
+        domain->arguments = memcpy(kept, arguments, argument_bytes);
+        domain->argument_bytes = argument_bytes;
+        err = start_supervised(domain, launch, *cap);
+        if (err_is_ok(err)) {
+            LIST_INSERT_HEAD(&domains, domain, link);
+            return SYS_ERR_OK;
+        }
+        cap_delete(*cap);
+        slot_free(*cap);
+    }
+    free(kept);
+    free(domain);
+    return err;
+}

@@ -1,0 +1,42 @@
+/* The domains that this server has started: running, or ended and perhaps still asked about. */
+#ifndef SPAWND_DOMAINS_H
+#define SPAWND_DOMAINS_H
+
+#include "launch.h"
+
+#include <sys/queue.h>
+
+struct domain {
+    LIST_ENTRY(domain) link;
+    domainid_t id;
+    genpaddr_t identity; /* the address of its Domain capability */
+    bool is_running;
+    uint8_t status;
+    char name[DISP_NAME_LEN + 1];
+
+    /* While it runs. */
+    struct capref dispatcher;
+    struct lmp_endpoint *supervisor;
+    char *arguments;
+    size_t argument_bytes;
+};
+
+/* Start a domain, filling in the launch's id and supervisor. `arguments` is what to remember of
+ * them. *cap becomes the only copy of its capability, in a new slot. */
+errval_t domains_start(struct launch *launch, const char *arguments, size_t argument_bytes,
+                       struct capref *cap);
+
+/* The domain that a capability or an id names, or NULL. */
+struct domain *domains_find(struct capref cap);
+struct domain *domains_find_id(domainid_t id);
+
+/* The lowest id of a running domain from `first` on, or 0. */
+domainid_t domains_next_running(domainid_t first);
+
+/* End a domain, unless it has ended. */
+void domains_kill(struct domain *domain);
+
+/* Called once a domain has ended and its memory is free. The server's main file defines it. */
+void on_domain_ended(struct domain *domain);
+
+#endif

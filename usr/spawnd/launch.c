@@ -1,0 +1,140 @@
+/* Finds the program, gets exactly the RAM that it needs, and has the loader build it. */
+#include "launch.h"
+
+#include <barrelfish_kpi/archive.h>
+#include <barrelfish_kpi/bootinfo.h>
+#include <barrelfish_kpi/loader.h>
+#include <driftfish/runtime.h>
+#include <driftfish/spawn.h>
+
+#define STACK_BYTES (256UL * 1024)
+#define FIRST_RAM_BYTES (256UL * 1024)
+#define PROGRAM_FOLDER "/sbin/"
+
+/* Slots that are used only while a domain is built or destroyed. */
+enum { SLOT_RAM = TASKCN_SLOTS_USER + 128, SLOT_ROOT };
+
+static struct capref task_slot(cslot_t slot)
+{
+    return (struct capref){cnode_task, slot};
+}
+
+const char *launch_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* The archive is the program folder, however an absolute path leads to it. */
+static const char *archive_name(const char *path)
+{
+    const char *folder = path[0] == '/' ? strstr(path, PROGRAM_FOLDER) : NULL;
+    if (folder)
+        path = folder + strlen(PROGRAM_FOLDER);
+    while (path[0] == '/' || (path[0] == '.' && path[1] == '/'))
+        path++;
+    return path;
+}
+
+static errval_t find_image(const char *path, struct loader_job *job)
+{
+    const struct boot_info *boot = (const struct boot_info *)SYSTEM_AREA_ADDRESS;
+    const char *archive = (const char *)BOOT_ARCHIVE_ADDRESS;
+    const struct archive_entry *file;
+    errval_t err = archive_find(archive, boot->archive_bytes, archive_name(path), &file);
+    if (err_is_fail(err))
+        return err;
+    job->image = archive + file->offset;
+    job->image_bytes = file->size;
+    job->image_frame = task_slot(TASKCN_SLOT_ARCHIVE);
+    job->image_offset = file->offset;
+    return SYS_ERR_OK;
+}
+
+static errval_t map_for_loader(void *context, struct capref frame, size_t bytes, void **address)
+{
+    errval_t err = vspace_map_one_frame(address, bytes, frame, NULL, NULL);
+    if (err_is_ok(err))
+        *(void **)context = *address;
+    return err;
+}
+
+static errval_t give_cnode(const struct loader_job *job, cslot_t index, struct capref cnode)
+{
+    return capref_is_null(cnode) ? SYS_ERR_OK : cap_copy(loader_root_slot(job, index), cnode);
+}
+
+static errval_t build_and_start(const struct launch *launch, struct loader_job *job,
+                                struct capref ram)
+{
+    void *mapping = NULL;
+    job->map = map_for_loader;
+    job->context = &mapping;
+    struct loader_start start;
+    errval_t err = loader_build(job, ram, &start);
+    if (mapping)
+        vspace_unmap(mapping);
+    job->context = NULL;
+    if (err_is_ok(err))
+        err = give_cnode(job, ROOTCN_SLOT_ARGCN, launch->argcn);
+    if (err_is_ok(err))
+        err = give_cnode(job, ROOTCN_SLOT_INHERITCN, launch->inheritcn);
+    if (err_is_fail(err))
+        return err;
+    return invoke_dispatcher_start(job->dispatcher, start.entry, start.stack, start.argument);
+}
+
+errval_t launch_domain(const struct launch *launch, struct capref *dispatcher)
+{
+    const struct domain_start *own = driftfish_domain_start();
+    struct loader_job job = {
+        .name = launch_base_name(launch->path),
+        .argv = launch->argv,
+        .envp = launch->envp,
+        .stack_bytes = STACK_BYTES,
+        .ram_bytes = FIRST_RAM_BYTES,
+        .domain_id = launch->id,
+        .core_id = own->core_id,
+        .core_count = own->core_count,
+        .tsc_per_ms = own->tsc_per_ms,
+        .supervisor = launch->supervisor,
+        .root = task_slot(SLOT_ROOT),
+    };
+    struct ram_request request = {.alignment = BASE_PAGE_SIZE};
+    errval_t err = find_image(launch->path, &job);
+    if (err_is_ok(err))
+        err = loader_measure(&job, &request.bytes);
+    if (err_is_ok(err))
+        err = slot_alloc(&job.dispatcher);
+    if (err_is_fail(err))
+        return err;
+
+    struct capref ram = task_slot(SLOT_RAM);
+    err = ram_create_object(ram, ObjType_RAM, &request);
+    if (err_is_ok(err)) {
+        err = build_and_start(launch, &job, ram);
+        if (err_is_fail(err))
+            cap_revoke(ram);
+        else
+            cap_delete(job.root);
+        cap_delete(ram);
+    }
+    if (err_is_ok(err))
+        *dispatcher = job.dispatcher;
+    else
+        slot_free(job.dispatcher);
+    return err;
+}
+
+void launch_destroy(struct capref dispatcher)
+{
+    /* The domain may have given copies of either away, or keep its root in itself. */
+    struct capref root = task_slot(SLOT_ROOT);
+    if (err_is_ok(invoke_dispatcher_get_cspace(dispatcher, root))) {
+        cap_revoke(root);
+        cap_delete(root);
+    }
+    cap_revoke(dispatcher);
+    cap_delete(dispatcher);
+    slot_free(dispatcher);
+}

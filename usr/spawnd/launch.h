@@ -1,0 +1,25 @@
+/* Builds a domain from a program of the boot archive, and takes it apart again. */
+#ifndef SPAWND_LAUNCH_H
+#define SPAWND_LAUNCH_H
+
+#include <barrelfish/barrelfish.h>
+
+struct launch {
+    const char *path;
+    char **argv, **envp;
+    struct capref argcn, inheritcn; /* NULL_CAP, or CNodes that the caller keeps */
+    struct capref supervisor;
+    domainid_t id;
+};
+
+/* Start the domain, and put its dispatcher into a new slot. That is all that this server keeps of
+ * it. A failure leaves nothing behind. */
+errval_t launch_domain(const struct launch *launch, struct capref *dispatcher);
+
+/* Destroy a domain with all that only it holds, and free the slot. */
+void launch_destroy(struct capref dispatcher);
+
+/* The program's name without its folders. */
+const char *launch_base_name(const char *path);
+
+#endif

@@ -1,0 +1,224 @@
+/* The spawn server: starts, awaits and kills the domains of one core for clients on any. */
+#include "domains.h"
+
+#include <driftfish/binding.h>
+#include <driftfish/runtime.h>
+#include <driftfish/spawn.h>
+#include <if/sys_spawn_defs.h>
+
+#define CNODE_KINDS 2
+#define WAITS_PER_CLIENT_MAX 4096
+
+struct client {
+    struct capref cnodes[CNODE_KINDS]; /* in the root, for its next spawn; or NULL_CAP */
+    unsigned wait_count;
+};
+
+struct wait {
+    LIST_ENTRY(wait) link;
+    struct sys_spawn_binding *binding;
+    struct domain *domain;
+    flounder_call_t call;
+};
+
+static LIST_HEAD(, wait) waits;
+
+static void drop_cnode(struct client *client, unsigned which)
+{
+    flounder_drop_cap(client->cnodes[which]);
+    client->cnodes[which] = NULL_CAP;
+}
+
+static errval_t handle_pass_cnode(struct sys_spawn_binding *b, sys_spawn_cnode_t which,
+                                  struct capref cnode)
+{
+    struct client *client = b->st;
+    drop_cnode(client, which);
+    struct capref held;
+    errval_t err = capref_is_null(cnode) ? cnode_create_l2(&held, NULL) : slot_alloc_root(&held);
+    if (err_is_ok(err)) {
+        client->cnodes[which] = held;
+        if (!capref_is_null(cnode))
+            err = cap_copy(held, cnode);
+    }
+    flounder_drop_cap(cnode);
+    return err;
+}
+
+static errval_t handle_pass_cap(struct sys_spawn_binding *b, sys_spawn_cnode_t which, uint8_t slot,
+                                struct capref cap)
+{
+    struct capref cnode = ((struct client *)b->st)->cnodes[which];
+    errval_t err = SPAWN_ERR_BAD_CNODE;
+    if (!capref_is_null(cnode))
+        err = cap_copy((struct capref){build_cnoderef(cnode, CNODE_TYPE_OTHER), slot}, cap);
+    flounder_drop_cap(cap);
+    return err;
+}
+
+/* Point the launch's argv and envp, in one new allocation, at the strings. */
+static errval_t split_strings(struct launch *launch, size_t argc, const char *strings,
+                              size_t length, size_t *argument_bytes)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < length; i++)
+        count += strings[i] == '\0';
+    if (count < argc || (length > 0 && strings[length - 1] != '\0'))
+        return ERR_INVALID_ARGS;
+    launch->argv = calloc(count + 2, sizeof(char *));
+    if (launch->argv == NULL)
+        return LIB_ERR_MALLOC_FAIL;
+    launch->envp = &launch->argv[argc + 1];
+
+    size_t offset = 0;
+    for (size_t i = 0; i < count; i++) {
+        launch->argv[i < argc ? i : i + 1] = (char *)strings + offset;
+        offset += strlen(strings + offset) + 1;
+        if (i < argc)
+            *argument_bytes = offset;
+    }
+    return SYS_ERR_OK;
+}
+
+static errval_t handle_spawn(struct sys_spawn_binding *b, const char *path, uint32_t argc,
+                             const char *strings, size_t length, uint8_t cnodes, struct capref *cap)
+{
+    struct client *client = b->st;
+    struct launch launch = {.path = path};
+    if (cnodes & BIT(sys_spawn_argcn))
+        launch.argcn = client->cnodes[sys_spawn_argcn];
+    if (cnodes & BIT(sys_spawn_inheritcn))
+        launch.inheritcn = client->cnodes[sys_spawn_inheritcn];
+
+    size_t argument_bytes = 0;
+    errval_t err =
+        path ? split_strings(&launch, argc, strings, length, &argument_bytes) : ERR_INVALID_ARGS;
+    if (err_is_ok(err))
+        err = domains_start(&launch, strings, MIN(argument_bytes, SPAWN_DESCRIPTION_MAX), cap);
+    free(launch.argv);
+    for (unsigned which = 0; which < CNODE_KINDS; which++)
+        drop_cnode(client, which);
+    return err;
+}
+
+static struct domain *take_domain(struct capref cap)
+{
+    struct domain *domain = domains_find(cap);
+    flounder_drop_cap(cap);
+    return domain;
+}
+
+static errval_t handle_wait(struct sys_spawn_binding *b, struct capref cap, bool nohang,
+                            uint8_t *status)
+{
+    struct client *client = b->st;
+    struct domain *domain = take_domain(cap);
+    if (domain == NULL)
+        return SPAWN_ERR_DOMAIN_NOTFOUND;
+    *status = domain->is_running ? SPAWN_STATUS_RUNNING : domain->status;
+    if (nohang || !domain->is_running)
+        return SYS_ERR_OK;
+
+    if (client->wait_count == WAITS_PER_CLIENT_MAX)
+        return LIB_ERR_CLIENT_LIMIT;
+    struct wait *wait = malloc(sizeof(*wait));
+    if (wait == NULL)
+        return LIB_ERR_MALLOC_FAIL;
+    *wait = (struct wait){.binding = b, .domain = domain, .call = flounder_defer_call()};
+    LIST_INSERT_HEAD(&waits, wait, link);
+    client->wait_count++;
+    return SYS_ERR_OK;
+}
+
+static void remove_wait(struct wait *wait)
+{
+    ((struct client *)wait->binding->st)->wait_count--;
+    LIST_REMOVE(wait, link);
+    free(wait);
+}
+
+void on_domain_ended(struct domain *domain)
+{
+    for (struct wait *next, *wait = LIST_FIRST(&waits); wait; wait = next) {
+        next = LIST_NEXT(wait, link);
+        if (wait->domain == domain) {
+            flounder_resume_call(wait->call);
+            sys_spawn_wait_response__tx(wait->binding, NOP_CONT, domain->status);
+            remove_wait(wait);
+        }
+    }
+}
+
+static errval_t handle_kill(struct sys_spawn_binding *b, struct capref cap)
+{
+    (void)b;
+    struct domain *domain = take_domain(cap);
+    if (domain == NULL)
+        return SPAWN_ERR_DOMAIN_NOTFOUND;
+    domains_kill(domain);
+    return SYS_ERR_OK;
+}
+
+static errval_t handle_next_running(struct sys_spawn_binding *b, uint32_t first, uint32_t *id)
+{
+    (void)b;
+    *id = domains_next_running(first);
+    return SYS_ERR_OK;
+}
+
+static errval_t handle_describe(struct sys_spawn_binding *b, uint32_t id, bool *is_running,
+                                char *arguments, size_t *length)
+{
+    (void)b;
+    const struct domain *domain = domains_find_id(id);
+    if (domain == NULL)
+        return SPAWN_ERR_DOMAIN_NOTFOUND;
+    *is_running = domain->is_running;
+    *length = domain->argument_bytes;
+    if (domain->is_running)
+        memcpy(arguments, domain->arguments, *length);
+    return SYS_ERR_OK;
+}
+
+static void drop_client(struct sys_spawn_binding *b, errval_t reason)
+{
+    (void)reason;
+    for (struct wait *next, *wait = LIST_FIRST(&waits); wait; wait = next) {
+        next = LIST_NEXT(wait, link);
+        if (wait->binding == b)
+            remove_wait(wait);
+    }
+    for (unsigned which = 0; which < CNODE_KINDS; which++)
+        drop_cnode(b->st, which);
+    free(b->st);
+    b->control(b, IDC_CONTROL_TEARDOWN);
+}
+
+static errval_t admit_client(void *st, struct sys_spawn_binding *b)
+{
+    (void)st;
+    b->st = calloc(1, sizeof(struct client));
+    if (b->st == NULL)
+        return LIB_ERR_MALLOC_FAIL;
+    b->rpc_rx_vtbl = (struct sys_spawn_rpc_rx_vtbl){
+        .pass_cnode_call = handle_pass_cnode,
+        .pass_cap_call = handle_pass_cap,
+        .spawn_call = handle_spawn,
+        .wait_call = handle_wait,
+        .kill_call = handle_kill,
+        .next_running_call = handle_next_running,
+        .describe_call = handle_describe,
+    };
+    b->error_handler = drop_client;
+    flounder_free_given_slots(b);
+    return SYS_ERR_OK;
+}
+
+int main(void)
+{
+    errval_t err = sys_spawn_export(NULL, NULL, admit_client, get_default_waitset(),
+                                    IDC_EXPORT_FLAG_SERVICE(SERVICE_SPAWN));
+    if (err_is_fail(err))
+        USER_PANIC_ERR(err, "cannot export the spawn service");
+    messages_handler_loop();
+}

@@ -1,0 +1,65 @@
+/* Puts the processor's exceptions into words. */
+#include "report.h"
+
+#include <barrelfish/barrelfish.h>
+#include <driftfish/runtime.h>
+#include <driftfish/spawn.h>
+
+#define VECTOR_PAGE_FAULT 14
+#define FAULT_PRESENT BIT(0)
+#define FAULT_WRITE BIT(1)
+#define FAULT_FETCH BIT(4)
+
+static const char *exception_name(uint32_t vector)
+{
+    static const char *const names[] = {
+        [0] = "division by zero or overflow",
+        [1] = "debug trap",
+        [3] = "breakpoint",
+        [4] = "overflow trap",
+        [6] = "invalid instruction",
+        [12] = "stack segment fault",
+        [13] = "general protection fault (a non-canonical or unaligned address, or a privileged "
+               "instruction)",
+        [16] = "floating-point exception",
+        [17] = "unaligned access",
+        [19] = "vector floating-point exception",
+    };
+    return vector < ARRAY_LENGTH(names) && names[vector] ? names[vector] : "processor exception";
+}
+
+static void describe_fault(char *text, size_t size, const struct dispatcher_stop *stop)
+{
+    if (stop->vector != VECTOR_PAGE_FAULT) {
+        snprintf(text, size, "%s, vector %" PRIu32, exception_name(stop->vector), stop->vector);
+        return;
+    }
+    const char *access = stop->code & FAULT_WRITE ? "write to" : "read of";
+    snprintf(text, size, "%spage fault, %s %s address 0x%" PRIx64,
+             stop->code & STOP_CODE_STACK_OVERFLOW ? "stack overflow, " : "",
+             stop->code & FAULT_FETCH ? "execution of" : access,
+             stop->code & FAULT_PRESENT ? "protected" : "unmapped", stop->address);
+}
+
+uint8_t report_stop(const char *name, const struct dispatcher_stop *stop)
+{
+    if (stop->cause == STOP_EXITED)
+        return (uint8_t)stop->code;
+    if (stop->cause == STOP_KILLED)
+        return SPAWN_STATUS_KILLED;
+
+    char cause[128], text[256];
+    if (stop->cause == STOP_FAULTED) {
+        describe_fault(cause, sizeof(cause), stop);
+        snprintf(text, sizeof(text),
+                 "%s on core %u stopped: %s, instruction pointer 0x%" PRIx64 "\n", name,
+                 disp_get_core_id(), cause, stop->rip);
+    } else {
+        snprintf(text, sizeof(text),
+                 "%s on core %u stopped: its root CNode, root page table or dispatcher frame was "
+                 "revoked\n",
+                 name, disp_get_core_id());
+    }
+    sys_print(text, sizeof(text));
+    return SPAWN_STATUS_FAULTED;
+}
