@@ -218,6 +218,7 @@ static errval_t register_send(void *head, struct waitset *ws, struct event_closu
 static errval_t change_waitset(void *head, struct waitset *ws)
 {
     struct binding *b = binding_of(head);
+    libos_touch(ws, sizeof(*ws));
     binding_lock(b);
     head_of(b)->waitset = ws;
     waitset_chan_migrate(&b->event, ws);
@@ -255,6 +256,7 @@ errval_t libos_binding_create(const struct flounder_interface *interface, void *
 {
     if (ws == NULL)
         return ERR_INVALID_ARGS;
+    libos_touch(ws, sizeof(*ws));
     size_t bytes = BINDING_BYTES(interface->binding_size);
     struct binding *b = storage ? memset(storage, 0, bytes) : calloc(1, bytes);
     if (b == NULL)

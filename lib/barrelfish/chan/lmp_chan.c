@@ -43,6 +43,7 @@ void lmp_endpoint_free(struct lmp_endpoint *endpoint)
 errval_t lmp_endpoint_register_signal(struct lmp_endpoint *endpoint, struct waitset *ws,
                                       struct event_closure closure)
 {
+    libos_touch(ws, sizeof(*ws));
     libos_disable();
     errval_t err = libos_chan_register(ws, &endpoint->signal_receiver, closure);
     wake_receiver(endpoint, 0);
@@ -121,6 +122,7 @@ errval_t lmp_chan_register_recv(struct lmp_chan *chan, struct waitset *ws,
                                 struct event_closure closure)
 {
     struct lmp_endpoint *endpoint = chan->endpoint;
+    libos_touch(ws, sizeof(*ws));
     libos_disable();
     endpoint->on_signal = wake_receiver;
     errval_t err = libos_chan_register(ws, &endpoint->receiver, closure);

@@ -136,15 +136,16 @@ errval_t libos_ring_adopt(struct link *link, struct ump_chan *chan, struct capre
 
 errval_t libos_ring_create(struct link *link, struct ump_chan *chan)
 {
-    struct capref frame;
-    errval_t err = frame_alloc(&frame, RING_FRAME_BYTES, NULL);
+    /* With a window it comes from the memory server, so lending it leaves our chunk private. */
+    const struct ram_request request = {.bytes = RING_FRAME_BYTES, .limit = SYNTHETIC_BASE};
+    errval_t err = slot_alloc(&link->frame);
+    if (err_is_ok(err))
+        err = ram_create_object(link->frame, ObjType_Frame, &request);
+    if (err_is_ok(err))
+        err = map_frame(link, chan, true);
     if (err_is_fail(err))
         return err;
-    link->frame = frame;
-    err = map_frame(link, chan, true);
-    if (err_is_fail(err))
-        return err;
-    return libos_monitor_send(frame, link->peer, NULL_IREF, LMP_FLAG_LEND,
+    return libos_monitor_send(link->frame, link->peer, NULL_IREF, LMP_FLAG_LEND,
                               make_header(CONTROL_RING, 0));
 }
 

@@ -1,0 +1,202 @@
+/* Bindings whose peer refuses, lies, stops listening or dies. */
+#include "peer.h"
+
+#include <chan/binding.h>
+
+#define NUMBER_OF(message) (offsetof(struct exercise_tx_vtbl, message) / sizeof(void *))
+
+static struct exercise_binding *b;
+static uint32_t closed, notes;
+static errval_t failure;
+
+static void note_failure(struct exercise_binding *failed, errval_t reason)
+{
+    CHECK(failed && failure == SYS_ERR_OK);
+    failure = reason;
+}
+
+static struct exercise_binding *watched_binding(void)
+{
+    struct exercise_binding *made = new_binding();
+    made->error_handler = note_failure;
+    failure = SYS_ERR_OK;
+    return made;
+}
+
+static void check_server_saw(enum err_code reason)
+{
+    errval_t seen = SYS_ERR_OK;
+    CHECK_OK(RPC(b, await_closed, ++closed, &seen));
+    CHECK_ERROR(seen, reason);
+}
+
+static void refusals(void)
+{
+    CHECK_OK(RPC(b, refuse_next, LIB_ERR_NOT_IMPLEMENTED));
+    struct outcome outcome = try_bind(server_iref);
+    CHECK_ERROR(outcome.err, LIB_ERR_NOT_IMPLEMENTED);
+    CHECK(outcome.b == NULL);
+    CHECK_ERROR(try_bind(NULL_IREF).err, MON_ERR_INVALID_IREF);
+    CHECK_ERROR(try_bind(server_iref + 500).err, MON_ERR_INVALID_IREF);
+    CHECK_ERROR(try_bind(UINT32_MAX).err, MON_ERR_INVALID_IREF);
+}
+
+static void open_and_close(int times)
+{
+    for (int i = 0; i < times; i++) {
+        struct exercise_binding *other = new_binding();
+        CHECK_OK(RPC(other, add, 1, 1, NULL));
+        CHECK_OK(other->control(other, IDC_CONTROL_TEARDOWN));
+        check_server_saw(FLOUNDER_ERR_PEER_CLOSED);
+    }
+}
+
+static void teardown_returns_everything(void)
+{
+    open_and_close(3);
+    free_bytes();
+    genpaddr_t before = free_bytes();
+    open_and_close(300);
+    CHECK(free_bytes() == before);
+}
+
+/* Send what no stub would. The server must fail that binding for this reason, and go on. */
+static void inject(enum err_code reason, uint64_t header, const uint64_t *words, size_t count,
+                   const struct capref *cap)
+{
+    struct exercise_binding *liar = watched_binding();
+    CHECK_OK(libos_link_send(&binding_of(liar)->link, header, words, count, cap, false));
+    check_server_saw(reason);
+    DISPATCH_UNTIL(failure);
+    CHECK_ERROR(failure, FLOUNDER_ERR_PEER_CLOSED);
+    CHECK_ERROR(RPC(liar, add, 1, 1, NULL), FLOUNDER_ERR_PEER_CLOSED);
+    CHECK_ERROR(exercise_ping__tx(liar, NOP_CONT, 1), FLOUNDER_ERR_PEER_CLOSED);
+    CHECK_OK(liar->control(liar, IDC_CONTROL_TEARDOWN));
+}
+
+#define INJECT(reason, header, ...) \
+    inject(reason, header, (const uint64_t[FRAGMENT_WORDS]){__VA_ARGS__}, FRAGMENT_WORDS, NULL)
+
+static void bad_messages(void)
+{
+    const uint64_t shout = make_header(NUMBER_OF(shout_call), TOKEN_FIRST);
+    const uint64_t ping = make_header(NUMBER_OF(ping), 0), none[FRAGMENT_WORDS] = {0};
+    INJECT(FLOUNDER_ERR_RX_INVALID_MSGNUM, make_header(NUMBER_OF(stall) + 1, 0), 0);
+    INJECT(FLOUNDER_ERR_RX_INVALID_MSGNUM, make_header(UINT16_MAX, 0), 0);
+    INJECT(FLOUNDER_ERR_NO_HANDLER, make_header(NUMBER_OF(pong), 0), 0);
+    INJECT(FLOUNDER_ERR_RX_INVALID_VALUE, make_header(NUMBER_OF(paint), 0), 3);
+    INJECT(FLOUNDER_ERR_RX_INVALID_VALUE, make_header(NUMBER_OF(make_frame_call), 0), 2);
+    INJECT(FLOUNDER_ERR_RX_PROTOCOL, ping | HEADER_CONTINUES, 0);
+    INJECT(FLOUNDER_ERR_RX_PROTOCOL, shout | HEADER_CONTINUES, 0);
+
+    /* The stream's length in words, the string's in bytes, and the string. */
+    INJECT(FLOUNDER_ERR_RX_INVALID_LENGTH, shout, UINT64_MAX);
+    INJECT(FLOUNDER_ERR_RX_INVALID_LENGTH, shout, 0);
+    INJECT(FLOUNDER_ERR_RX_INVALID_LENGTH, shout, 2, 9, 0);
+    INJECT(FLOUNDER_ERR_RX_INVALID_LENGTH, shout, 2, UINT64_MAX, 0);
+    INJECT(FLOUNDER_ERR_RX_INVALID_LENGTH, shout, 3, 1, 0);
+    INJECT(FLOUNDER_ERR_RX_INVALID_STRING, shout, 2, 8, UINT64_MAX);
+    INJECT(FLOUNDER_ERR_RX_INVALID_VALUE, make_header(NUMBER_OF(count_blue_call), 0),
+           1 + sizeof(exercise_record_t) / 8, 1, 0x0200);
+
+    struct capref frame = new_frame();
+    inject(FLOUNDER_ERR_RX_PROTOCOL, ping, none, 1, &frame);
+    if (server_core == 0)
+        inject(FLOUNDER_ERR_RX_INVALID_LENGTH, ping, none, 0, NULL);
+    else
+        INJECT(FLOUNDER_ERR_RX_PROTOCOL, make_header(NUMBER_OF(step), 0) | HEADER_HAS_CAP, 0);
+}
+
+static void a_deaf_client_costs_little(void)
+{
+    struct exercise_binding *deaf = new_binding();
+    uint32_t seen = 0;
+    for (int attempt = 0; attempt < 1000; attempt++) {
+        libos_link_send(&binding_of(deaf)->link, make_header(NUMBER_OF(ping), 0), &(uint64_t){0}, 1,
+                        NULL, false);
+        CHECK_OK(RPC(b, pings_seen, &seen));
+    }
+    CHECK(seen >= UNSENT_REPLIES_MAX && seen < 2 * UNSENT_REPLIES_MAX);
+    CHECK_OK(deaf->control(deaf, IDC_CONTROL_TEARDOWN));
+    check_server_saw(FLOUNDER_ERR_PEER_CLOSED);
+}
+
+static void take_note(struct exercise_binding *from, uint32_t n, const char *text)
+{
+    CHECK(from && text && n == notes++ && failure == SYS_ERR_OK);
+}
+
+static int call_for_ever(void *binding)
+{
+    CHECK_ERROR(RPC((struct exercise_binding *)binding, later, 1, NULL), FLOUNDER_ERR_PEER_CLOSED);
+    return 0;
+}
+
+static void last_words_arrive(void)
+{
+    struct thread *caller = thread_create(call_for_ever, b);
+    struct exercise_binding *other = watched_binding();
+    other->rx_vtbl.note = take_note;
+    CHECK_OK(exercise_quit__tx(other, NOP_CONT, 5));
+    uint8_t status = 1;
+    CHECK_OK(spawn_wait(server_domain, &status, false));
+    CHECK(status == 0 && notes == 0);
+    DISPATCH_UNTIL(failure);
+    CHECK(notes == 5 && err_no(failure) == FLOUNDER_ERR_PEER_CLOSED);
+    CHECK_OK(thread_join(caller, NULL));
+
+    CHECK_ERROR(nameservice_lookup(SERVICE_NAME, NULL), LIB_ERR_NAMESERVICE_UNKNOWN_NAME);
+    CHECK_ERROR(try_bind(server_iref).err, MON_ERR_INVALID_IREF);
+}
+
+static void set_flag(void *flag)
+{
+    *(bool *)flag = true;
+}
+
+static void take_pong(struct exercise_binding *from, uint32_t n)
+{
+    (void)n;
+    set_flag(from->st);
+}
+
+static void death_ends_binds_and_sends(void)
+{
+    start_server();
+    bool has_stalled = false, has_continued = false;
+    b = watched_binding();
+    b->st = &has_stalled;
+    b->rx_vtbl.pong = take_pong;
+    CHECK_OK(exercise_stall__tx(b, NOP_CONT));
+    DISPATCH_UNTIL(has_stalled);
+
+    flounder_set_timeout(b, 1000);
+    static const uint32_t words[5000];
+    CHECK_ERROR(RPC(b, reverse, words, 5000, NULL, NULL), FLOUNDER_ERR_TIMEOUT);
+    CHECK_OK(exercise_ping__tx(b, MKCONT(set_flag, &has_continued), 0));
+    CHECK_ERROR(exercise_ping__tx(b, NOP_CONT, 1), FLOUNDER_ERR_TX_BUSY);
+
+    /* The first greeting is delivered and never read; the second finds no slot. */
+    struct outcome outcomes[2] = {{.is_known = false}, {.is_known = false}};
+    for (int i = 0; i < 2; i++)
+        CHECK_OK(exercise_bind(server_iref, note_bound, &outcomes[i], b->waitset, 0));
+    CHECK_OK(spawn_kill(server_domain));
+    DISPATCH_UNTIL(failure && outcomes[0].is_known && outcomes[1].is_known);
+    CHECK(has_continued);
+    CHECK_ERROR(outcomes[0].err, FLOUNDER_ERR_PEER_CLOSED);
+    CHECK_ERROR(outcomes[1].err, MON_ERR_INVALID_IREF);
+    b->st = NULL;
+}
+
+int main(int argc, char **argv)
+{
+    peer_start(argc, argv);
+    b = new_binding();
+    RUN(refusals);
+    RUN(teardown_returns_everything);
+    RUN(bad_messages);
+    RUN(a_deaf_client_costs_little);
+    RUN(last_words_arrive);
+    RUN(death_ends_binds_and_sends);
+    return 0;
+}

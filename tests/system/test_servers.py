@@ -1,0 +1,64 @@
+"""The spawn, name, memory and console servers, and init."""
+
+import re
+
+import pytest
+
+CORES = [1, 2, 8]
+
+
+@pytest.mark.parametrize("cores", CORES)
+def test_domains(driftfish, cores):
+    outcome = driftfish.run("chan/domains", cores=cores, spawns=["chan/child"])
+    assert outcome.status == 0
+    assert outcome.lines[-1] == "ok memory_returns"
+    arguments = f"[any/name 8] [describe 8] [ 0] [two words 9] [{'x' * 20} 49999]"
+    assert f"child on {cores - 1}: {arguments} red" in outcome.lines
+    assert "child on 0: [child 5] [describe 8] green" in outcome.lines
+
+
+@pytest.mark.parametrize("cores", CORES)
+def test_names_memory_and_console(driftfish, cores):
+    outcome = driftfish.run(
+        "chan/services", cores=cores, spawns=["chan/child"], options=["--memory", "128M"]
+    )
+    lines = outcome.lines
+    assert outcome.status == 0
+    assert lines[-1] == "ok faults"
+    assert lines.count("memory is exhausted") == 2
+
+    written = lines[lines.index("ok exhaustion") + 1 : lines.index("ok many_writers")]
+    assert len(written) == 6 * 40
+    for writer, letter in enumerate("abcdef"):
+        own = [line for line in written if line.startswith(f"{writer} ")]
+        assert own == [f"{writer} {number} {letter * 20}" for number in range(40)]
+
+    assert {"no newline", "prompt> ", "last words"} <= set(lines)
+    reports = [
+        re.sub(r"0x[0-9a-f]{6,}", "ADDRESS", line) for line in lines if line.startswith("child on")
+    ]
+    assert reports == [
+        f"child on core {core} stopped: {cause}, instruction pointer ADDRESS"
+        for core, cause in [
+            (cores - 1, "page fault, write to unmapped address 0x1234"),
+            (0, "invalid instruction, vector 6"),
+            (0, "stack overflow, page fault, write to unmapped address ADDRESS"),
+        ]
+    ]
+
+
+def test_a_silent_writers_unfinished_line_appears(driftfish):
+    outcome = driftfish.run("chan/child", "prompt", timeout=15)
+    assert (outcome.stdout, outcome.status) == ("prompt> ", 124)
+
+
+def test_the_last_line_needs_no_newline(driftfish):
+    outcome = driftfish.run("chan/child", "unfinished")
+    assert (outcome.stdout, outcome.status) == ("no newline", 0)
+
+
+def test_a_program_that_cannot_start_is_named(driftfish):
+    source = "static volatile char big[1 << 30];\nint main(void) { return big[0]; }\n"
+    outcome = driftfish.run_source(source, name="big", options=["--memory", "64M"])
+    assert outcome.lines == ["init: cannot start big on core 0: Cannot allocate RAM"]
+    assert outcome.status == 125
