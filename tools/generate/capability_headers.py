@@ -13,8 +13,17 @@ ARGUMENT_FORMS = {
     "cap": ("struct capref {}", "capref_address({})"),
     "u64": ("uint64_t {}", "{}"),
     "in": ("const void *{}", "(uintptr_t){}"),
-    "out": ("void *{}", "(uintptr_t){}"),
+    "out": ("void *{}", "INVOKE_OUT({})"),
 }
+
+OUT_MACRO = """\
+/* A static analyser cannot see that the kernel writes through an address in a register. */
+#ifdef __clang_analyzer__
+uintptr_t invoke_written_by_kernel(void *buffer);
+#define INVOKE_OUT(buffer) invoke_written_by_kernel(buffer)
+#else
+#define INVOKE_OUT(buffer) ((uintptr_t)(buffer))
+#endif"""
 
 
 def headers(description: Description) -> dict[str, str]:
@@ -24,7 +33,7 @@ def headers(description: Description) -> dict[str, str]:
         "barrelfish_kpi/invocations.h": (["stdint.h"], _invocations(description)),
         "barrelfish_kpi/invoke_stubs.h": (
             ["barrelfish_kpi/invocations.h", "barrelfish_kpi/syscall.h"],
-            map(_stub, description.invocations),
+            [OUT_MACRO, *map(_stub, description.invocations)],
         ),
     }
     return {

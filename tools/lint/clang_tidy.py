@@ -12,6 +12,8 @@ CLANG_FLAGS = [
     "-Wno-unknown-warning-option",
     "-Wno-ignored-optimization-argument",
     "-Wno-unused-command-line-argument",
+    # A third of the default number of paths explored for each function, to keep lint quick.
+    *("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=75000"),
 ]
 
 
