@@ -70,7 +70,7 @@ static void hold_much(void)
     CHECK_OK(cnode_create_l2(&l2, &cnode));
     CHECK_OK(slot_alloc(&root_copy));
     CHECK_OK(cap_copy(root_copy, cap_root));
-    CHECK_OK(cap_copy((struct capref){cnode, 0}, l2));
+    CHECK_OK(cap_copy((struct capref){cnode, 0}, cap_dispatcher));
     static void *heap;
     CHECK((heap = malloc(3 << 20)) != NULL);
     CHECK_OK(nameservice_register("holder", 1));
