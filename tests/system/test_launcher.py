@@ -139,6 +139,13 @@ def test_a_cache_that_cannot_be_made_is_done_without(driftfish, tmp_path):
     assert driftfish.run_source(ECHO).status == 0
 
 
+def test_closed_standard_streams(driftfish, tmp_path):
+    write_folder(tmp_path, {"p.c": ECHO})
+    script = '"$0" run --timeout 120 p.c -- a b <&- >&- 2>&-'
+    command = ["sh", "-c", script, driftfish.path]
+    assert subprocess.run(command, cwd=tmp_path, env=driftfish.environment).returncode == 2
+
+
 def test_an_installed_copy_never_looks_at_the_checkout(driftfish, tmp_path):
     subprocess.run(["tools/setup/install-copy", tmp_path / "my prefix"], cwd=ROOT, check=True)
     driftfish.path = tmp_path / "my prefix/bin/driftfish"

@@ -30,6 +30,14 @@ def _die_of(number: int) -> int:
     return 128 + number
 
 
+def _reopen_closed_streams() -> None:
+    """Otherwise a file meant for QEMU would take a standard stream's number."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    if sys.stderr is None:
+        sys.stderr = os.fdopen(descriptor, "w")
+
+
 def _dispatch(arguments: list[str]) -> int:
     layout = Layout(Path(__file__).resolve().parents[2])
     chosen = options.parse(arguments)
@@ -44,6 +52,7 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def main() -> int:
+    _reopen_closed_streams()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, _unwind)

@@ -9,6 +9,7 @@ import select
 import shlex
 import signal
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
 
@@ -19,6 +20,8 @@ Sink = Callable[[bytes], None]
 
 STDOUT, STDERR = 1, 2
 PIPE_BYTES = 1 << 20
+# A serial port writes byte by byte. Waking for each would take a host core from the guest.
+GATHER_SECONDS = 0.002
 # After its verdict the kernel turns the machine off. One that cannot is not waited for.
 POWER_OFF_MILLISECONDS = 2000
 
@@ -140,6 +143,7 @@ def _relay(sinks: dict[int, Sink], log: KernelLog) -> None:
         poller.register(source, select.POLLIN)
     poller.register(STDOUT, 0)  # reports only that the reader has gone
     while sinks and (events := poller.poll(None if log.status is None else POWER_OFF_MILLISECONDS)):
+        time.sleep(GATHER_SECONDS)
         for source, _ in events:
             if source == STDOUT:
                 raise BrokenPipeError

@@ -57,8 +57,9 @@ def _boot_option(text: str) -> str:
 
 def _add_machine_options(parser: argparse.ArgumentParser, cores: int) -> None:
     add = parser.add_argument
-    add("--cores", type=_count_up_to(MAX_CORES), default=cores, metavar="N", help=f"({cores})")
-    add("--memory", type=_mebibytes, default=1024, metavar="SIZE", help="such as 512M or 4G (1G)")
+    cores_help = f"1 to {MAX_CORES}; default {cores}"
+    add("--cores", type=_count_up_to(MAX_CORES), default=cores, metavar="N", help=cores_help)
+    add("--memory", type=_mebibytes, default=1024, metavar="SIZE", help="such as 512M; default 1G")
     add("--numa", type=_count_up_to(MAX_NODES), metavar="NODES", help="split cores and memory")
     add("--timeout", type=_seconds, metavar="SECONDS", help="stop the guest, with status 124")
     add("--verbose", action="store_true", help="show the kernel's log on standard error")
@@ -82,8 +83,14 @@ def _add_machine_options(parser: argparse.ArgumentParser, cores: int) -> None:
 def _add_run_options(parser: argparse.ArgumentParser) -> None:
     _add_machine_options(parser, cores=4)
     add = parser.add_argument
-    add("--firmware", choices=["direct", "bios", "uefi"], default="direct", help="(direct)")
-    add("--accel", choices=["tcg", "kvm"], default="tcg", help="(tcg)")
+    add(
+        "--firmware",
+        choices=["direct", "bios", "uefi"],
+        default="direct",
+        metavar="{direct,bios}",
+        help="QEMU loads the kernel (default), or GRUB does",
+    )
+    add("--accel", choices=["tcg", "kvm"], default="tcg", help="emulate (default), or use KVM")
     add("--icount", action="store_true", help="make rdtsc count guest instructions")
     add("--gdb", action="store_true", help=argparse.SUPPRESS)
     add("--menu", type=Path, metavar="FILE", help="a menu.lst that says what starts")
@@ -116,7 +123,7 @@ def _parser() -> argparse.ArgumentParser:
     bench = commands.add_parser("bench", help="count the guest instructions that operations take")
     _add_machine_options(bench, cores=2)
     bench.add_argument("--list", action="store_true", help="name the benchmarks and their targets")
-    bench.add_argument("names", nargs="*", metavar="NAME", help="(all)")
+    bench.add_argument("names", nargs="*", metavar="NAME", help="default: all")
     bench.set_defaults(firmware="direct", accel="tcg", icount=True)
     return parser
 
