@@ -1,0 +1,21 @@
+/* Looking into the CPU driver and the monitors. Link with addLibraries = [ "inspect" ]. */
+#ifndef DRIFTFISH_INSPECT_H
+#define DRIFTFISH_INSPECT_H
+
+#include <barrelfish_kpi/monitor_call.h>
+#include <errors/errno.h>
+
+/* How many cores the system runs on. They are numbered from 0. */
+unsigned inspect_core_count(void);
+
+/* One of a monitor's counters. Reading sends no message between monitors.
+ * SYS_ERR_INVALID_ARGUMENT for a core or counter that does not exist. */
+errval_t inspect_counter(coreid_t core, enum monitor_counter counter, uint64_t *value);
+
+/* The messages that all monitors have sent since boot, those to themselves included. */
+uint64_t inspect_messages(void);
+
+/* Walk this core's mapping database. SYS_ERR_MDB_CORRUPT if it breaks an invariant. */
+errval_t inspect_check_mdb(void);
+
+#endif

@@ -1,0 +1,67 @@
+/* The capability benchmarks: single operations, their messages, and how they scale. */
+#include "cases.h"
+
+#define SHARERS_MAX 7
+#define SWEEP_SAMPLES 21
+
+#define SINGLE(name, run, agents)                  \
+    BENCHMARK(name)                                \
+    {                                              \
+        struct meter meter = {0};                  \
+        if (!has_cores(1 + (agents)))              \
+            return;                                \
+        meter_start_agents(&meter, agents);        \
+        meter_report(&meter, #name, run, SAMPLES); \
+    }
+
+SINGLE(invoke, case_invoke, 0)
+SINGLE(copy, case_copy, 0)
+SINGLE(delete_copy, case_delete_copy, 0)
+SINGLE(retype_4k, case_retype_4k, 0)
+SINGLE(delete_last, case_delete_last, 0)
+SINGLE(revoke_10, case_revoke_10, 0)
+SINGLE(delete_cnode_256, case_delete_cnode_256, 0)
+SINGLE(xcore_revoke_private, case_revoke_1, 1)
+SINGLE(xcore_revoke_1_sharer, case_revoke_1_sharer, 1)
+
+static const struct {
+    const char *name;
+    case_fn *run;
+} all_cases[] = {
+    {"delete_copy", case_delete_copy},         {"delete_last", case_delete_last},
+    {"delete_foreign", case_delete_foreign},   {"delete_shared", case_delete_shared},
+    {"delete_cnode_4", case_delete_cnode_4},   {"revoke_10", case_revoke_10},
+    {"revoke_1_sharer", case_revoke_1_sharer}, {"revoke_foreign", case_revoke_foreign},
+    {"revoke_sharers", case_revoke_sharers},   {"retype_4k", case_retype_4k},
+    {"retype_beside", case_retype_beside},     {"retype_shared", case_retype_shared},
+};
+
+/* Every case, with this many more capabilities on core 0 and on the first agent's core. */
+static void sweep_sizes(bool counts_messages, const size_t *sizes, size_t size_count)
+{
+    struct meter meter = {.counts_messages = counts_messages};
+    if (!has_cores(2))
+        return;
+    meter_start_agents(&meter, SHARERS_MAX);
+    for (size_t i = 0, added = 0; i < size_count; added = sizes[i++]) {
+        populate_mdb(sizes[i] - added);
+        ASK(meter.agents[0], populate, (uint32_t)(sizes[i] - added));
+        for (size_t each = 0; each < ARRAY_LENGTH(all_cases); each++) {
+            char name[48];
+            snprintf(name, sizeof name, "%s/%zu", all_cases[each].name, sizes[i]);
+            meter_report(&meter, name, all_cases[each].run, SWEEP_SAMPLES);
+        }
+    }
+}
+
+BENCHMARK(by_mdb_size)
+{
+    static const size_t sizes[] = {256, 4096, 65536};
+    sweep_sizes(false, sizes, ARRAY_LENGTH(sizes));
+}
+
+BENCHMARK(messages)
+{
+    static const size_t sizes[] = {256, 65536};
+    sweep_sizes(true, sizes, ARRAY_LENGTH(sizes));
+}

@@ -1,0 +1,136 @@
+/* Revoking many capabilities at once: the chains and trees of Hille et al., "SemperOS", and a
+ * hundred thousand descendants. */
+#include "cases.h"
+
+#define SHAPE_SAMPLES 5
+#define TREE_CORES_MAX 12
+#define MANY 100000
+
+static size_t shape_size;
+
+static void revoke_and_reuse(struct meter *meter, struct capref ram, gensize_t bytes)
+{
+    MEASURE(meter, cap_revoke(ram));
+    /* This succeeds only if nothing is left on any core. */
+    struct capref most = new_slot();
+    MUST(cap_retype(most, ram, 0, ObjType_RAM, bytes - BASE_PAGE_SIZE, 1));
+    MUST(cap_destroy(most));
+    MUST(cap_destroy(ram));
+    for (unsigned i = 0; i < meter->agent_count; i++)
+        ASK(meter->agents[i], reset);
+}
+
+/* Each link is a page smaller than its parent. With an agent, they alternate between two cores. */
+static void case_chain(struct meter *meter)
+{
+    const gensize_t total = (shape_size + 2) * BASE_PAGE_SIZE;
+    struct capref ram = new_ram(total);
+    struct capref cnode, parent = ram, link = {0};
+    MUST(cnode_create_l2(&cnode, &link.cnode));
+    for (; link.slot < shape_size; parent = link, link.slot++) {
+        gensize_t bytes = total - (link.slot + 1) * BASE_PAGE_SIZE;
+        if (meter->agent_count == 0 || link.slot % 2 != 0) {
+            MUST(cap_retype(link, parent, 0, ObjType_RAM, bytes, 1));
+            continue;
+        }
+        uint32_t theirs;
+        errval_t result;
+        ASK(meter->agents[0], keep, parent, &theirs);
+        ASK(meter->agents[0], retype, theirs, 0, ObjType_RAM, bytes, 1, &result, &theirs);
+        MUST(result);
+        ASK(meter->agents[0], fetch, theirs, &link);
+    }
+    revoke_and_reuse(meter, ram, total);
+    MUST(cap_destroy(cnode));
+}
+
+/* `shape_size` children of a page in the slots of new CNodes, which are stored in `cnodes`. */
+static void make_children(struct capref ram, struct capref *cnodes)
+{
+    for (size_t made = 0; made < shape_size; made += L2_CNODE_SLOTS) {
+        struct capref first = {0};
+        MUST(cnode_create_l2(cnodes++, &first.cnode));
+        MUST(cap_retype(first, ram, made * BASE_PAGE_SIZE, ObjType_RAM, BASE_PAGE_SIZE,
+                        MIN(shape_size - made, L2_CNODE_SLOTS)));
+    }
+}
+
+/* The children are spread evenly over the agents, or are all here if there is none. */
+static void case_tree(struct meter *meter)
+{
+    static struct capref cnodes[DIVIDE_ROUND_UP(MANY, L2_CNODE_SLOTS)];
+    const gensize_t total = shape_size * BASE_PAGE_SIZE;
+    struct capref ram = new_ram(total);
+    for (unsigned i = 0; i < meter->agent_count; i++) {
+        size_t first = shape_size * i / meter->agent_count;
+        size_t end = shape_size * (i + 1) / meter->agent_count;
+        uint32_t theirs;
+        errval_t result;
+        ASK(meter->agents[i], keep, ram, &theirs);
+        ASK(meter->agents[i], retype, theirs, first * BASE_PAGE_SIZE, ObjType_RAM, BASE_PAGE_SIZE,
+            (uint32_t)(end - first), &result, NULL);
+        MUST(result);
+    }
+    if (meter->agent_count == 0)
+        make_children(ram, cnodes);
+    revoke_and_reuse(meter, ram, total);
+    for (size_t i = 0; meter->agent_count == 0 && i * L2_CNODE_SLOTS < shape_size; i++)
+        MUST(cap_destroy(cnodes[i]));
+}
+
+static void report_shape(struct meter *meter, const char *shape, case_fn *run, size_t size)
+{
+    char name[48];
+    shape_size = size;
+    snprintf(name, sizeof name, "%s/%zu", shape, size);
+    for (int messages = 0; messages <= (meter->agent_count > 0); messages++) {
+        meter->counts_messages = messages;
+        meter_report(meter, name, run, size < MANY ? SHAPE_SAMPLES : 1);
+    }
+}
+
+static void local_then_spread(const char *local, const char *spread, case_fn *run, unsigned agents)
+{
+    struct meter meter = {0};
+    for (size_t size = 16; size <= 256; size *= 4)
+        report_shape(&meter, local, run, size);
+    if (!has_cores(2))
+        return;
+    meter_start_agents(&meter, agents);
+    for (size_t size = 16; size <= 256; size *= 4)
+        report_shape(&meter, spread, run, size);
+}
+
+BENCHMARK(revoke_chain)
+{
+    local_then_spread("chain_local", "chain_spanning", case_chain, 1);
+}
+
+BENCHMARK(revoke_tree)
+{
+    local_then_spread("tree_local", "tree_spread", case_tree, TREE_CORES_MAX);
+}
+
+BENCHMARK(revoke_many)
+{
+    struct meter meter = {0};
+    for (size_t size = MANY / 100; size <= MANY; size *= 10)
+        report_shape(&meter, "revoke_many", case_tree, size);
+}
+
+/* Another domain on this core wakes on a timer all through the revoke. How late it is at worst
+ * bounds the time for which interrupts are off, and includes its own way back to user mode. */
+BENCHMARK(revoke_many_latency)
+{
+    static struct capref cnodes[DIVIDE_ROUND_UP(MANY, L2_CNODE_SLOTS)];
+    agent_t *watcher = agent_start(0);
+    struct capref ram = new_ram(MANY * BASE_PAGE_SIZE);
+    struct samples samples = {.count = 1};
+    shape_size = MANY;
+    make_children(ram, cnodes);
+    ASK(watcher, start_watch);
+    MUST(cap_revoke(ram));
+    ASK(watcher, stop_watch, &samples.values[0]);
+    assert(samples.values[0] > 0);
+    report("revoke_many_latency", &samples, "ticks");
+}
