@@ -1,0 +1,92 @@
+"""The library OS. Its programs check themselves and stop at the first failure."""
+
+import re
+
+import pytest
+
+
+def passes(driftfish, program, *arguments, **choices):
+    outcome = driftfish.run(f"library_{program}", *arguments, **choices)
+    assert outcome.status == 0
+    assert "all passed" in outcome.lines
+    return outcome
+
+
+@pytest.mark.parametrize("cores", [1, 8])
+def test_capabilities(driftfish, cores):
+    passes(driftfish, "capabilities", cores=cores)
+
+
+@pytest.mark.parametrize("options", [[], ["--icount"]], ids=["real_time", "counted"])
+def test_threads(driftfish, options):
+    passes(driftfish, "threads", options=options)
+
+
+def test_events_and_statistics(driftfish):
+    outcome = passes(driftfish, "events", cores=2)
+    assert "row 6,3.000000,8,4.000000" in outcome.lines
+    assert "column: 2 runs, median 8 ticks (4.000 us), mean 6, deviation 2" in outcome.stdout
+
+
+def test_mapping(driftfish):
+    passes(driftfish, "mapping", options=["--memory", "4G"])
+
+
+def test_fault_handlers(driftfish):
+    passes(driftfish, "faults", options=["--icount"])
+
+
+def test_heap(driftfish):
+    outcome = passes(driftfish, "heap", cores=2, options=["--memory", "2G"])
+    assert outcome.stdout.count("ignoring free() of memory outside the heap") == 1
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+def test_running_out_of_memory(driftfish, cores):
+    passes(driftfish, "exhaustion", cores=cores, options=["--memory", "64M"])
+
+
+def test_the_c_library(driftfish):
+    outcome = passes(driftfish, "newlib", "two words")
+    for worker in range(4):
+        printed = [line for line in outcome.lines if line.startswith(f"worker {worker} ")]
+        assert printed == [f"worker {worker} line {line} of 100.0" for line in range(100)]
+    assert {"library_newlib.0.0: 1 debugging", "stops at the NUL", "raw"} <= set(outcome.lines)
+    assert "not this" not in outcome.stdout
+    assert re.search(
+        r"newlib\.c:\d+: copying it\n +LIB_ERR_CAP_COPY: .*\n +SYS_ERR_CAP_NOT_FOUND: ",
+        outcome.stdout,
+    )
+    assert "Dispatcher cap" in outcome.stdout
+    assert re.search(r"000000400000-\w+ r-x", outcome.stdout)
+    assert outcome.lines[-1] == "destructed, without a newline"
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "text"),
+    [
+        ("return", 7, "no newline"),
+        ("thread_exit", 0, "main ended with 5"),
+        ("panic", 134, "giving up\n  LIB_ERR_MALLOC_FAIL"),
+        ("assert", 134, "endings.c"),
+    ],
+)
+def test_exits(driftfish, ending, status, text):
+    outcome = driftfish.run("library_endings", ending)
+    assert outcome.status == status
+    assert text in outcome.stdout
+
+
+@pytest.mark.parametrize(
+    ("ending", "text"),
+    [
+        ("fault", "0x40000000000"),
+        ("fault_in_handler", "0x40000000000"),
+        ("overflow_main", "stack overflow"),
+        ("overflow_thread", "stack overflow"),
+    ],
+)
+def test_faults_are_reported(driftfish, ending, text):
+    outcome = driftfish.run("library_endings", ending)
+    assert outcome.status not in (0, 124, 125)
+    assert text in outcome.stdout
