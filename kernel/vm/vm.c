@@ -182,10 +182,11 @@ errval_t vm_protect(struct core *core, struct slot *mapping, uint64_t first, uin
     if (err != SYS_ERR_OK)
         return err;
 
+    uint64_t kept = ~(ENTRY_ACCESS | (attr & (PTABLE_ACCESSED | PTABLE_DIRTY)));
     uint64_t *entries = entries_of(mapping) + first;
 #pragma GCC unroll 4
     for (uint64_t i = 0; i < count; i++)
-        entries[i] = (entries[i] & ~ENTRY_ACCESS) | access;
+        entries[i] = (entries[i] & kept) | access;
     flush_entries(core, mapping, count, address);
     return SYS_ERR_OK;
 }

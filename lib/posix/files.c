@@ -94,7 +94,6 @@ SYSTEM_CALL int unlink(const char *path)
     return fail_with(ENOENT);
 }
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): newlib names it.
 SYSTEM_CALL int _rename(const char *existing, const char *path)
 {
     (void)existing, (void)path;

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <sys/lock.h>
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): newlib names them.
 
 struct __lock {
     struct thread_mutex mutex;
@@ -55,4 +54,3 @@ void __retarget_lock_release(_LOCK_T lock)
     __retarget_lock_release_recursive(lock);
 }
 
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -10,7 +10,6 @@
 
 #define SIGNAL_STATUS_BASE 128
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): newlib names it.
 void _exit(int status)
 {
     if (driftfish_services.console_flush && !libos_is_disabled())

@@ -9,7 +9,6 @@
 static __thread struct _reent *current;
 static __thread struct _reent own;
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): newlib names them.
 
 void __sinit(struct _reent *reent);
 
@@ -68,4 +67,3 @@ void _free_r(struct _reent *reent, void *pointer)
     free(pointer);
 }
 
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -32,6 +32,10 @@ def test_mapping(driftfish):
     passes(driftfish, "mapping", options=["--memory", "4G"])
 
 
+def test_memory_objects(driftfish):
+    passes(driftfish, "objects")
+
+
 def test_fault_handlers(driftfish):
     passes(driftfish, "faults", options=["--icount"])
 

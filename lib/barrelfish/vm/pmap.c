@@ -19,16 +19,6 @@ static void unlock_runs(void)
     libos_unlock(&libos_memory_lock);
 }
 
-static errval_t check_range(genvaddr_t address, size_t *size)
-{
-    if (address % BASE_PAGE_SIZE)
-        return LIB_ERR_VREGION_BAD_ALIGNMENT;
-    if (*size == 0 || address >= USER_ADDRESS_LIMIT || *size > USER_ADDRESS_LIMIT - address)
-        return LIB_ERR_VREGION_BAD_SIZE;
-    *size = ROUND_UP(*size, BASE_PAGE_SIZE);
-    return SYS_ERR_OK;
-}
-
 /* The end of the last region or run in the range, or 0 if there is none. */
 static lvaddr_t end_of_use(lvaddr_t address, size_t size)
 {
@@ -82,7 +72,7 @@ static errval_t map(struct pmap *pmap, genvaddr_t address, struct capref frame, 
                     size_t size, vregion_flags_t flags, size_t *ret_offset, size_t *ret_size)
 {
     (void)pmap;
-    errval_t err = check_range(address, &size);
+    errval_t err = libos_check_range(address, &size);
     if (err_is_fail(err))
         return err;
     struct run_request request = {address, size, frame, offset, public_flags(flags), RUN_BORROWED};
@@ -98,7 +88,7 @@ static errval_t map(struct pmap *pmap, genvaddr_t address, struct capref frame, 
 
 static errval_t apply(struct page_change change, size_t *ret_size)
 {
-    errval_t err = check_range(change.address, &change.bytes);
+    errval_t err = libos_check_range(change.address, &change.bytes);
     if (err_is_fail(err))
         return err;
     lock_runs();

@@ -33,6 +33,17 @@ static inline vregion_flags_t public_flags(vregion_flags_t flags)
     return flags & ~(vregion_flags_t)PAGE_COPY_ON_WRITE;
 }
 
+/* Check a caller's range, and round its size up to whole pages. */
+static inline errval_t libos_check_range(genvaddr_t address, size_t *size)
+{
+    if (address % BASE_PAGE_SIZE)
+        return LIB_ERR_VREGION_BAD_ALIGNMENT;
+    if (*size == 0 || address >= USER_ADDRESS_LIMIT || *size > USER_ADDRESS_LIMIT - address)
+        return LIB_ERR_VREGION_BAD_SIZE;
+    *size = ROUND_UP(*size, BASE_PAGE_SIZE);
+    return SYS_ERR_OK;
+}
+
 static inline lvaddr_t libos_region_end(const struct vregion *region)
 {
     return region->node.key + region->size;

@@ -208,6 +208,8 @@ static errval_t commit_frame(struct run_request *piece, const struct ram_request
 errval_t libos_commit(lvaddr_t address, size_t bytes, vregion_flags_t flags,
                       const struct ram_request *window)
 {
+    if (libos_runs_overlap(address, bytes))
+        return LIB_ERR_PMAP_EXISTING_MAPPING;
     size_t done = 0;
     size_t attempt = bytes;
     while (done < bytes) {

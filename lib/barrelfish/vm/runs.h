@@ -137,6 +137,9 @@ errval_t libos_commit(lvaddr_t address, size_t bytes, vregion_flags_t flags,
 errval_t libos_runs_unmap(struct page_change *change);
 errval_t libos_runs_protect(struct page_change *change);
 
+/* Make the address a boundary between entries, or even between runs. No access changes. */
+errval_t libos_runs_cut(lvaddr_t address, bool between_runs);
+
 /* Learn of the loader's mappings, if that has not happened yet. Without memory it stops early and
  * returns false; the next call goes on. */
 bool libos_runs_adopt(void);

@@ -141,8 +141,7 @@ static errval_t cut_once(struct run *run, lvaddr_t address)
     return err;
 }
 
-/* Make the address a boundary between entries, or even between runs. No access changes. */
-static errval_t cut(lvaddr_t address, bool between_runs)
+errval_t libos_runs_cut(lvaddr_t address, bool between_runs)
 {
     for (struct run *run; (run = libos_run_at(address));) {
         if (between_runs ? run->node.key == address : address % entry_bytes(run) == 0)
@@ -156,8 +155,8 @@ static errval_t cut(lvaddr_t address, bool between_runs)
 
 static errval_t cut_ends(const struct page_change *change, bool between_runs)
 {
-    errval_t err = cut(change->address, between_runs);
-    return err_is_ok(err) ? cut(change->address + change->bytes, between_runs) : err;
+    errval_t err = libos_runs_cut(change->address, between_runs);
+    return err_is_ok(err) ? libos_runs_cut(change->address + change->bytes, between_runs) : err;
 }
 
 /* The run after this one, if it starts below `end`. */

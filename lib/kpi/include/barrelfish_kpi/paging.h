@@ -37,7 +37,8 @@ typedef uint64_t paging_x86_64_flags_t;
 #define PTABLE_EXECUTE_DISABLE (1UL << 63)
 #define PTABLE_ACCESS_DEFAULT (PTABLE_USER_SUPERVISOR | PTABLE_READ_WRITE | PTABLE_EXECUTE_DISABLE)
 
-/* Further bits that a reader of a page table sees. */
+/* Further bits that a reader of a page table sees. In the attributes of invoke_mapping_protect(),
+ * ACCESSED and DIRTY ask for those bits to be cleared. */
 #define PTABLE_ACCESSED (1UL << 5)
 #define PTABLE_DIRTY (1UL << 6)
 #define PTABLE_LARGE_PAGE (1UL << 7)
