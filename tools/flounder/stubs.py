@@ -152,6 +152,8 @@ def _description(message: Message) -> tuple[list[str], str]:
         members["is_valid"] = name = _symbol("check", message.name)
         head = f"static bool {name}(const struct flounder_values *received)"
         definitions.append(_function(head, [*checks, "return true;"]))
+    elif not layout.caps:
+        members["is_bare"] = members["is_short"]
     lines = "".join(f"        .{member} = {value},\n" for member, value in members.items())
     return definitions, f"    {{\n{lines}    }},\n"
 

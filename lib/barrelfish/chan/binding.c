@@ -4,8 +4,6 @@
 /* So that a peer that sends without end cannot keep the event from returning. */
 #define FRAGMENTS_PER_EVENT 64
 
-static void handle_event(void *arg);
-
 /* Called disabled. A ring that is empty is watched from here on. */
 static inline bool link_has_work(struct binding *b)
 {
@@ -21,39 +19,53 @@ static inline bool link_has_work(struct binding *b)
     return link_has_input(link) || link->is_closed || (link->ring && libos_ring_expect(link));
 }
 
-/* Called disabled and unlocked. Work on the link goes to the waiters, if there are any. */
-static inline bool settle(struct binding *b)
+static inline void schedule_event(struct binding *b)
 {
+    if (libos_chan_is_registered(&b->event))
+        return;
+    binding_retain(b);
+    libos_chan_register(head_of(b)->waitset, &b->event, MKCLOSURE(libos_binding_event, b));
+    libos_chan_trigger(&b->event);
+}
+
+static bool is_idle(const struct binding *b)
+{
+    const struct link *link = &b->link;
+    return !link->ring && binding_is_clear(b) && !b->chores && !b->waiters && !b->abandoned &&
+           !b->timeout && !b->partial && !b->introducer && !link->is_closed &&
+           !link->asked_for_slot;
+}
+
+/* Work on the link goes to the waiters, if there are any. */
+bool libos_binding_leave(struct binding *b)
+{
+    b->is_locked = false;
+    b->is_idle = is_idle(b);
+    if (unlikely(b->lock_waiters.first))
+        libos_wake_one(&b->lock_waiters);
+
     bool has_work = link_has_work(b);
     if (has_work) {
         for (struct waiter *waiter = b->waiters; waiter; waiter = waiter->next)
             libos_wake_all(&waiter->sleep.waiters);
     }
-    if ((b->chores || (has_work && b->waiters == NULL)) && !libos_chan_is_registered(&b->event)) {
-        b->references++;
-        libos_chan_register(head_of(b)->waitset, &b->event, MKCLOSURE(handle_event, b));
-        libos_chan_trigger(&b->event);
-    }
+    if (b->chores || (has_work && b->waiters == NULL))
+        schedule_event(b);
     return has_work;
 }
 
-bool libos_binding_leave(struct binding *b)
-{
-    b->is_locked = false;
-    if (unlikely(b->lock_waiters.first))
-        libos_wake_one(&b->lock_waiters);
-    return settle(b);
-}
-
-static void on_signal(struct lmp_endpoint *endpoint, uint32_t signals)
+void libos_binding_signal(struct lmp_endpoint *endpoint, uint32_t signals)
 {
     struct binding *b = CONTAINER_OF(endpoint, struct binding, link.endpoint);
-    if (unlikely(signals != LMP_SIGNAL_MESSAGE)) {
-        b->link.is_notified |= !!(signals & LMP_SIGNAL_NOTIFY);
-        b->link.is_closed |= !!(signals & LMP_SIGNAL_CLOSED);
+    if (likely(signals == LMP_SIGNAL_MESSAGE && b->is_idle)) {
+        if (endpoint_has_message(endpoint))
+            schedule_event(b);
+        return;
     }
+    b->link.is_notified |= !!(signals & LMP_SIGNAL_NOTIFY);
+    b->link.is_closed |= !!(signals & LMP_SIGNAL_CLOSED);
     if (!b->is_locked)
-        settle(b);
+        libos_binding_leave(b);
 }
 
 void libos_binding_advance(struct binding *b)
@@ -80,7 +92,7 @@ void libos_binding_fail(struct binding *b, errval_t reason)
     b->error = reason;
     b->chores |= b->is_announced ? CHORE_REPORT : CHORE_ANNOUNCE | CHORE_REPORT;
     if (err_is_ok(deferred_event_cancel(&b->retry)))
-        libos_binding_release(b);
+        binding_release(b);
     libos_link_close(&b->link);
     flounder_drop_cap(b->listener);
 
@@ -105,15 +117,6 @@ static struct incoming *take_set_aside(struct binding *b)
     return message;
 }
 
-void libos_binding_release(struct binding *b)
-{
-    libos_disable();
-    bool is_last = --b->references == 0;
-    libos_enable();
-    if (unlikely(is_last) && b->is_on_heap)
-        free(b);
-}
-
 void libos_binding_destroy(struct binding *b)
 {
     if (b->is_torn_down) {
@@ -133,7 +136,7 @@ void libos_binding_destroy(struct binding *b)
     b->references -= err_is_ok(libos_chan_deregister(&b->event));
     libos_binding_leave(b);
     libos_enable();
-    libos_binding_release(b);
+    binding_release(b);
 }
 
 /* Do the first chore, unlocking the binding. */
@@ -184,18 +187,16 @@ static inline void do_next(struct binding *b)
 
 static bool is_driven_raw(const struct binding *b)
 {
-    return b->link.ring ? b->link.ring->is_raw : b->link.endpoint.on_signal != on_signal;
+    return b->link.ring ? b->link.ring->is_raw : b->link.endpoint.on_signal != libos_binding_signal;
 }
 
-static void handle_event(void *arg)
+void libos_binding_work(struct binding *b)
 {
-    struct binding *b = arg;
     bool is_others_turn = b->introducer && b->introducer != thread_self();
     if (likely(!is_others_turn && (!is_driven_raw(b) || b->chores))) {
         binding_lock(b);
         do_next(b);
     }
-    libos_binding_release(b);
 }
 
 static bool can_send(void *head)
@@ -273,7 +274,7 @@ errval_t libos_binding_create(const struct flounder_interface *interface, void *
         NULL, ws, can_send, register_send, change_waitset, control, default_error_handler};
     memcpy(head_of(b) + 1, interface->senders, interface->message_count * sizeof(void (*)(void)));
 
-    errval_t err = libos_link_open(&b->link, on_signal);
+    errval_t err = libos_link_open(&b->link, libos_binding_signal);
     if (err_is_ok(err))
         *made = b;
     else if (storage == NULL)
@@ -288,7 +289,9 @@ void flounder_queue_sends(void *b, uint32_t limit)
 
 void flounder_set_timeout(void *b, delayus_t timeout)
 {
+    binding_lock(binding_of(b));
     binding_of(b)->timeout = timeout;
+    binding_unlock(binding_of(b));
 }
 
 void flounder_free_given_slots(void *b)

@@ -79,6 +79,7 @@ struct handling {
 
 struct binding {
     bool is_locked;
+    bool is_idle; /* unlocked, on one core, and with nothing to consider but its input */
     uint8_t state, chores;
     bool is_server, is_announced, is_torn_down, is_on_heap, frees_given_slots;
     uint32_t references; /* the program's, and one for each event and waiter */
@@ -149,8 +150,26 @@ void libos_binding_fail(struct binding *b, errval_t reason);
 /* Close it without a report, unlock it and drop the program's reference. */
 void libos_binding_destroy(struct binding *b);
 
-/* Drop a reference. Called unlocked. */
-void libos_binding_release(struct binding *b);
+/* Take or drop a reference, in one instruction so that no other thread comes in between. */
+static inline void binding_retain(struct binding *b)
+{
+    __asm__ volatile("incl %0" : "+m"(b->references));
+}
+
+static inline void binding_release(struct binding *b)
+{
+    bool is_last;
+    __asm__ volatile("decl %1" : "=@ccz"(is_last), "+m"(b->references)::"memory");
+    if (unlikely(is_last) && b->is_on_heap)
+        free(b);
+}
+
+/* What its endpoint's signals go to. */
+endpoint_signal_fn libos_binding_signal;
+
+/* Its event, which holds a reference (direct.c), and the general path of that. Called unlocked. */
+void libos_binding_event(void *b);
+void libos_binding_work(struct binding *b);
 
 /* Unlock, and see to it that whatever is left to do gets done. Called and returns disabled.
  * Returns whether the link has work for a waiter. */
@@ -161,6 +180,7 @@ static inline void binding_lock_disabled(struct binding *b)
     while (unlikely(b->is_locked))
         libos_block_on(&b->lock_waiters);
     b->is_locked = true;
+    b->is_idle = false;
 }
 
 static inline void binding_lock(struct binding *b)
@@ -189,6 +209,17 @@ void libos_binding_advance(struct binding *b);
 /* The rest is called locked, unless it says otherwise. */
 
 /* send.c */
+
+/* The general paths of flounder_send() and flounder_answer(). Called unlocked. A reply is queued
+ * where another message would get FLOUNDER_ERR_TX_BUSY. */
+errval_t libos_binding_send(struct binding *b, const struct flounder_message *type,
+                            const struct flounder_values *values, uint32_t token,
+                            struct event_closure sent, bool is_reply);
+void libos_binding_answer(struct binding *b, const struct flounder_message *type,
+                          const struct flounder_values *values, errval_t result);
+
+/* The token for a response that this thread sends, perhaps from a handler of the same binding. */
+uint32_t libos_response_token(const struct flounder_message *type, const struct handling *handling);
 
 /* Check a message's lengths, and make it ready to send. FLOUNDER_ERR_TX_MSG_SIZE */
 errval_t libos_outgoing_init(struct outgoing *message, const struct flounder_message *type,
@@ -249,7 +280,28 @@ void libos_incoming_discard(struct incoming *message);
 /* Unlock the binding and run the message's handler. */
 void libos_incoming_deliver(struct binding *b, struct incoming *message);
 
+/* Run a message's handler. Called unlocked. */
+static inline errval_t binding_run_handler(struct binding *b, const struct flounder_message *type,
+                                           const struct flounder_values *values, uint32_t token)
+{
+    struct handling handling = {b, type, token, false, false};
+    struct handling *outer = libos_handling;
+    libos_handling = &handling;
+    errval_t err = type->deliver(head_of(b), values);
+    libos_handling = outer;
+    return err;
+}
+
+/* Fail the call, or else the binding, of a message that could not be handled. Called unlocked. */
+void libos_binding_refuse(struct binding *b, const struct flounder_message *type, uint32_t token,
+                          errval_t reason);
+
 /* call.c */
+
+/* The general path of flounder_call(). `values` is NULL if they are sent. Unlocks the binding. */
+errval_t libos_binding_call(struct binding *b, const struct flounder_message *type,
+                            const struct flounder_values *values,
+                            const struct flounder_values *results, uint32_t token);
 
 /* Block until the waiter is done or the binding's timeout has passed, and return its result.
  * Unlocks the binding. */

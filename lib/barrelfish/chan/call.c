@@ -179,10 +179,7 @@ static __attribute__((noinline)) bool sleep_with_timer(struct binding *b, struct
 
 errval_t libos_binding_wait(struct binding *b, struct waiter *waiter)
 {
-    /* Signals leave a locked binding alone, but another thread's event may be ending. */
-    libos_disable();
-    b->references++;
-    libos_enable();
+    binding_retain(b);
     *end_of(&b->waiters) = waiter;
 
     bool is_in_time =
@@ -195,7 +192,7 @@ errval_t libos_binding_wait(struct binding *b, struct waiter *waiter)
         place = &(*place)->next;
     *place = waiter->next;
     binding_unlock(b);
-    libos_binding_release(b);
+    binding_release(b);
     return waiter->result;
 }
 
@@ -215,18 +212,14 @@ static __attribute__((noinline)) errval_t call_slowly(struct binding *b, struct 
     return libos_binding_wait(b, call);
 }
 
-errval_t flounder_call(void *head, const struct flounder_message *type,
-                       const struct flounder_values *values, const struct flounder_values *results)
+errval_t libos_binding_call(struct binding *b, const struct flounder_message *type,
+                            const struct flounder_values *values,
+                            const struct flounder_values *results, uint32_t token)
 {
-    struct binding *b = binding_of(head);
-    binding_lock(b);
-    if (unlikely(++b->last_token == TOKEN_NONE))
-        b->last_token = TOKEN_FIRST;
-    struct waiter call = {.response = type + 1, .results = results, .token = b->last_token};
-
-    errval_t err = FLOUNDER_ERR_TX_BUSY;
-    if (likely(type->is_short && binding_is_clear(b)))
-        err = binding_send_short(b, type, values, call.token);
+    struct waiter call = {.response = type + 1, .results = results, .token = token};
+    errval_t err = values ? FLOUNDER_ERR_TX_BUSY : SYS_ERR_OK;
+    if (values && type->is_short && binding_is_clear(b))
+        err = binding_send_short(b, type, values, token);
     if (likely(err == SYS_ERR_OK))
         return libos_binding_wait(b, &call);
     if (err == FLOUNDER_ERR_TX_BUSY)

@@ -84,7 +84,7 @@ static void lend_ring(struct binding *b)
 static errval_t take_endpoint(struct binding *b, struct capref server, bool ring_follows)
 {
     if (err_is_ok(deferred_event_cancel(&b->retry)))
-        libos_binding_release(b);
+        binding_release(b);
     libos_link_set_peer(&b->link, server);
     flounder_drop_cap(b->listener);
     b->listener = NULL_CAP;
@@ -205,14 +205,12 @@ static void greet_again(void *arg)
     if (b->state == BINDING_AWAITS_ENDPOINT)
         greet(b);
     binding_unlock(b);
-    libos_binding_release(b);
+    binding_release(b);
 }
 
 static void greet_later(struct binding *b, delayus_t delay)
 {
-    libos_disable();
-    b->references++;
-    libos_enable();
+    binding_retain(b);
     deferred_event_register(&b->retry, head_of(b)->waitset, delay, MKCLOSURE(greet_again, b));
 }
 

@@ -11,6 +11,8 @@ STATIC_ASSERT(LMP_CELLS_MAX == 1 << (CELL_CLASSES - 1), "one class for each powe
 static const size_t frame_bytes[DISPATCHER_FRAMES] = {DISPATCHER_FRAME_SIZE, 64 << 10, 512 << 10,
                                                       4 << 20, 32 << 20};
 
+PER_CORE struct lmp_endpoint *libos_last_receiver;
+
 static PER_CORE struct {
     struct thread_mutex lock;
     char *frames[DISPATCHER_FRAMES];
@@ -130,6 +132,7 @@ void libos_endpoint_close(struct lmp_endpoint *endpoint)
     struct lmp_buffer *buffer = endpoint->buffer;
     libos_disable();
     buffer->owner = NULL;
+    libos_last_receiver = NULL;
     libos_enable();
 
     /* If the program has given the capability away, copies may still fill the buffer. */

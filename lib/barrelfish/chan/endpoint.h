@@ -20,6 +20,9 @@ struct lmp_endpoint {
     uint32_t untaken_signals;
 };
 
+/* The raw endpoint that was last registered, where a send's answer most likely arrives. */
+extern struct lmp_endpoint *libos_last_receiver;
+
 /* Make an endpoint whose buffer has `cells` cells, a power of two. */
 errval_t libos_endpoint_open(struct lmp_endpoint *endpoint, uint32_t cells,
                              endpoint_signal_fn *on_signal);
@@ -33,6 +36,24 @@ errval_t libos_endpoint_arm(struct lmp_endpoint *endpoint);
 /* MONITOR_SEND to `target`, or to `iref` if that is NULL_CAP. */
 errval_t libos_monitor_send(struct capref cap, struct capref target, iref_t iref, uint64_t flags,
                             uint64_t word);
+
+/* A compare-and-swap that is atomic only on this core, and so costs no bus lock. */
+static inline bool replace_if_equal(volatile uint32_t *word, uint32_t expected, uint32_t value)
+{
+    bool was_equal;
+    __asm__ volatile("cmpxchgl %3, %1"
+                     : "=@ccz"(was_equal), "+m"(*word), "+a"(expected)
+                     : "r"(value)
+                     : "memory");
+    return was_equal;
+}
+
+/* Copy a few words. The volatile keeps the compiler from calling memcpy() for them. */
+static inline void copy_words(volatile uint64_t *to, const uint64_t *from, size_t count)
+{
+    while (count--)
+        to[count] = from[count];
+}
 
 static inline bool endpoint_has_message(const struct lmp_endpoint *endpoint)
 {
@@ -54,6 +75,26 @@ static inline bool endpoint_consume(struct lmp_endpoint *endpoint)
     compiler_barrier();
     buffer->consumed = oldest + 1;
     return buffer->delivered - oldest >= endpoint->cells;
+}
+
+/* Called disabled, after a send that may have run the peer. If a message at this endpoint is all
+ * that is pending, take its signal, which the caller then acts on. */
+static inline bool endpoint_take_sole_signal(struct lmp_endpoint *endpoint)
+{
+    struct lmp_buffer *buffer = endpoint->buffer;
+    if (libos_dispatcher.signalled != endpoint->location || buffer->next_signalled != 0)
+        return false;
+
+    /* The CPU driver can run between any two instructions, but no other processor writes these. */
+    __asm__ volatile("andl %1, %0" : "+m"(libos_dispatcher.pending) : "i"(~PENDING_ENDPOINT));
+    if (unlikely(!replace_if_equal(&libos_dispatcher.signalled, endpoint->location, 0))) {
+        __asm__ volatile("orl %1, %0" : "+m"(libos_dispatcher.pending) : "i"(PENDING_ENDPOINT));
+        return false;
+    }
+    if (likely(replace_if_equal(&buffer->signals, LMP_SIGNAL_MESSAGE, 0)))
+        return true;
+    endpoint->on_signal(endpoint, __atomic_exchange_n(&buffer->signals, 0, __ATOMIC_ACQUIRE));
+    return false;
 }
 
 /* The slot with this capref_address(), or NULL_CAP for 0. */

@@ -12,6 +12,7 @@ errval_t libos_link_open(struct link *link, endpoint_signal_fn *on_signal)
 void libos_link_set_peer(struct link *link, struct capref peer)
 {
     link->peer = peer;
+    link->peer_address = capref_address(peer);
     if (err_is_fail(invoke_endpoint_watch(peer, link->endpoint.cap)))
         link->is_closed = true;
 }
@@ -36,8 +37,7 @@ static inline errval_t send_directly(struct link *link, uint64_t header, const u
 {
     uint64_t message[1 + FRAGMENT_WORDS];
     message[0] = header;
-    for (size_t i = 0; i < count; i++)
-        ((volatile uint64_t *)message)[1 + i] = words[i]; /* volatile: too short for memcpy() */
+    copy_words(&message[1], words, count);
 
     /* Disabled, an answer that comes before we run again needs no upcall. */
     uint64_t flags = link->send_flags | (give_away ? LMP_FLAG_GIVEAWAY : 0);

@@ -63,6 +63,7 @@ struct ring_flags {
 struct link {
     struct lmp_endpoint endpoint;
     struct capref peer;
+    uint64_t peer_address; /* its capref_address() */
     uint32_t send_flags;
     bool is_notified; /* since the flag was last cleared */
     bool is_closed;   /* by the peer; what it sent before can still be received */

@@ -78,15 +78,20 @@ errval_t lmp_chan_accept(struct lmp_chan *chan, size_t words, struct capref remo
     return endpoint_create(words, &chan->local_cap, &chan->endpoint);
 }
 
-errval_t lmp_ep_send(struct capref endpoint, lmp_send_flags_t flags, struct capref cap,
-                     size_t length, const uintptr_t *words)
+errval_t lmp_send_to_address(uint64_t endpoint, uint64_t cap, uint64_t flags,
+                             const uintptr_t *words, size_t length)
 {
     /* Disabled, a reply that comes before we run again needs no upcall. */
     bool was_disabled = libos_is_disabled();
     libos_disable();
-    errval_t err = invoke_endpoint_send(endpoint, cap, flags, words, length);
-    if (likely(!was_disabled))
-        libos_enable();
+    errval_t err =
+        kpi_syscall5(INVOKE_ENDPOINT_SEND, endpoint, cap, flags, (uintptr_t)words, length).error;
+    if (unlikely(was_disabled))
+        return err;
+    struct lmp_endpoint *own = libos_last_receiver;
+    if (own && endpoint_take_sole_signal(own))
+        own->on_signal(own, LMP_SIGNAL_MESSAGE);
+    libos_enable();
     return err;
 }
 
@@ -124,6 +129,7 @@ errval_t lmp_chan_register_recv(struct lmp_chan *chan, struct waitset *ws,
     struct lmp_endpoint *endpoint = chan->endpoint;
     libos_touch(ws, sizeof(*ws));
     libos_disable();
+    libos_last_receiver = endpoint;
     endpoint->on_signal = wake_receiver;
     errval_t err = libos_chan_register(ws, &endpoint->receiver, closure);
     wake_receiver(endpoint, 0);

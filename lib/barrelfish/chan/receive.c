@@ -221,12 +221,10 @@ struct incoming *libos_incoming_take(struct binding *b, struct short_incoming *r
     return type->role == FLOUNDER_RESPONSE && libos_call_complete(b, message) ? NULL : message;
 }
 
-static void refuse_message(struct binding *b, struct incoming *message, errval_t reason)
+void libos_binding_refuse(struct binding *b, const struct flounder_message *type, uint32_t token,
+                          errval_t reason)
 {
-    bool is_call = message->type->role == FLOUNDER_CALL;
-    uint32_t token = message->token;
-    libos_incoming_discard(message);
-    if (is_call) {
+    if (type->role == FLOUNDER_CALL) {
         flounder_fail_call(head_of(b), token, reason);
         return;
     }
@@ -238,13 +236,11 @@ static void refuse_message(struct binding *b, struct incoming *message, errval_t
 void libos_incoming_deliver(struct binding *b, struct incoming *message)
 {
     binding_unlock(b);
-    struct handling handling = {b, message->type, message->token, false, false};
-    struct handling *outer = libos_handling;
-    libos_handling = &handling;
-    errval_t err = message->type->deliver(head_of(b), &message->values);
-    libos_handling = outer;
-    if (unlikely(err != SYS_ERR_OK))
-        refuse_message(b, message, err);
-    else if (unlikely(message->is_on_heap))
+    errval_t err = binding_run_handler(b, message->type, &message->values, message->token);
+    if (unlikely(err != SYS_ERR_OK)) {
+        libos_binding_refuse(b, message->type, message->token, err);
+        libos_incoming_discard(message);
+    } else if (unlikely(message->is_on_heap)) {
         free(message);
+    }
 }

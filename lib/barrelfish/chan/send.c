@@ -305,10 +305,8 @@ static __attribute__((noinline)) errval_t send_slowly(struct binding *b,
     return send_or_queue(b, &message, is_reply);
 }
 
-static uint32_t token_for(const struct flounder_message *type, struct handling *handling)
+uint32_t libos_response_token(const struct flounder_message *type, const struct handling *handling)
 {
-    if (type->role != FLOUNDER_RESPONSE)
-        return TOKEN_ASYNCHRONOUS;
     uint32_t token = resumed_call;
     resumed_call = TOKEN_NONE;
     if (token == TOKEN_NONE && handling && !handling->is_deferred && handling->type + 1 == type)
@@ -316,47 +314,29 @@ static uint32_t token_for(const struct flounder_message *type, struct handling *
     return token;
 }
 
-errval_t flounder_send(void *head, const struct flounder_message *type,
-                       const struct flounder_values *values, struct event_closure sent)
+errval_t libos_binding_send(struct binding *b, const struct flounder_message *type,
+                            const struct flounder_values *values, uint32_t token,
+                            struct event_closure sent, bool is_reply)
 {
-    struct binding *b = binding_of(head);
-    struct handling *handling = libos_handling;
-    if (handling && handling->binding != b)
-        handling = NULL;
-    uint32_t token = token_for(type, handling);
-
     binding_lock(b);
     errval_t err = send_at_once(b, type, values, token, sent);
-    if (unlikely(err == FLOUNDER_ERR_TX_BUSY)) {
-        bool is_reply = type->role == FLOUNDER_RESPONSE || (handling && !handling->has_sent);
-        err = send_slowly(b, type, values, token, sent, is_reply);
-    }
-    if (handling && err_is_ok(err)) {
-        handling->has_sent = true;
-        if (type->role == FLOUNDER_RESPONSE && token == handling->token)
-            handling->token = TOKEN_NONE;
-    }
-    return err;
+    return likely(err != FLOUNDER_ERR_TX_BUSY)
+               ? err
+               : send_slowly(b, type, values, token, sent, is_reply);
 }
 
-void flounder_answer(void *head, const struct flounder_message *type,
-                     const struct flounder_values *values, errval_t result)
+void libos_binding_answer(struct binding *b, const struct flounder_message *type,
+                          const struct flounder_values *values, errval_t result)
 {
-    struct binding *b = binding_of(head);
-    const struct handling *call = libos_handling;
-    if (unlikely(call->is_deferred))
-        return;
+    uint32_t token = libos_handling->token;
     if (likely(err_is_ok(result))) {
-        binding_lock(b);
-        result = send_at_once(b, type, values, call->token, NOP_CONT);
-        if (unlikely(result == FLOUNDER_ERR_TX_BUSY))
-            result = send_slowly(b, type, values, call->token, NOP_CONT, true);
+        result = libos_binding_send(b, type, values, token, NOP_CONT, true);
         if (likely(err_is_ok(result)))
             return;
         if (type->is_short)
             drop_given_caps(b, &(struct outgoing){.type = type, .values = *values});
     }
-    flounder_fail_call(head, call->token, result);
+    flounder_fail_call(head_of(b), token, result);
 }
 
 flounder_call_t flounder_defer_call(void)
@@ -376,6 +356,5 @@ errval_t flounder_fail_call(void *b, flounder_call_t call, errval_t reason)
 {
     uint64_t word = reason;
     struct flounder_values values = {.words = &word};
-    binding_lock(binding_of(b));
-    return send_slowly(binding_of(b), &call_failed, &values, call, NOP_CONT, true);
+    return libos_binding_send(binding_of(b), &call_failed, &values, call, NOP_CONT, true);
 }

@@ -48,9 +48,16 @@ static inline bool lmp_err_is_transient(errval_t err)
            err_no(err) == SYS_ERR_LMP_CAPTRANSFER_DST_SLOT;
 }
 
+/* lmp_ep_send(), with each slot as its capref_address(). */
+errval_t lmp_send_to_address(uint64_t endpoint, uint64_t cap, uint64_t flags,
+                             const uintptr_t *words, size_t length);
+
 /* Send `length` words and a capability or NULL_CAP, without blocking. */
-errval_t lmp_ep_send(struct capref endpoint, lmp_send_flags_t flags, struct capref cap,
-                     size_t length, const uintptr_t *words);
+static inline errval_t lmp_ep_send(struct capref endpoint, lmp_send_flags_t flags,
+                                   struct capref cap, size_t length, const uintptr_t *words)
+{
+    return lmp_send_to_address(capref_address(endpoint), capref_address(cap), flags, words, length);
+}
 
 #define LMP_SEND_(ep, flags, cap, length, ...) \
     lmp_ep_send(ep, flags, cap, length, (const uintptr_t[length + !length]){__VA_ARGS__})

@@ -46,6 +46,7 @@ struct flounder_message {
     uint16_t number, word_count, span_count, cap_count;
     uint8_t role;
     bool is_short;
+    bool is_bare; /* short, and without a capability or a value to check */
     const struct flounder_span_type *spans;
     const bool *gives_away;                                   /* for each capability */
     bool (*is_valid)(const struct flounder_values *received); /* NULL if all values are */

@@ -34,7 +34,8 @@ void note_bound(void *outcome, errval_t err, struct exercise_binding *b)
 struct outcome try_bind(iref_t iref)
 {
     struct outcome outcome = {.is_known = false};
-    CHECK_OK(exercise_bind(iref, note_bound, &outcome, get_default_waitset(), IDC_BIND_FLAGS_DEFAULT));
+    CHECK_OK(
+        exercise_bind(iref, note_bound, &outcome, get_default_waitset(), IDC_BIND_FLAGS_DEFAULT));
     CHECK(!outcome.is_known);
     DISPATCH_UNTIL(outcome.is_known);
     return outcome;

@@ -27,8 +27,8 @@ static errval_t add(binding_t *b, int32_t x, int64_t y, int64_t *sum)
     return SYS_ERR_OK;
 }
 
-static errval_t wide(binding_t *b, uint8_t a, int16_t b16, uint32_t c, uint64_t d, size_t e, iref_t f,
-                     errval_t g, char h, bool i, exercise_genpaddr_t j, uint64_t *mix)
+static errval_t wide(binding_t *b, uint8_t a, int16_t b16, uint32_t c, uint64_t d, size_t e,
+                     iref_t f, errval_t g, char h, bool i, exercise_genpaddr_t j, uint64_t *mix)
 {
     CHECK(b && a == 255 && b16 == -2 && c == 3 && e == 5 && f == 6 && g == 7 && h == 'h' && i);
     *mix = d ^ j;
@@ -64,7 +64,8 @@ static errval_t reverse(binding_t *b, const uint32_t *words, size_t count, uint3
     return SYS_ERR_OK;
 }
 
-static errval_t count_blue(binding_t *b, const exercise_record_t *records, size_t count, size_t *blue)
+static errval_t count_blue(binding_t *b, const exercise_record_t *records, size_t count,
+                           size_t *blue)
 {
     (void)b;
     for (size_t i = 0; i < count; i++)
@@ -168,7 +169,8 @@ static void gather(binding_t *b, uint32_t group, uint32_t value)
         return;
     while (server.gathered > 0) {
         flounder_resume_call(server.group[--server.gathered].call);
-        CHECK_OK(exercise_gather_response__tx(b, NOP_CONT, 2 * server.group[server.gathered].value));
+        CHECK_OK(
+            exercise_gather_response__tx(b, NOP_CONT, 2 * server.group[server.gathered].value));
     }
 }
 
@@ -193,7 +195,8 @@ static errval_t refuse_next(binding_t *b, errval_t reason)
 static void answer_closed_waiter(void)
 {
     if (server.closed_waiter && server.closed >= server.awaited_closed) {
-        CHECK_OK(exercise_await_closed_response__tx(server.closed_waiter, NOP_CONT, server.last_reason));
+        CHECK_OK(
+            exercise_await_closed_response__tx(server.closed_waiter, NOP_CONT, server.last_reason));
         server.closed_waiter = NULL;
     }
 }
@@ -290,16 +293,34 @@ static errval_t admit(void *st, binding_t *b)
     b->st = st;
     b->error_handler = drop_client;
     b->rx_vtbl = (struct exercise_rx_vtbl){
-        .step = step, .chatter_call = chatter, .ping = ping, .gather_call = gather,
-        .later_call = later, .release = release, .await_closed_call = await_closed,
-        .go_raw = go_raw, .quit = quit, .stall = stall,
+        .step = step,
+        .chatter_call = chatter,
+        .ping = ping,
+        .gather_call = gather,
+        .later_call = later,
+        .release = release,
+        .await_closed_call = await_closed,
+        .go_raw = go_raw,
+        .quit = quit,
+        .stall = stall,
     };
     b->rpc_rx_vtbl = (struct exercise_rpc_rx_vtbl){
-        .add_call = add, .wide_call = wide, .mirror_call = mirror, .shout_call = shout,
-        .reverse_call = reverse, .count_blue_call = count_blue, .fail_call = fail,
-        .locate_call = locate, .swap_call = swap, .open_call = open_parcel,
-        .make_frame_call = make_frame, .steps_call = steps, .refuse_next_call = refuse_next,
-        .pings_seen_call = pings_seen, .new_endpoint_call = new_endpoint, .accept_in_call = accept_in,
+        .add_call = add,
+        .wide_call = wide,
+        .mirror_call = mirror,
+        .shout_call = shout,
+        .reverse_call = reverse,
+        .count_blue_call = count_blue,
+        .fail_call = fail,
+        .locate_call = locate,
+        .swap_call = swap,
+        .open_call = open_parcel,
+        .make_frame_call = make_frame,
+        .steps_call = steps,
+        .refuse_next_call = refuse_next,
+        .pings_seen_call = pings_seen,
+        .new_endpoint_call = new_endpoint,
+        .accept_in_call = accept_in,
     };
     errval_t verdict = server.refusal;
     server.refusal = SYS_ERR_OK;
@@ -315,6 +336,7 @@ static void exported(void *st, errval_t err, iref_t iref)
 
 void run_server(void)
 {
-    CHECK_OK(exercise_export(&server, exported, admit, get_default_waitset(), IDC_EXPORT_FLAGS_DEFAULT));
+    CHECK_OK(
+        exercise_export(&server, exported, admit, get_default_waitset(), IDC_EXPORT_FLAGS_DEFAULT));
     messages_handler_loop();
 }

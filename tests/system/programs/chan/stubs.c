@@ -283,7 +283,8 @@ static void other_waitsets(void)
     waitset_init(&first);
     waitset_init(&second);
     struct outcome outcome = {.is_known = false};
-    CHECK_OK(exercise_bind(server_iref, call_in_callback, &outcome, &first, IDC_BIND_FLAG_MULTIHOP));
+    CHECK_OK(
+        exercise_bind(server_iref, call_in_callback, &outcome, &first, IDC_BIND_FLAG_MULTIHOP));
     while (!outcome.is_known)
         CHECK_OK(event_dispatch(&first));
 
