@@ -26,9 +26,25 @@ static struct lmp_buffer *buffer_at(uint32_t location)
     return (struct lmp_buffer *)(frame + (location & MASK(LMP_LOCATION_OFFSET_BITS)));
 }
 
+/* The CPU driver leaves an endpoint's link alone for as long as it has signals. */
+static uint32_t reverse_list(uint32_t location)
+{
+    uint32_t reversed = 0;
+    while (location != 0) {
+        struct lmp_buffer *buffer = buffer_at(location);
+        uint32_t next = buffer->next_signalled;
+        buffer->next_signalled = reversed;
+        reversed = location;
+        location = next;
+    }
+    return reversed;
+}
+
+/* Oldest first, so that a server sees one client's end before the request of another who knew. */
 static void take_signals(void)
 {
-    uint32_t location = __atomic_exchange_n(&libos_dispatcher.signalled, 0, __ATOMIC_ACQUIRE);
+    uint32_t location =
+        reverse_list(__atomic_exchange_n(&libos_dispatcher.signalled, 0, __ATOMIC_ACQUIRE));
     while (location != 0) {
         struct lmp_buffer *buffer = buffer_at(location);
         location = buffer->next_signalled;

@@ -36,6 +36,14 @@ static bool fall_asleep(struct link *link)
     return !link_has_input(link);
 }
 
+static void signal_input(struct link *link)
+{
+    /* What the CPU driver has signalled may have caused this message, so it goes first. */
+    if (unlikely(libos_dispatcher.signalled))
+        driftfish_services.endpoints_signalled();
+    link->endpoint.on_signal(&link->endpoint, LMP_SIGNAL_MESSAGE);
+}
+
 /* Signal the polled links that have input, and take them off the list. */
 static void poll_once(void)
 {
@@ -44,7 +52,7 @@ static void poll_once(void)
         if (link_has_input(link)) {
             *place = link->next_polled;
             link->is_polled = false;
-            link->endpoint.on_signal(&link->endpoint, LMP_SIGNAL_MESSAGE);
+            signal_input(link);
         } else {
             place = &link->next_polled;
         }
@@ -60,7 +68,7 @@ static void stop_polling(void)
         struct link *next = link->next_polled;
         link->is_polled = false;
         if (!fall_asleep(link))
-            link->endpoint.on_signal(&link->endpoint, LMP_SIGNAL_MESSAGE);
+            signal_input(link);
         link = next;
     }
 }
