@@ -4,9 +4,36 @@
 
 #include "core.h"
 
+static inline bool cap_is_exclusive(const struct slot *slot)
+{
+    return slot->type == ObjType_SharedFrame && slot->rights & CAPRIGHTS_WRITE;
+}
+
 static inline bool cap_is_copyable(const struct slot *slot)
 {
-    return !slot_is_one_of(slot, OBJTYPES_MAPPING) && !(slot->state & SLOT_ROOT);
+    return !slot_is_one_of(slot, OBJTYPES_MAPPING) && !(slot->state & SLOT_ROOT) &&
+           !cap_is_exclusive(slot);
+}
+
+/* Whether a message may carry the slot. */
+static inline bool cap_is_sendable(const struct slot *slot, bool gives_away)
+{
+    return cap_is_copyable(slot) || (gives_away && cap_is_exclusive(slot));
+}
+
+/* The most that a copy may get. A SharedFrame's reader must not make itself the writer, so there
+ * the right to revoke passes only when the slot is given away. */
+static inline CapRights cap_rights_to_pass(const struct slot *slot, bool gives_away)
+{
+    bool stays_with_lender = slot->type == ObjType_SharedFrame && !gives_away;
+    return stays_with_lender ? slot->rights & ~CAPRIGHTS_REVOKE : slot->rights;
+}
+
+/* A revoke has left this slot without copies or mappings on any core. */
+static inline void cap_survive_revoke(struct slot *survivor)
+{
+    if (survivor->type == ObjType_SharedFrame)
+        survivor->rights |= CAPRIGHTS_WRITE;
 }
 
 /* Copy a copyable slot into an empty one, which gets exactly `rights`. Constant time. */

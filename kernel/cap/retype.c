@@ -36,8 +36,10 @@ static errval_t check_types(const struct slot *source, uint64_t type, gensize_t 
         return SYS_ERR_RETYPE_MAPPING_EXPLICIT;
     if (!type_can_retype(source->type, type))
         return SYS_ERR_INVALID_RETYPE;
-    /* The CPU driver writes to a pinned object on its holder's behalf. */
-    if (type_is_pinned(type) && (source->rights & CAPRIGHTS_READ_WRITE) != CAPRIGHTS_READ_WRITE)
+    /* The CPU driver writes to a pinned object on its holder's behalf, and a SharedFrame
+     * regains WRITE when it is revoked. */
+    if ((type_is_pinned(type) || type == ObjType_SharedFrame) &&
+        (source->rights & CAPRIGHTS_READ_WRITE) != CAPRIGHTS_READ_WRITE)
         return SYS_ERR_CAP_RIGHTS;
     return SYS_ERR_OK;
 }

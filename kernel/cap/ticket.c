@@ -124,13 +124,14 @@ static errval_t take_send(struct core *core, struct dcb *caller, const uint64_t 
     err = cspace_resolve(caller, arguments[SEND_CAP], ANY_TYPE, 0, INVOKE_OPTION_FOREIGN, &slot);
     if (err != SYS_ERR_OK)
         return err == SYS_ERR_CAP_LOCKED ? err : err_push(err, SYS_ERR_LMP_CAPTRANSFER_SRC_LOOKUP);
-    if (!cap_is_copyable(slot) || slot_is_one_of(slot, OBJTYPES_LOCAL))
+    bool gives_away = arguments[SEND_FLAGS] & LMP_FLAG_GIVEAWAY;
+    if (!cap_is_sendable(slot, gives_away) || slot_is_one_of(slot, OBJTYPES_LOCAL))
         return SYS_ERR_CAP_NOT_COPYABLE;
 
-    bool gives_away = arguments[SEND_FLAGS] & LMP_FLAG_GIVEAWAY;
     request->kind = REQUEST_SEND;
     request->word = arguments[SEND_WORD];
     request->subject = slot_key(slot);
+    request->subject.rights = cap_rights_to_pass(slot, gives_away);
     if (arguments[SEND_FLAGS] & LMP_FLAG_LEND)
         request->subject.rights &= ~CAPRIGHTS_REVOKE;
     request->is_private = gives_away && can_move_privately(slot, &request->subject);
@@ -241,8 +242,10 @@ errval_t ticket_complete(struct core *core, uint64_t index, errval_t result, uin
     if (ticket->kind == REQUEST_RETYPE)
         result = complete_retype(core, ticket, result);
     /* The round left the survivor without copies, so it is its own tree node. */
-    if (ticket->kind == REQUEST_REVOKE && result == SYS_ERR_OK && ticket->locked)
+    if (ticket->kind == REQUEST_REVOKE && result == SYS_ERR_OK && ticket->locked) {
         ticket->locked->state &= ~SLOT_SHARED;
+        cap_survive_revoke(ticket->locked);
+    }
     if (ticket->caller)
         answer_caller(core, ticket->caller, result, value);
     return SYS_ERR_OK;

@@ -1,6 +1,7 @@
 /* The step loop, and the sweep that carries out a revoke. */
 #include "cap/work.h"
 
+#include "cap/copy.h"
 #include "cap/delete.h"
 #include "vm/vm.h"
 
@@ -8,8 +9,10 @@ static void end_sweep(struct core *core)
 {
     struct work *work = &core->work;
     /* In a round, the survivor's ticket keeps the lock until the home replies. */
-    if (work->survivor && !work->in_round)
+    if (work->survivor && !work->in_round) {
         work->survivor->state &= ~SLOT_LOCKED;
+        cap_survive_revoke(work->survivor);
+    }
     work->survivor = NULL;
     work->sweeping = work->in_round = false;
     vm_settle_unsure(core);

@@ -169,8 +169,9 @@ errval_t lmp_send(struct core *core, const struct slot *endpoint, struct slot *p
     if (flags & LMP_FLAG_SYNC)
         sched_switch_to(core, receiver);
     if (payload) {
+        CapRights rights = cap_rights_to_pass(payload, flags & LMP_FLAG_GIVEAWAY);
         cap_copy_into(core, dest, payload,
-                      payload->rights & (flags & LMP_FLAG_LEND ? ~CAPRIGHTS_REVOKE : ~0));
+                      rights & (flags & LMP_FLAG_LEND ? ~CAPRIGHTS_REVOKE : ~0));
         if (flags & LMP_FLAG_GIVEAWAY)
             work_delete(core, payload);
     }

@@ -27,7 +27,7 @@ HANDLER(cap_copy)
         return RESULT(err);
     if (unlikely(!cap_is_copyable(slot)))
         return RESULT(SYS_ERR_CAP_NOT_COPYABLE);
-    cap_copy_into(core, dest, slot, slot->rights & call->arguments[2]);
+    cap_copy_into(core, dest, slot, cap_rights_to_pass(slot, false) & call->arguments[2]);
     return RESULT(SYS_ERR_OK);
 }
 
@@ -56,6 +56,20 @@ HANDLER(cap_revoke)
 {
     errval_t err = cap_revoke(core, slot);
     return after_work(core, call, err, 0);
+}
+
+HANDLER(frame_share)
+{
+    /* Even a read-only Mapping goes, because it could be made writable. */
+    core->work.budget = core->config.step_budget;
+    while (core->work.budget > 0 && vm_delete_one_mapping(core, slot, RING_SOURCE))
+        continue;
+    vm_settle_unsure(core);
+    vm_flush(core);
+    if (slot->rings[RING_SOURCE].next)
+        return restart(core);
+    slot->rights &= ~CAPRIGHTS_WRITE;
+    return RESULT(SYS_ERR_OK);
 }
 
 HANDLER(vnode_map)

@@ -102,7 +102,7 @@ static struct sysret send_with_capability(struct core *core, struct syscall *cal
         return refuse(core, err);
     if (err != SYS_ERR_OK)
         return RESULT(err_push(err, SYS_ERR_LMP_CAPTRANSFER_SRC_LOOKUP));
-    if (!cap_is_copyable(payload))
+    if (!cap_is_sendable(payload, arguments[2] & LMP_FLAG_GIVEAWAY))
         return RESULT(SYS_ERR_CAP_NOT_COPYABLE);
     err = lmp_send(core, endpoint, payload, arguments[2], arguments[3], arguments[4]);
     return after_work(core, call, err, 0);

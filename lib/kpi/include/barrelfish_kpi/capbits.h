@@ -25,6 +25,10 @@ typedef uint8_t CapRights;
 #define CAPRIGHTS_READ_WRITE (CAPRIGHTS_READ | CAPRIGHTS_WRITE)
 #define CAPRIGHTS_ALLRIGHTS 0x3f
 
+/* A SharedFrame's state is in its rights. With WRITE it is exclusive: the only copy, which can be
+ * given away but not copied. After invoke_frame_share() it is shared: read-only and copyable. Its
+ * copies never get REVOKE, so only the lender's slot can revoke, which makes it exclusive again. */
+
 /* Every type has a range, so all members of `u` say the same. */
 struct capability {
     enum objtype type;
