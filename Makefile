@@ -37,7 +37,7 @@ all: configured
 	@$(NINJA) $(TARGETS)
 
 run: run-packages all
-	@build/bin/driftfish run --cores 4 tour
+	@build/bin/driftfish run --cores 4 --icount tour
 
 test: test-programs
 	@$(VENV_PYTHON) -m pytest -q --numprocesses=auto --maxprocesses=8 $(TESTS)

@@ -188,6 +188,15 @@ static bool delete_one_endpoint(struct core *core, const struct slot *dispatcher
     return true;
 }
 
+/* The next occupied slot, or the one at which a unit of work runs out. */
+static struct slot *skip_empty(struct slot *slot, struct slot *end)
+{
+    struct slot *stop = end - slot > EMPTY_SLOTS_PER_COST ? slot + EMPTY_SLOTS_PER_COST : end;
+    while (slot < stop && slot->header == 0)
+        slot++;
+    return slot;
+}
+
 void delete_contents_step(struct core *core)
 {
     struct work *work = &core->work;
@@ -199,20 +208,19 @@ void delete_contents_step(struct core *core)
         slots = DCB_SLOTS;
     }
 
-    uint64_t cursor = tombstone->tombstone.cursor;
-    for (; cursor < slots && work->budget > 0; cursor++) {
-        struct slot *slot = tombstone + cursor;
-        if (slot->header == 0) {
-            work->budget -= cursor % EMPTY_SLOTS_PER_COST == 0;
-        } else if (delete_plain_copy(core, slot)) {
-            work->budget -= COST_SLOT;
-        } else {
+    struct slot *slot = tombstone + tombstone->tombstone.cursor;
+    struct slot *end = tombstone + slots;
+    while (slot < end && work->budget > 0 && !work->victim) {
+        work->budget -= COST_SLOT;
+        if (slot->header == 0)
+            slot = skip_empty(slot, end);
+        else if (delete_plain_copy(core, slot))
+            slot++;
+        else
             work->victim = slot;
-            break;
-        }
     }
-    tombstone->tombstone.cursor = cursor;
-    if (cursor < slots)
+    tombstone->tombstone.cursor = (uint64_t)(slot - tombstone);
+    if (slot < end)
         return;
 
     work->dying = tombstone->tombstone.next ? slot_at(tombstone->tombstone.next) : NULL;

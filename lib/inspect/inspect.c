@@ -26,6 +26,15 @@ uint64_t inspect_messages(void)
     return total;
 }
 
+errval_t inspect_settle(void)
+{
+    errval_t err;
+    do
+        err = driftfish_monitor_call(&(struct monitor_call){.operation = MONITOR_RECLAIM}, NULL);
+    while (err == SYS_ERR_RETRY);
+    return err;
+}
+
 errval_t inspect_check_mdb(void)
 {
     return kpi_syscall1(SYSCALL_CHECK_MDB, 0).error;

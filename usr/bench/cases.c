@@ -249,6 +249,7 @@ void meter_start_agents(struct meter *meter, unsigned count)
 void meter_report(struct meter *meter, const char *name, case_fn *run, size_t count)
 {
     struct samples samples = {0};
+    MUST(inspect_settle());
     do
         run(meter);
     while (samples_add(&samples, meter->value) && samples.count < count);

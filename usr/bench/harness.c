@@ -92,9 +92,7 @@ static int run_here(struct routine *list, const char *name)
 static bool run_apart(const char *name)
 {
     uint8_t status;
-    genpaddr_t available, total;
-    /* This also lets the monitors finish reclaiming what the last benchmark left. */
-    MUST(ram_available(&available, &total));
+    MUST(inspect_settle());
     struct capref domain = spawn_self(0, "--run", name);
     MUST(spawn_wait(domain, &status, false));
     MUST(cap_destroy(domain));

@@ -19,6 +19,7 @@ static uint64_t step_start, step_messages;
 
 static void begin_step(void)
 {
+    MUST(inspect_settle());
     step_messages = inspect_messages();
     step_start = rdtsc();
 }
@@ -32,7 +33,7 @@ __attribute__((format(printf, 1, 2))) static void end_step(const char *format, .
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    printf("%-58s %10lu %8lu\n", text, ticks, messages);
+    printf("%-46s %10lu  %5lu\n", text, ticks, messages);
 }
 
 static struct capref new_slot(void)
@@ -115,8 +116,9 @@ int main(int argc, char *argv[])
         guest_main(argv[2]);
     cores = inspect_core_count();
     unsigned others = cores - 1;
-    printf("Driftfish on %u core%s. Messages are those between monitors.\n\n%-58s %10s %8s\n",
-           cores, cores == 1 ? "" : "s", "step", "TSC ticks", "messages");
+    printf("Driftfish on %u core%s. Under --icount, ticks are guest instructions of all cores.\n\n",
+           cores, cores == 1 ? "" : "s");
+    printf("%-46s %10s  %s\n", "step", "ticks", "monitor messages");
     struct capref frame = map_by_hand();
 
     begin_step();

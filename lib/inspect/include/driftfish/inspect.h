@@ -15,6 +15,10 @@ errval_t inspect_counter(coreid_t core, enum monitor_counter counter, uint64_t *
 /* The messages that all monitors have sent since boot, those to themselves included. */
 uint64_t inspect_messages(void);
 
+/* Wait until the monitors have scanned all that was dropped, so that they then send nothing of
+ * their own accord. */
+errval_t inspect_settle(void);
+
 /* Walk this core's mapping database. SYS_ERR_MDB_CORRUPT if it breaks an invariant. */
 errval_t inspect_check_mdb(void);
 
