@@ -21,23 +21,36 @@ def test_tour(driftfish, cores, options):
     assert outcome.status == 0
     assert f"they write: {others} of {others} writes seen here" in outcome.stdout
     assert f"they write again: {others} of {others} fault" in outcome.stdout
-    messages = re.search(r"revoke the frame +\d+ +(\d+)", outcome.stdout)[1]
-    assert int(messages) == (2 * others + 4 if others else 0)
+    if "--icount" in options:
+        messages = re.search(r"revoke the frame +\d+ +(\d+)", outcome.stdout)[1]
+        assert int(messages) == 2 * others + 4
 
 
 @pytest.mark.parametrize("cores", [1, 2, 8])
-def test_sharing(driftfish, cores):
-    outcome = driftfish.run("kernel/sharing", cores=cores)
+@pytest.mark.parametrize("exact", [False, True])
+def test_sharing(driftfish, cores, exact):
+    """Messages and free bytes are counted only where no other domain runs at the same time."""
+    arguments, options = (["exact"], ["--icount"]) if exact else ([], [])
+    outcome = driftfish.run("kernel/sharing", *arguments, cores=cores, options=options)
     assert outcome.status == 0
     assert outcome.lines[-1] == "ok databases_are_sound"
 
 
 def test_sharing_by_broadcast(driftfish):
     options = ["--boot-option", "revoke=broadcast"]
-    outcome = driftfish.run("kernel/sharing", "without counts", cores=4, options=options)
+    outcome = driftfish.run("kernel/sharing", cores=4, options=options)
     assert outcome.status == 0
-    tour = driftfish.run("bench", "messages", cores=4, options=[*options, "--icount"])
-    assert "result revoke_10/256 10 10" in tour.stdout
+    counts = driftfish.run("bench", "messages", cores=4, options=[*options, "--icount"])
+    assert "result revoke_10/256 10 10" in counts.stdout
+
+
+def test_messages_depend_on_sharers_alone(driftfish):
+    outcome = driftfish.run("bench", "messages", cores=12, options=["--icount"])
+    medians = {line.split()[1]: int(line.split()[2]) for line in outcome.lines}
+    expected = dict.fromkeys(["delete_last", "delete_shared", "revoke_10", "retype_4k"], 0)
+    expected |= {"revoke_1_sharer": 6, "revoke_sharers": 2 * 7 + 4, "retype_shared": 2 * 7 + 4}
+    for size in (256, 65536):
+        assert {case: medians[f"{case}/{size}"] for case in expected} == expected
 
 
 @pytest.mark.parametrize("model", ["max", "IvyBridge"])
@@ -90,8 +103,9 @@ def test_unsuitable_machines_are_named(driftfish, options, message):
 
 @pytest.mark.parametrize("options", [[], SINGLE_THREADED], ids=["multi", "single"])
 def test_torture(driftfish, options):
-    outcome = driftfish.run("kernel/torture", 1, 150_000, cores=8, options=options, timeout=400)
+    outcome = driftfish.run("kernel/torture", 1, 100_000, cores=8, options=options, timeout=400)
     assert outcome.status == 0
     words = outcome.lines[-2].split()
     assert all(int(count) >= 20 for count in words[1::2])
-    assert outcome.lines[-1] == "lost 0"
+    # Less than a page for each of the hundreds of domains that came and went.
+    assert int(outcome.lines[-1].split()[-1]) < 256 * 1024

@@ -116,6 +116,7 @@ static errval_t admit_writer(void *st, struct sys_console_binding *b)
 /* The first slot of cap_argcn holds the UART's ports. */
 int main(void)
 {
+    ram_stop_caching();
     driftfish_services.console_write = NULL; /* its own text goes to the kernel log */
     errval_t err = uart_start((struct capref){build_cnoderef(cap_argcn, CNODE_TYPE_OTHER), 0});
     if (err_is_ok(err))

@@ -89,6 +89,7 @@ static size_t start_plan(struct capref **awaited)
 
 int main(void)
 {
+    ram_stop_caching();
     start_servers();
     struct capref *awaited = NULL;
     size_t count = start_plan(&awaited);

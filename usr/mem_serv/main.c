@@ -49,6 +49,7 @@ static errval_t admit_client(void *st, struct sys_memory_binding *b)
 
 int main(void)
 {
+    ram_stop_caching();
     errval_t err = sys_memory_export(NULL, NULL, admit_client, get_default_waitset(),
                                      IDC_EXPORT_FLAG_SERVICE(SERVICE_MEMORY));
     if (err_is_fail(err))

@@ -216,6 +216,7 @@ static errval_t admit_client(void *st, struct sys_spawn_binding *b)
 
 int main(void)
 {
+    ram_stop_caching();
     errval_t err = sys_spawn_export(NULL, NULL, admit_client, get_default_waitset(),
                                     IDC_EXPORT_FLAG_SERVICE(SERVICE_SPAWN));
     if (err_is_fail(err))

@@ -22,6 +22,7 @@ static const struct capref fresh_cap = CAPREF_INIT(ROOTCN_SLOT_BASECN, BASECN_SL
 static PER_CORE struct {
     genpaddr_t base, next, end;
 } chunk;
+static PER_CORE bool without_chunks;
 
 static void adopt_chunk(void)
 {
@@ -56,7 +57,7 @@ static errval_t ask_server(struct capref dest, const struct ram_request *request
 static bool renew_chunk(void)
 {
     struct ram_request request = {CHUNK_BYTES, BASE_PAGE_SIZE, 0, KERNEL_OBJECT_LIMIT};
-    if (!driftfish_services.ram_alloc)
+    if (!driftfish_services.ram_alloc || without_chunks)
         return false;
     drop_chunk();
     if (err_is_fail(ask_server(chunk_cap, &request)))
@@ -151,6 +152,14 @@ errval_t ram_create_object(struct capref dest, enum objtype type, const struct r
     errval_t err = libos_create_object(dest, type, &rounded);
     libos_upward.unlock_memory();
     return err;
+}
+
+void ram_stop_caching(void)
+{
+    libos_upward.lock_memory();
+    without_chunks = true;
+    drop_chunk();
+    libos_upward.unlock_memory();
 }
 
 static errval_t ask_available(genpaddr_t *available, genpaddr_t *total)

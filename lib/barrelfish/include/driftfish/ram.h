@@ -19,4 +19,8 @@ errval_t ram_create_object(struct capref dest, enum objtype type,
 errval_t ram_alloc_exact(struct capref *ret, gensize_t bytes, gensize_t alignment);
 errval_t frame_alloc_exact(struct capref *ret, size_t bytes, size_t alignment);
 
+/* From now on, take every object from the memory server and keep no RAM in hand. Allocation gets
+ * slower, but a long-lived server then holds exactly what it uses. */
+void ram_stop_caching(void);
+
 #endif

@@ -288,8 +288,6 @@ int main(int argc, char *argv[])
     agent_main(argc, argv);
     far = agent_start((coreid_t)(inspect_core_count() - 1));
     near = agent_start((coreid_t)(inspect_core_count() / 2));
-    if (argc == 1)
-        RUN(revoke_asks_only_sharers);
     RUN(retype_sees_remote_children);
     RUN(any_copy_can_revoke);
     RUN(revoke_unmaps_everywhere);
@@ -298,7 +296,10 @@ int main(int argc, char *argv[])
     RUN(pinned_objects_die_with_their_owner);
     RUN(retype_waits_for_a_cascade);
     RUN(large_shared_retype_is_zeroed);
-    RUN(dropped_memory_returns);
+    if (argc == 2 && strcmp(argv[1], "exact") == 0) {
+        RUN(revoke_asks_only_sharers);
+        RUN(dropped_memory_returns);
+    }
     RUN(databases_are_sound);
     return EXIT_SUCCESS;
 }

@@ -95,10 +95,14 @@ int main(int argc, char *argv[])
     check_databases();
     genpaddr_t after = free_bytes();
 
+    struct capref whole_arena;
+    ram_set_affinity(ARENA_BASE, ARENA_END);
+    CHECK_OK(ram_alloc(&whole_arena, ARENA_BITS));
+
     const uint64_t *tallies = board->tallies;
     printf("retyped %lu sent %lu revoked %lu written %lu faulted %lu killed %lu\n",
            tallies[RETYPED], tallies[SENT], tallies[REVOKED], tallies[WRITTEN], tallies[FAULTED],
            tallies[KILLED]);
-    printf("lost %ld\n", (long)(before - after));
+    printf("the servers' heaps grew by %ld\n", (long)(before - after));
     return EXIT_SUCCESS;
 }

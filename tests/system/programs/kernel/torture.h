@@ -6,6 +6,11 @@
 
 #define WORKERS_MAX 16
 
+/* All the RAM that workers pass around comes from here, which is too high for anyone else. */
+#define ARENA_BASE (768UL << 20)
+#define ARENA_BITS 27
+#define ARENA_END (ARENA_BASE + BIT(ARENA_BITS))
+
 enum tally { RETYPED, SENT, REVOKED, WRITTEN, FAULTED, KILLED, TALLIES };
 
 /* In a frame that every worker finds in slot 0 of its argument CNode. */

@@ -235,6 +235,7 @@ void worker_main(unsigned index, uint64_t seed)
     CHECK_OK(cnode_create_l2(&pool_cap, &pool));
     CHECK_OK(thread_set_exception_handler(abandon_access, NULL, NULL, NULL, NULL, NULL));
     build_window();
+    ram_set_affinity(ARENA_BASE, ARENA_END);
     CHECK_OK(lmp_chan_accept(&inbox, DEFAULT_LMP_BUF_WORDS, NULL_CAP));
     lmp_chan_set_recv_slot(&inbox, at(SLOT_INBOX));
     CHECK_OK(driftfish_monitor_call(
