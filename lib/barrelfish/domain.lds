@@ -1,10 +1,11 @@
-/* The layout of a program: code, constants and data, each in pages of its own. */
+/* The layout of a program: code, constants, per-core data and shared data, each in pages of its own. */
 ENTRY(_start)
 EXTERN(_start)
 
 PHDRS {
     code PT_LOAD FLAGS(5);
     constants PT_LOAD FLAGS(4);
+    per_core PT_LOAD FLAGS(6);
     data PT_LOAD FLAGS(6);
     note PT_NOTE FLAGS(4);
     thread_local PT_TLS FLAGS(4);
@@ -40,16 +41,15 @@ SECTIONS {
     libos_tls_bytes = ALIGN(ABSOLUTE(ADDR(.tbss)) + SIZEOF(.tbss) - ABSOLUTE(ADDR(.tdata)),
                             libos_tls_alignment);
 
-    . = ALIGN(4096);
-    .data : { *(.data .data.*) *(.got .got.plt) } :data
-
     /* Each core of a domain has these pages for itself, and shares the rest of the data. */
     .per_core (NOLOAD) : ALIGN(4096) {
         libos_per_core = .;
         *(.bss.per_core)
         . = ALIGN(4096);
         libos_per_core_end = .;
-    }
+    } :per_core
+
+    .data : { *(.data .data.*) *(.got .got.plt) } :data
     .bss : {
         /* The main thread's variables and its record, with room to align that. */
         . += libos_tls_bytes + libos_tls_alignment + 64 + 256;

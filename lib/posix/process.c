@@ -14,6 +14,7 @@ void _exit(int status)
 {
     if (driftfish_services.console_flush && !libos_is_disabled())
         driftfish_services.console_flush();
+    libos_exit = (struct exit_record){true, (uint8_t)status};
     struct dispatcher_stop stop = {.cause = STOP_EXITED, .code = (uint8_t)status};
     kpi_syscall1(SYSCALL_STOP, (uintptr_t)&stop);
     __builtin_trap();

@@ -94,3 +94,38 @@ def test_faults_are_reported(driftfish, ending, text):
     outcome = driftfish.run("library_endings", ending)
     assert outcome.status not in (0, 124, 125)
     assert text in outcome.stdout
+
+
+@pytest.mark.parametrize(
+    ("nodes", "processor", "cache"),
+    [
+        (1, "max", "512 KiB, 8 colours"),
+        (2, "max,vendor=GenuineIntel", "4096 KiB, 64 colours"),
+        (4, "EPYC", "512 KiB, 16 colours"),
+    ],
+)
+def test_placement(driftfish, nodes, processor, cache):
+    options = ["--qemu-arg=-cpu", f"--qemu-arg={processor}"]
+    options += ["--numa", nodes] if nodes > 1 else []
+    outcome = passes(driftfish, "placement", nodes, cores=4, options=options)
+    assert f"level 2: {cache}" in outcome.lines
+
+
+@pytest.mark.parametrize(("cores", "options"), [(2, []), (3, ["--icount"]), (8, [])])
+def test_spanning(driftfish, cores, options):
+    outcome = passes(driftfish, "spanning", cores=cores, options=options)
+    assert {f"hello from core {core}" for core in range(cores)} <= set(outcome.lines)
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "text"),
+    [
+        ("exit", 6, "no newline"),
+        ("fault", 139, "on core 1 stopped: page fault, write to unmapped address 0x40000000000"),
+        ("last_thread", 0, "the last thread ends"),
+    ],
+)
+def test_any_core_ends_a_spanned_domain(driftfish, ending, status, text):
+    outcome = driftfish.run("library_spanning", ending, cores=2)
+    assert outcome.status == status
+    assert text in outcome.stdout

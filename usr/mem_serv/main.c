@@ -2,9 +2,12 @@
  * memory returns when its last capability is gone. */
 #include "allocator.h"
 
+#include <barrelfish_kpi/bootinfo.h>
 #include <driftfish/binding.h>
 #include <driftfish/runtime.h>
 #include <if/sys_memory_defs.h>
+
+static const struct boot_info *const boot = (const struct boot_info *)SYSTEM_AREA_ADDRESS;
 
 /* This server is its own source of RAM, and prints to the kernel log. */
 void driftfish_client_start(void)
@@ -32,6 +35,46 @@ static errval_t handle_available(struct sys_memory_binding *b, uint64_t *availab
     return allocator_count(available, total);
 }
 
+static errval_t handle_window(struct sys_memory_binding *b, genpaddr_t from, genpaddr_t *base,
+                              genpaddr_t *limit, uint8_t *node)
+{
+    (void)b;
+    *base = *limit = *node = 0;
+    for (const struct boot_home *home = boot->homes; home < boot->homes + boot->home_count; home++) {
+        if (home->is_device || home->base < from)
+            continue;
+        if (*limit == 0) {
+            *base = home->base;
+            *node = home->node;
+        }
+        if (home->node != *node)
+            break;
+        *limit = home->base + home->bytes;
+    }
+    return SYS_ERR_OK;
+}
+
+static errval_t handle_locate_core(struct sys_memory_binding *b, uint8_t core, uint8_t *node,
+                                   uint8_t *highest_node)
+{
+    (void)b;
+    if (core >= boot->core_count)
+        return ERR_INVALID_ARGS;
+    *node = boot->cores[core].node;
+    *highest_node = boot->node_count - 1;
+    return SYS_ERR_OK;
+}
+
+static errval_t handle_distance(struct sys_memory_binding *b, uint8_t from_node, uint8_t to_node,
+                                uint8_t *distance)
+{
+    (void)b;
+    if (from_node >= boot->node_count || to_node >= boot->node_count)
+        return ERR_INVALID_ARGS;
+    *distance = boot->node_distance[from_node][to_node];
+    return SYS_ERR_OK;
+}
+
 static void drop_client(struct sys_memory_binding *b, errval_t reason)
 {
     (void)reason;
@@ -41,7 +84,7 @@ static void drop_client(struct sys_memory_binding *b, errval_t reason)
 static errval_t admit_client(void *st, struct sys_memory_binding *b)
 {
     (void)st;
-    b->rpc_rx_vtbl = (struct sys_memory_rpc_rx_vtbl){handle_allocate, handle_available};
+    b->rpc_rx_vtbl = (struct sys_memory_rpc_rx_vtbl){handle_allocate, handle_available, handle_window, handle_locate_core, handle_distance};
     b->error_handler = drop_client;
     flounder_free_given_slots(b);
     return SYS_ERR_OK;

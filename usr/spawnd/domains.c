@@ -35,7 +35,7 @@ domainid_t domains_next_running(domainid_t first)
 {
     domainid_t lowest = 0;
     for (struct domain *domain = LIST_FIRST(&domains); domain; domain = LIST_NEXT(domain, link)) {
-        if (domain->is_running && domain->id >= first && (lowest == 0 || domain->id < lowest))
+        if (domain->is_running && !domain->is_extension && domain->id >= first && (lowest == 0 || domain->id < lowest))
             lowest = domain->id;
     }
     return lowest;
@@ -67,13 +67,14 @@ static void reap(struct domain *domain)
     struct dispatcher_stop stop;
     if (err_is_fail(invoke_dispatcher_status(domain->dispatcher, &stop)))
         stop.cause = STOP_LOST_CAPABILITY;
+    /* The report comes first, because the rest of a spanned domain ends with the dispatcher. */
+    domain->status = report_stop(domain->name, &stop);
     launch_destroy(domain->dispatcher);
     lmp_endpoint_free(domain->supervisor);
     free(domain->arguments);
     domain->arguments = NULL;
     domain->argument_bytes = 0;
     domain->is_running = false;
-    domain->status = report_stop(domain->name, &stop);
     ended_count++;
     on_domain_ended(domain);
 }
@@ -133,11 +134,14 @@ errval_t domains_start(struct launch *launch, const char *arguments, size_t argu
 
     *cap = NULL_CAP;
     struct domain *domain = calloc(1, sizeof(*domain));
-    char *kept = malloc(argument_bytes + 1);
+    size_t path_bytes = strlen(launch->path) + 1;
+    char *kept = malloc(argument_bytes + path_bytes);
     errval_t err = domain && kept ? slot_alloc(cap) : LIB_ERR_MALLOC_FAIL;
     if (domain && kept && err_is_ok(err)) {
         domain->arguments = memcpy(kept, arguments, argument_bytes);
         domain->argument_bytes = argument_bytes;
+        domain->path = memcpy(kept + argument_bytes, launch->path, path_bytes);
+        domain->is_extension = !capref_is_null(launch->own_endpoint);
         err = start_supervised(domain, launch, *cap);
         if (err_is_ok(err)) {
             LIST_INSERT_HEAD(&domains, domain, link);

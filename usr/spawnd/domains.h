@@ -11,6 +11,7 @@ struct domain {
     domainid_t id;
     genpaddr_t identity; /* the address of its Domain capability */
     bool is_running;
+    bool is_extension; /* a further dispatcher of another core's domain */
     uint8_t status;
     char name[DISP_NAME_LEN + 1];
 
@@ -19,6 +20,7 @@ struct domain {
     struct lmp_endpoint *supervisor;
     char *arguments;
     size_t argument_bytes;
+    const char *path; /* in the same allocation as the arguments */
 };
 
 /* Start a domain, filling in the launch's id and supervisor. `arguments` is what to remember of

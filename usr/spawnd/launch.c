@@ -64,6 +64,19 @@ static errval_t give_cnode(const struct loader_job *job, cslot_t index, struct c
     return capref_is_null(cnode) ? SYS_ERR_OK : cap_copy(loader_root_slot(job, index), cnode);
 }
 
+static errval_t introduce_to_home(const struct launch *launch, const struct loader_job *job)
+{
+    errval_t err =
+        cap_copy(loader_slot(job, ROOTCN_SLOT_TASKCN, TASKCN_SLOT_HOME_DATA), launch->home_data);
+    if (err_is_ok(err))
+        err = cap_copy(loader_slot(job, ROOTCN_SLOT_TASKCN, TASKCN_SLOT_HOME_ENDPOINT),
+                       launch->home_endpoint);
+    if (err_is_ok(err))
+        err = cap_copy(launch->own_endpoint,
+                       loader_slot(job, ROOTCN_SLOT_TASKCN, TASKCN_SLOT_SELFEP));
+    return err;
+}
+
 static errval_t build_and_start(const struct launch *launch, struct loader_job *job,
                                 struct capref ram)
 {
@@ -79,6 +92,8 @@ static errval_t build_and_start(const struct launch *launch, struct loader_job *
         err = give_cnode(job, ROOTCN_SLOT_ARGCN, launch->argcn);
     if (err_is_ok(err))
         err = give_cnode(job, ROOTCN_SLOT_INHERITCN, launch->inheritcn);
+    if (err_is_ok(err) && !capref_is_null(launch->own_endpoint))
+        err = introduce_to_home(launch, job);
     if (err_is_fail(err))
         return err;
     return invoke_dispatcher_start(job->dispatcher, start.entry, start.stack, start.argument);

@@ -101,6 +101,42 @@ static errval_t handle_spawn(struct sys_spawn_binding *b, const char *path, uint
     return err;
 }
 
+static errval_t handle_span(struct sys_spawn_binding *b, const char *path, struct capref data,
+                            struct capref home, struct capref *endpoint)
+{
+    (void)b;
+    char *no_strings[] = {NULL};
+    struct launch launch = {.path = path,
+                            .argv = no_strings,
+                            .envp = no_strings,
+                            .home_data = data,
+                            .home_endpoint = home};
+    struct capref domain;
+    errval_t err = path ? slot_alloc(&launch.own_endpoint) : ERR_INVALID_ARGS;
+    if (err_is_ok(err))
+        err = domains_start(&launch, "", 0, &domain);
+    if (err_is_ok(err)) {
+        cap_destroy(domain);
+        *endpoint = launch.own_endpoint;
+    } else {
+        cap_delete(launch.own_endpoint);
+        slot_free(launch.own_endpoint);
+    }
+    flounder_drop_cap(data);
+    flounder_drop_cap(home);
+    return err;
+}
+
+static errval_t handle_locate(struct sys_spawn_binding *b, uint32_t id, char *path)
+{
+    (void)b;
+    const struct domain *domain = domains_find_id(id);
+    if (domain == NULL || !domain->is_running)
+        return SPAWN_ERR_DOMAIN_NOTFOUND;
+    strlcpy(path, domain->path, SPAWN_PATH_MAX);
+    return SYS_ERR_OK;
+}
+
 static struct domain *take_domain(struct capref cap)
 {
     struct domain *domain = domains_find(cap);
@@ -204,6 +240,8 @@ static errval_t admit_client(void *st, struct sys_spawn_binding *b)
         .pass_cnode_call = handle_pass_cnode,
         .pass_cap_call = handle_pass_cap,
         .spawn_call = handle_spawn,
+        .span_call = handle_span,
+        .locate_call = handle_locate,
         .wait_call = handle_wait,
         .kill_call = handle_kill,
         .next_running_call = handle_next_running,

@@ -10,6 +10,7 @@
 PER_CORE struct domain_start libos_start;
 PER_CORE struct driftfish_services driftfish_services;
 struct libos_upward libos_upward;
+struct exit_record libos_exit;
 
 const struct domain_start *driftfish_domain_start(void)
 {

@@ -20,6 +20,12 @@ extern struct dispatcher_shared libos_dispatcher;
 /* What the loader said, with this core's own core_id and root slots. */
 extern struct domain_start libos_start;
 
+/* Set by whichever core of the domain exits. */
+extern struct exit_record {
+    bool has_begun;
+    uint8_t status;
+} libos_exit;
+
 static inline void compiler_barrier(void)
 {
     __asm__ volatile("" ::: "memory");

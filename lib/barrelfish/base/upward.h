@@ -46,7 +46,7 @@ struct libos_upward {
     bool (*fetch_page)(lvaddr_t address, uint64_t mappers);
 
     /* Repeat a change on the other cores that mapped or fetched pages in its range. */
-    errval_t (*spread_change)(const struct page_change *change, uint64_t mappers);
+    errval_t (*spread_change)(struct page_change *change, uint64_t mappers);
 };
 
 extern struct libos_upward libos_upward;

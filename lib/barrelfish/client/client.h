@@ -15,6 +15,11 @@
 /* Bind to this core's memory server, and make it the library's source of RAM. */
 errval_t libos_memory_client_start(void);
 
+struct sys_spawn_binding;
+
+/* This core's binding to a core's spawn server. SPAWN_ERR_NO_SUCH_CORE */
+errval_t libos_spawn_server(unsigned core, struct sys_spawn_binding **server);
+
 /* Make the console the library's output. It is bound when there is something to write. */
 void libos_console_client_start(void);
 

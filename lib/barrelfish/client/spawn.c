@@ -20,7 +20,7 @@ static uint32_t core_count(void)
     return driftfish_domain_start()->core_count;
 }
 
-static errval_t find_server(unsigned core, struct sys_spawn_binding **server)
+errval_t libos_spawn_server(unsigned core, struct sys_spawn_binding **server)
 {
     if (core >= core_count())
         return SPAWN_ERR_NO_SUCH_CORE;
@@ -46,7 +46,7 @@ static errval_t find_server(unsigned core, struct sys_spawn_binding **server)
 errval_t spawn_await_core(coreid_t core)
 {
     struct sys_spawn_binding *server;
-    return find_server(core, &server);
+    return libos_spawn_server(core, &server);
 }
 
 static errval_t pass_contents(struct sys_spawn_binding *server, sys_spawn_cnode_t which,
@@ -122,7 +122,7 @@ errval_t spawn_program_with_caps(coreid_t core, const char *path, char *const ar
     struct capref made = NULL_CAP;
     uint8_t cnodes = 0;
     thread_mutex_lock(&lock);
-    errval_t err = find_server(core, &server);
+    errval_t err = libos_spawn_server(core, &server);
     if (err_is_ok(err))
         err = pass_cnode(server, core, sys_spawn_inheritcn, inheritcn, &cnodes);
     if (err_is_ok(err))
@@ -170,7 +170,7 @@ static errval_t find_owner(struct capref domain, struct sys_spawn_binding **serv
         return err_push(err, SPAWN_ERR_DOMAIN_NOTFOUND);
     if (identity.type != ObjType_Domain)
         return SPAWN_ERR_DOMAIN_NOTFOUND;
-    return find_server(synthetic_core(identity.u.ram.base), server);
+    return libos_spawn_server(synthetic_core(identity.u.ram.base), server);
 }
 
 errval_t spawn_wait(struct capref domain, uint8_t *code, bool nohang)
@@ -196,7 +196,7 @@ errval_t spawn_kill(struct capref domain)
 static errval_t list_core(unsigned core, domainid_t **domains, size_t *count)
 {
     struct sys_spawn_binding *server;
-    errval_t err = find_server(core, &server);
+    errval_t err = libos_spawn_server(core, &server);
     for (domainid_t id = 0; err_is_ok(err);) {
         err = server->rpc_tx_vtbl.next_running(server, id + 1, &id);
         if (err_is_fail(err) || id == 0)
@@ -235,7 +235,7 @@ errval_t spawn_get_status(domainid_t domain, struct spawn_ps_entry *entry, char 
     struct sys_spawn_binding *server;
     bool is_running = false;
     *length = 0;
-    errval_t err = find_server((domain >> SPAWN_SERIAL_BITS) - 1, &server);
+    errval_t err = libos_spawn_server((domain >> SPAWN_SERIAL_BITS) - 1, &server);
     if (err_is_ok(err))
         err = server->rpc_tx_vtbl.describe(server, domain, &is_running, text, length);
     bool is_unknown = err == SPAWN_ERR_NO_SUCH_CORE || err == SPAWN_ERR_DOMAIN_NOTFOUND;

@@ -19,6 +19,8 @@ extern const constructor_fn libos_constructors[], libos_constructors_end[];
 extern const destructor_fn libos_destructors[], libos_destructors_end[];
 extern char libos_main_thread_end[];
 
+#pragma weak libos_join_domain
+
 int main(int argc, char **argv, char **envp);
 
 static void lock_memory(void)
@@ -67,6 +69,8 @@ void libos_start_domain(const struct domain_start *start)
     libos_become_thread(libos_main_thread_end, (char *)start->stack_base)->keeps_domain_alive = true;
     libos_enable();
     driftfish_client_start();
+    if (libos_join_domain && start->argc == 0)
+        libos_join_domain();
 
     if (&libos_destructors[0] != &libos_destructors_end[0])
         (void)atexit(run_destructors);

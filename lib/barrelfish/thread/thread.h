@@ -38,7 +38,7 @@ struct thread {
     struct thread_sem ended;
     int status;
 
-    size_t memory_bytes; /* from stack_base on; 0 if start-up provided the memory */
+    size_t memory_bytes; /* from stack_base on; 0 if the memory is never freed */
     uintptr_t id;
     coreid_t core;
     bool keeps_domain_alive;
@@ -93,8 +93,11 @@ void libos_monitor_answered(void);
  * Called once on each core, still disabled. */
 struct thread *libos_become_thread(char *memory_end, char *stack_base);
 
-/* Start a detached thread of the library's own, which does not keep the domain alive. */
-bool libos_start_helper(thread_func_t function, void *argument);
+/* How much memory a thread with this much stack needs, in whole pages. */
+size_t libos_thread_memory_bytes(size_t stack_bytes);
+
+/* Start a thread of the library's own, which does not keep the domain alive, in such memory. */
+void libos_start_helper(thread_func_t function, void *memory, size_t bytes);
 
 /* Release the stacks that are kept for reuse. */
 void libos_threads_trim(void);

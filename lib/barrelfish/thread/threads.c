@@ -33,7 +33,7 @@ static size_t record_alignment(void)
     return MAX((size_t)libos_tls_alignment, CACHE_LINE_SIZE);
 }
 
-static size_t memory_for(size_t stack_bytes)
+size_t libos_thread_memory_bytes(size_t stack_bytes)
 {
     size_t record_bytes = (size_t)libos_tls_bytes + record_alignment() + sizeof(struct thread);
     return ROUND_UP(stack_bytes + UPCALL_ROOM_BYTES + record_bytes, BASE_PAGE_SIZE);
@@ -88,7 +88,7 @@ static struct thread *take_first(struct thread **list)
 static bool keep_as_spare(struct thread *thread)
 {
     if (thread->core != libos_start.core_id ||
-        thread->memory_bytes != memory_for(THREADS_DEFAULT_STACK_BYTES))
+        thread->memory_bytes != libos_thread_memory_bytes(THREADS_DEFAULT_STACK_BYTES))
         return false;
     libos_disable();
     bool has_room = idle.spare_count < SPARES_MAX;
@@ -137,22 +137,10 @@ static void run_thread(void)
     thread_exit(self->function(self->argument));
 }
 
-/* A thread that is not ready yet, or NULL. */
-static struct thread *prepare(thread_func_t function, void *argument, size_t stack_bytes)
+/* A thread that is not ready yet. */
+static struct thread *prepare(thread_func_t function, void *argument, char *base, size_t bytes)
 {
-    if (stack_bytes > STACK_BYTES_MAX)
-        return NULL;
-    bury_dead();
-    size_t bytes = memory_for(stack_bytes);
-    struct thread *spare = NULL;
-    if (bytes == memory_for(THREADS_DEFAULT_STACK_BYTES))
-        spare = take_first(&idle.spare);
-    char *base = spare ? spare->stack_base : libos_upward.stack_alloc(bytes);
-    if (!base)
-        return NULL;
-
     struct thread *thread = lay_out(base + bytes, base);
-    thread->memory_bytes = bytes;
     thread->function = function;
     thread->argument = argument;
 
@@ -175,12 +163,22 @@ static void start(struct thread *thread)
 
 struct thread *thread_create_varstack(thread_func_t function, void *argument, size_t stack_bytes)
 {
-    struct thread *thread = prepare(function, argument, stack_bytes);
-    if (thread) {
-        thread->keeps_domain_alive = true;
-        __atomic_add_fetch(&living_threads, 1, __ATOMIC_RELAXED);
-        start(thread);
-    }
+    if (stack_bytes > STACK_BYTES_MAX)
+        return NULL;
+    bury_dead();
+    size_t bytes = libos_thread_memory_bytes(stack_bytes);
+    struct thread *spare = NULL;
+    if (bytes == libos_thread_memory_bytes(THREADS_DEFAULT_STACK_BYTES))
+        spare = take_first(&idle.spare);
+    char *base = spare ? spare->stack_base : libos_upward.stack_alloc(bytes);
+    if (!base)
+        return NULL;
+
+    struct thread *thread = prepare(function, argument, base, bytes);
+    thread->memory_bytes = bytes;
+    thread->keeps_domain_alive = true;
+    __atomic_add_fetch(&living_threads, 1, __ATOMIC_RELAXED);
+    start(thread);
     return thread;
 }
 
@@ -189,14 +187,9 @@ struct thread *thread_create(thread_func_t function, void *argument)
     return thread_create_varstack(function, argument, THREADS_DEFAULT_STACK_BYTES);
 }
 
-bool libos_start_helper(thread_func_t function, void *argument)
+void libos_start_helper(thread_func_t function, void *memory, size_t bytes)
 {
-    struct thread *thread = prepare(function, argument, THREADS_DEFAULT_STACK_BYTES / 4);
-    if (!thread)
-        return false;
-    thread_detach(thread);
-    start(thread);
-    return true;
+    start(prepare(function, NULL, memory, bytes));
 }
 
 void thread_exit(int status)

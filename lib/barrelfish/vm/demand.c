@@ -42,8 +42,10 @@ static enum page_state examine(lvaddr_t address, int access)
 static bool resolve_in_region(lvaddr_t address, int access)
 {
     struct vregion *region = libos_region_at(address);
-    if (!region)
-        return false;
+    if (!region) {
+        /* The pmap may have been used directly, on any core. */
+        return libos_upward.fetch_page && libos_upward.fetch_page(address, ALL_CORES);
+    }
     /* Things may have changed while this thread waited for the lock. */
     enum page_state state = examine(address, access);
     if (state == PAGE_READY || state == PAGE_REFUSED)

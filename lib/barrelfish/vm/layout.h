@@ -43,6 +43,8 @@ static inline coreid_t libos_slice_owner(lvaddr_t address)
     return (coreid_t)((address - SLICES_BASE) / SLICE_BYTES);
 }
 
+#define ALL_CORES UINT64_MAX
+
 /* Sets of cores are folded into a word, so they may name more cores than were put in. */
 static inline uint64_t libos_core_bit(coreid_t core)
 {

@@ -166,7 +166,7 @@ errval_t libos_memobj_protect(struct memobj *memobj, struct vregion *region, gen
                                  .address = region->node.key + offset,
                                  .bytes = size};
     libos_lock(&libos_vspace_lock);
-    errval_t err = libos_region_change(region, &change);
+    errval_t err = libos_change_pages(&change, region->mappers);
     libos_unlock(&libos_vspace_lock);
     return err;
 }

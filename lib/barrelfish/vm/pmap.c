@@ -76,9 +76,14 @@ static errval_t map(struct pmap *pmap, genvaddr_t address, struct capref frame, 
     if (err_is_fail(err))
         return err;
     struct run_request request = {address, size, frame, offset, public_flags(flags), RUN_BORROWED};
+    libos_vspace_enter();
+    for (struct vregion *region = libos_region_floor(address + size - 1);
+         region && libos_region_end(region) > address; region = region->previous)
+        region->mappers |= libos_core_bit(libos_start.core_id);
     lock_runs();
     err = libos_runs_map(&request);
     unlock_runs();
+    libos_vspace_leave();
     if (ret_offset && err_is_ok(err))
         *ret_offset = offset;
     if (ret_size && err_is_ok(err))
@@ -91,9 +96,9 @@ static errval_t apply(struct page_change change, size_t *ret_size)
     errval_t err = libos_check_range(change.address, &change.bytes);
     if (err_is_fail(err))
         return err;
-    lock_runs();
-    err = change.kind == PAGES_UNMAP ? libos_runs_unmap(&change) : libos_runs_protect(&change);
-    unlock_runs();
+    libos_vspace_enter();
+    err = libos_change_pages(&change, ALL_CORES);
+    libos_vspace_leave();
     if (err_is_ok(err) && change.kind == PAGES_PROTECT && !change.found)
         return LIB_ERR_PMAP_NOT_MAPPED;
     if (ret_size && err_is_ok(err))

@@ -134,10 +134,9 @@ errval_t vspace_map_copy_on_write(void **ret, size_t size, struct capref frame,
         &frame);
 }
 
-errval_t vspace_commit(void *address, size_t size, const struct ram_request *where)
+/* Back demand-zero memory with the frame or, without one, with new memory from the window. */
+static errval_t commit(lvaddr_t start, size_t size, struct capref frame, struct ram_request window)
 {
-    lvaddr_t start = (lvaddr_t)address;
-    struct ram_request window = where ? *where : (struct ram_request){0};
     errval_t err = libos_check_range(start, &size);
     if (err_is_fail(err))
         return err;
@@ -145,10 +144,25 @@ errval_t vspace_commit(void *address, size_t size, const struct ram_request *whe
     struct vregion *region = libos_region_at(start);
     if (!region || region->memobj != &zero_memory || start + size > libos_region_end(region))
         err = LIB_ERR_VREGION_NOT_FOUND;
-    else
+    else if (capref_is_null(frame))
         err = libos_region_commit(region, start, size, &window);
+    else
+        err = libos_region_map(
+            region, &(struct run_request){start, size, frame, 0, region->flags, RUN_OWNED});
     libos_vspace_leave();
     return err;
+}
+
+errval_t vspace_commit(void *address, size_t size, const struct ram_request *where)
+{
+    return commit((lvaddr_t)address, size, NULL_CAP, where ? *where : (struct ram_request){0});
+}
+
+errval_t vspace_commit_frame(void *address, size_t size, struct capref frame)
+{
+    if (frame.cnode.croot != CAPADDR_ROOT || frame.cnode.level != CNODE_TYPE_OTHER)
+        return ERR_INVALID_ARGS;
+    return commit((lvaddr_t)address, size, frame, (struct ram_request){0});
 }
 
 /* The region that an address lies in without being its start, or NULL. */

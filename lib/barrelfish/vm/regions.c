@@ -231,8 +231,9 @@ static errval_t pin(lvaddr_t address, size_t size, vregion_flags_t flags)
                                      .address = address};
     struct vregion *region;
     errval_t err = libos_region_create(&request, &region);
-    if (err_is_ok(err))
-        region->mappers = libos_core_bit(libos_start.core_id);
+    /* Every core of the domain maps the program for itself. */
+    if (err_is_ok(err) && address < SLICES_BASE)
+        region->mappers = ALL_CORES;
     return err;
 }
 
@@ -248,7 +249,7 @@ void libos_regions_init(void)
     if (!adopted)
         return;
 
-    for (; adopted_count < libos_start.mapping_count; adopted_count++) {
+    for (; !libos_upward.fetch_page && adopted_count < libos_start.mapping_count; adopted_count++) {
         const struct start_mapping *mapping = &libos_start.mappings[adopted_count];
         if (!type_is_vnode(mapping->type) &&
             err_is_fail(pin(mapping->address, mapping->bytes, libos_flags_of(mapping->attr))))

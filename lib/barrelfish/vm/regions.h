@@ -80,15 +80,15 @@ errval_t libos_region_map(struct vregion *region, const struct run_request *requ
 errval_t libos_region_commit(struct vregion *region, lvaddr_t address, size_t bytes,
                              const struct ram_request *window);
 
-/* Make a change inside a region, on every core that has any of the pages. */
-static inline errval_t libos_region_change(const struct vregion *region, struct page_change *change)
+/* Make a change on every core that has any of the pages, given those that may have mapped them. */
+static inline errval_t libos_change_pages(struct page_change *change, uint64_t mappers)
 {
     libos_lock(&libos_memory_lock);
     errval_t err =
         change->kind == PAGES_UNMAP ? libos_runs_unmap(change) : libos_runs_protect(change);
     libos_unlock(&libos_memory_lock);
     if (unlikely(libos_upward.spread_change) && err == SYS_ERR_OK)
-        return libos_upward.spread_change(change, region->mappers);
+        return libos_upward.spread_change(change, mappers);
     return err;
 }
 
@@ -96,7 +96,7 @@ static inline errval_t libos_region_unmap(const struct vregion *region, lvaddr_t
                                           size_t bytes)
 {
     struct page_change change = {.kind = PAGES_UNMAP, .address = address, .bytes = bytes};
-    return libos_region_change(region, &change);
+    return libos_change_pages(&change, region->mappers);
 }
 
 #endif

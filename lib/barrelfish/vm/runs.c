@@ -190,8 +190,13 @@ static gensize_t alignment_for(const struct run_request *piece)
 
 static errval_t commit_frame(struct run_request *piece, const struct ram_request *window)
 {
+    /* The reserves are topped up first, so that a frame is not made only to be given back. */
     capaddr_t slot;
-    errval_t err = libos_slot_take(&slot);
+    errval_t err = libos_step_begin();
+    if (err_is_fail(err))
+        return err;
+    err = libos_slot_take(&slot);
+    libos_step_end();
     if (err_is_fail(err))
         return err;
     struct ram_request ram = {piece->bytes, alignment_for(piece), window ? window->min : 0,

@@ -111,6 +111,9 @@ static inline vregion_flags_t libos_run_flags(const struct run *run, lvaddr_t ad
 /* Where the flags of the page at `address` stop applying, at the latest at the run's end. */
 lvaddr_t libos_run_stretch_end(const struct run *run, lvaddr_t address);
 
+/* Whether the run's entries have survived what the program did to its capabilities. */
+bool libos_run_is_live(const struct run *run);
+
 /* The PTABLE_ bits for these flags. */
 static inline uint64_t libos_attributes(vregion_flags_t flags)
 {
@@ -147,7 +150,7 @@ bool libos_runs_adopt(void);
 /* The flags for a mapping of the loader's. */
 vregion_flags_t libos_flags_of(uint64_t attr);
 
-/* Between runs.c and runs_change.c. */
+/* The steps that those are made of. */
 
 /* Within a step: allocate a run like `model`, with a slot for its mapping and, if asked, its own
  * copy of the source. It is in no tree and uses no table. */

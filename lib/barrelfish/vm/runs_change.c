@@ -35,8 +35,7 @@ static inline errval_t set_attributes(const struct run *run, lvaddr_t start, lva
                                   pmap_selective_flush ? start : 0);
 }
 
-/* Whether the run's entries have survived what the program did to its capabilities. */
-static bool is_live(const struct run *run)
+bool libos_run_is_live(const struct run *run)
 {
     struct capability mapping;
     return err_is_ok(cap_direct_identify(libos_slot_at(run->mapping), &mapping));
@@ -62,7 +61,7 @@ static void reinstall(const struct run *run)
 
 static errval_t split_in_step(struct run *run, lvaddr_t address)
 {
-    bool live = is_live(run);
+    bool live = libos_run_is_live(run);
     struct run model = *run;
     model.node.key = address;
     model.bytes = libos_run_end(run) - address;
@@ -112,7 +111,7 @@ static errval_t demote_in_step(struct run *run)
     run->level--;
     libos_runs.large_count -= run->level == LEVEL_SMALL;
 
-    bool live = is_live(run);
+    bool live = libos_run_is_live(run);
     libos_disable();
     remove_entries(run);
     libos_table_attach(table);

@@ -15,6 +15,11 @@
 /* Where cap_inheritcn is. Only memory servers have another use for that slot. */
 #define ROOTCN_SLOT_INHERITCN ROOTCN_SLOT_ROOTS
 
+/* What a dispatcher is given that is to join a domain. */
+#define TASKCN_SLOT_HOME_DATA TASKCN_SLOTS_USER
+#define TASKCN_SLOT_HOME_ENDPOINT (TASKCN_SLOTS_USER + 1)
+
+#define SPAWN_PATH_MAX 1024
 #define SPAWN_STRINGS_MAX (128UL * 1024)
 #define SPAWN_DESCRIPTION_MAX 4096
 

@@ -16,6 +16,10 @@ errval_t vspace_map_demand_zero_fixed(lvaddr_t address, size_t size, vregion_fla
  * LIB_ERR_RAM_ALLOC, LIB_ERR_VREGION_NOT_FOUND, LIB_ERR_PMAP_EXISTING_MAPPING */
 errval_t vspace_commit(void *address, size_t size, const struct ram_request *where);
 
+/* The same with the start of a frame in a slot from slot_alloc(). On success both are the
+ * library's, which destroys them when the pages are unmapped. */
+errval_t vspace_commit_frame(void *address, size_t size, struct capref frame);
+
 /* Map a frame so that each page is copied when it is first written. The frame never changes, and
  * needs only the right to read. LIB_ERR_VSPACE_MAP */
 errval_t vspace_map_copy_on_write(void **ret, size_t size, struct capref frame,
