@@ -60,7 +60,8 @@ static void read_outer_caches(unsigned wanted, struct cache_geometry *best)
         size_t line = field(words[i], 0, 8);
         size_t ways = ways_by_code[field(words[i], 12, 4)];
         if (line != 0 && ways != 0)
-            consider(best, wanted, (struct cache_geometry){i + 2, line, ways, bytes[i] / line / ways, 0});
+            consider(best, wanted,
+                     (struct cache_geometry){i + 2, line, ways, bytes[i] / line / ways, 0});
     }
 }
 

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <sys/lock.h>
 
-
 struct __lock {
     struct thread_mutex mutex;
 };
@@ -53,4 +52,3 @@ void __retarget_lock_release(_LOCK_T lock)
 {
     __retarget_lock_release_recursive(lock);
 }
-

@@ -9,7 +9,6 @@
 static __thread struct _reent *current;
 static __thread struct _reent own;
 
-
 void __sinit(struct _reent *reent);
 
 /* The standard streams are shared, so the thread must not close them. */
@@ -66,4 +65,3 @@ void _free_r(struct _reent *reent, void *pointer)
     (void)reent;
     free(pointer);
 }
-

@@ -40,7 +40,8 @@ static errval_t handle_window(struct sys_memory_binding *b, genpaddr_t from, gen
 {
     (void)b;
     *base = *limit = *node = 0;
-    for (const struct boot_home *home = boot->homes; home < boot->homes + boot->home_count; home++) {
+    for (const struct boot_home *home = boot->homes; home < boot->homes + boot->home_count;
+         home++) {
         if (home->is_device || home->base < from)
             continue;
         if (*limit == 0) {
@@ -84,7 +85,8 @@ static void drop_client(struct sys_memory_binding *b, errval_t reason)
 static errval_t admit_client(void *st, struct sys_memory_binding *b)
 {
     (void)st;
-    b->rpc_rx_vtbl = (struct sys_memory_rpc_rx_vtbl){handle_allocate, handle_available, handle_window, handle_locate_core, handle_distance};
+    b->rpc_rx_vtbl = (struct sys_memory_rpc_rx_vtbl){
+        handle_allocate, handle_available, handle_window, handle_locate_core, handle_distance};
     b->error_handler = drop_client;
     flounder_free_given_slots(b);
     return SYS_ERR_OK;

@@ -35,7 +35,8 @@ domainid_t domains_next_running(domainid_t first)
 {
     domainid_t lowest = 0;
     for (struct domain *domain = LIST_FIRST(&domains); domain; domain = LIST_NEXT(domain, link)) {
-        if (domain->is_running && !domain->is_extension && domain->id >= first && (lowest == 0 || domain->id < lowest))
+        if (domain->is_running && !domain->is_extension && domain->id >= first &&
+            (lowest == 0 || domain->id < lowest))
             lowest = domain->id;
     }
     return lowest;

@@ -144,7 +144,8 @@ errval_t cnode_create_l2(struct capref *ret, struct cnoderef *cnode)
     errval_t err = slot_alloc_root(&slot);
     if (err_is_fail(err))
         return err;
-    return conclude(cnode_create_raw(slot, cnode, ObjType_L2CNode, L2_CNODE_SLOTS, NULL), slot, ret);
+    return conclude(cnode_create_raw(slot, cnode, ObjType_L2CNode, L2_CNODE_SLOTS, NULL), slot,
+                    ret);
 }
 
 errval_t cnode_create_l1(struct capref *ret, struct cnoderef *cnode)
@@ -153,7 +154,8 @@ errval_t cnode_create_l1(struct capref *ret, struct cnoderef *cnode)
     errval_t err = slot_alloc(&slot);
     if (err_is_fail(err))
         return err;
-    return conclude(cnode_create_raw(slot, cnode, ObjType_L1CNode, L2_CNODE_SLOTS, NULL), slot, ret);
+    return conclude(cnode_create_raw(slot, cnode, ObjType_L1CNode, L2_CNODE_SLOTS, NULL), slot,
+                    ret);
 }
 
 errval_t cnode_create_foreign_l2(struct capref l1, cslot_t slot, struct cnoderef *cnode)

@@ -1,7 +1,8 @@
 /* The heap: per-core slabs in size classes, and a region of its own for each large block.
  *
  * A block has no header: its address tells which core owns it and where its slab starts. A core
- * changes its slabs while disabled, without a lock. Other cores hand it the blocks that they free. */
+ * changes its slabs while disabled, without a lock. Other cores hand it the blocks that they free.
+ */
 #include "heap.h"
 
 #include "../vm/pages.h"

@@ -32,9 +32,9 @@ static void end_with_any_member(void)
 {
     for (unsigned core = 0; core < libos_start.core_count; core++) {
         if (libos_watched_has_ended(core) && libos_is_member(core)) {
-            struct dispatcher_stop stop = {
-                .cause = STOP_EXITED,
-                .code = libos_exit.has_begun ? libos_exit.status : SPAWN_STATUS_FAULTED};
+            struct dispatcher_stop stop = {.cause = STOP_EXITED,
+                                           .code = libos_exit.has_begun ? libos_exit.status
+                                                                        : SPAWN_STATUS_FAULTED};
             kpi_syscall1(SYSCALL_STOP, (uintptr_t)&stop);
         }
     }

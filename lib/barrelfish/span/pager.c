@@ -90,7 +90,8 @@ static errval_t map_fetched(const struct fetch *fetch, struct capref frame)
     const struct run *above = libos_run_of(libos_tree_ceiling(&libos_runs.tree, fetch->address));
     lvaddr_t start = MAX(fetch->start, below ? libos_run_end(below) : 0);
     lvaddr_t end = MIN(fetch->end, above ? above->node.key : USER_ADDRESS_LIMIT);
-    struct run_request request = {start,        end - start, frame, fetch->offset + (start - fetch->start),
+    struct run_request request = {start,        end - start,
+                                  frame,        fetch->offset + (start - fetch->start),
                                   fetch->flags, RUN_FETCHED};
     return libos_runs_map(&request);
 }

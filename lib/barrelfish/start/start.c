@@ -66,7 +66,8 @@ void libos_start_domain(const struct domain_start *start)
 
     libos_slots_init();
     libos_ram_init();
-    libos_become_thread(libos_main_thread_end, (char *)start->stack_base)->keeps_domain_alive = true;
+    libos_become_thread(libos_main_thread_end, (char *)start->stack_base)->keeps_domain_alive =
+        true;
     libos_enable();
     driftfish_client_start();
     if (libos_join_domain && start->argc == 0)

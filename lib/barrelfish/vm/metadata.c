@@ -40,7 +40,8 @@ static errval_t extend_area(lvaddr_t area, size_t *used, size_t bytes, void **re
 
 errval_t libos_private_pages(size_t bytes, void **ret)
 {
-    return extend_area(SLICE_PRIVATE_METADATA, &private_bytes, ROUND_UP(bytes, BASE_PAGE_SIZE), ret);
+    return extend_area(SLICE_PRIVATE_METADATA, &private_bytes, ROUND_UP(bytes, BASE_PAGE_SIZE),
+                       ret);
 }
 
 static void feed(struct pool *pool, char *memory, size_t bytes)

@@ -38,8 +38,8 @@ static errval_t copy_page(lvaddr_t page, capaddr_t *slot)
     errval_t err = libos_slot_take(slot);
     if (err_is_fail(err))
         return err;
-    struct run_request request = {
-        scratch, BASE_PAGE_SIZE, libos_slot_at(*slot), 0, VREGION_FLAGS_READ_WRITE, RUN_BORROWED};
+    struct run_request request = {scratch, BASE_PAGE_SIZE,           libos_slot_at(*slot),
+                                  0,       VREGION_FLAGS_READ_WRITE, RUN_BORROWED};
     err = libos_create_internal(request.frame, ObjType_Frame, BASE_PAGE_SIZE);
     if (err_is_ok(err))
         err = libos_runs_map(&request);

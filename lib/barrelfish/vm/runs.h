@@ -14,8 +14,8 @@
 #define PAGE_COPY_ON_WRITE 0x10
 
 /* The flags that can differ from page to page. */
-#define PAGE_ACCESS_FLAGS                                                                         \
-    (VREGION_FLAGS_READ_WRITE | VREGION_FLAGS_EXECUTE | VREGION_FLAGS_NOCACHE |                   \
+#define PAGE_ACCESS_FLAGS                                                       \
+    (VREGION_FLAGS_READ_WRITE | VREGION_FLAGS_EXECUTE | VREGION_FLAGS_NOCACHE | \
      VREGION_FLAGS_GUARD | PAGE_COPY_ON_WRITE)
 
 enum run_origin {

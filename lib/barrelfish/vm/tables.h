@@ -10,8 +10,8 @@
 enum { LEVEL_SMALL, LEVEL_LARGE, LEVEL_HUGE, LEVEL_ROOT };
 
 struct table {
-    tree_node_t node;     /* keyed by its first address plus its level */
-    struct table *parent; /* NULL under the root */
+    tree_node_t node;            /* keyed by its first address plus its level */
+    struct table *parent;        /* NULL under the root */
     struct table *newer, *older; /* among the empty tables */
     capaddr_t cap, mapping;
     uint32_t users; /* runs and tables in it */

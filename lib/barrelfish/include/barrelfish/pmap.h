@@ -1,6 +1,7 @@
 /* The page tables that the library builds, called as p->f.map(p, ...). Addresses are page-aligned
- * and sizes are rounded up to whole pages. Result pointers may be NULL. In a domain that spans cores,
- * changes hold on all of them, but lookup() and dump() see only what this core has touched. */
+ * and sizes are rounded up to whole pages. Result pointers may be NULL. In a domain that spans
+ * cores, changes hold on all of them, but lookup() and dump() see only what this core has touched.
+ */
 #ifndef BARRELFISH_PMAP_H
 #define BARRELFISH_PMAP_H
 

@@ -12,9 +12,9 @@ typedef uint32_t vregion_flags_t, vs_prot_flags_t;
 #define VREGION_FLAGS_WRITE 0x02
 #define VREGION_FLAGS_EXECUTE 0x04
 #define VREGION_FLAGS_NOCACHE 0x08
-#define VREGION_FLAGS_GUARD 0x20 /* forbids every access */
-#define VREGION_FLAGS_LARGE 0x40 /* 2 MiB pages where size and alignment permit */
-#define VREGION_FLAGS_HUGE 0x80  /* 1 GiB pages likewise, and 2 MiB pages elsewhere */
+#define VREGION_FLAGS_GUARD 0x20            /* forbids every access */
+#define VREGION_FLAGS_LARGE 0x40            /* 2 MiB pages where size and alignment permit */
+#define VREGION_FLAGS_HUGE 0x80             /* 1 GiB pages likewise, and 2 MiB pages elsewhere */
 #define VREGION_FLAGS_WRITE_COMBINING 0x100 /* accepted; the memory type stays as it is */
 #define VREGION_FLAGS_READ_WRITE (VREGION_FLAGS_READ | VREGION_FLAGS_WRITE)
 #define VREGION_FLAGS_READ_EXECUTE (VREGION_FLAGS_READ | VREGION_FLAGS_EXECUTE)
@@ -50,7 +50,8 @@ errval_t vregion_map_aligned(struct vregion *region, struct vspace *vspace, stru
 errval_t vregion_map_fixed(struct vregion *region, struct vspace *vspace, struct memobj *memobj,
                            size_t offset, size_t size, genvaddr_t address, vregion_flags_t flags);
 
-/* Unmap the region and free its addresses. The caller's frames survive. LIB_ERR_VREGION_NOT_FOUND */
+/* Unmap the region and free its addresses. The caller's frames survive. LIB_ERR_VREGION_NOT_FOUND
+ */
 errval_t vregion_destroy(struct vregion *region);
 
 /* The region's first address. */

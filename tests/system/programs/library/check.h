@@ -11,27 +11,27 @@
 #define GIB (1UL << 30)
 #define FREE_ADDRESSES (8UL << 39) /* PML4 entries 8 to 12 are the program's */
 
-#define CHECK(condition)                   \
-    do {                                   \
-        if (!(condition))                  \
-            USER_PANIC("%s", #condition);  \
+#define CHECK(condition)                  \
+    do {                                  \
+        if (!(condition))                 \
+            USER_PANIC("%s", #condition); \
     } while (0)
 
-#define CHECK_ERROR(call, code)                                \
-    do {                                                       \
-        errval_t result_ = (call);                             \
-        if (err_no(result_) != (code)) {                       \
-            err_print_calltrace(result_);                      \
-            USER_PANIC("%s did not give %s", #call, #code);    \
-        }                                                      \
+#define CHECK_ERROR(call, code)                             \
+    do {                                                    \
+        errval_t result_ = (call);                          \
+        if (err_no(result_) != (code)) {                    \
+            err_print_calltrace(result_);                   \
+            USER_PANIC("%s did not give %s", #call, #code); \
+        }                                                   \
     } while (0)
 
 #define CHECK_OK(call) CHECK_ERROR(call, SYS_ERR_OK)
 
-#define RUN(test)                  \
-    do {                           \
-        test();                    \
-        printf("ok %s\n", #test);  \
+#define RUN(test)                 \
+    do {                          \
+        test();                   \
+        printf("ok %s\n", #test); \
     } while (0)
 
 static inline int all_passed(void)

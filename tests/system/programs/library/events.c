@@ -113,7 +113,8 @@ static void timers_are_never_early(void)
         delayus_t delay = i % 4 == 3 ? AN_HOUR + i : next_random(&seed) % 50000;
         earliest[i] = get_system_time() + us_to_systime(delay);
         deferred_event_init(&events[i]);
-        CHECK_OK(deferred_event_register(&events[i], &ws, delay, MKCLOSURE(note_if_due, (void *)i)));
+        CHECK_OK(
+            deferred_event_register(&events[i], &ws, delay, MKCLOSURE(note_if_due, (void *)i)));
     }
     CHECK_ERROR(deferred_event_register(events, &ws, 1, NOP_CLOSURE),
                 LIB_ERR_CHAN_ALREADY_REGISTERED);

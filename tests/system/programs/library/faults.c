@@ -58,8 +58,9 @@ static void paging_oneself(void)
     CHECK(seen.type == EXCEPT_PAGEFAULT && seen.subtype == PAGEFLT_WRITE && seen.on_handler_stack);
     CHECK(seen.address == (char *)memory + 299 * PAGE + sizeof *memory);
     CHECK(memory[300 * PAGE / sizeof *memory] == 0 && seen.subtype == PAGEFLT_READ);
-    CHECK_ERROR(thread_set_exception_handler(NULL, NULL, handler_stack, handler_stack + 8, NULL, NULL),
-                ERR_INVALID_ARGS);
+    CHECK_ERROR(
+        thread_set_exception_handler(NULL, NULL, handler_stack, handler_stack + 8, NULL, NULL),
+        ERR_INVALID_ARGS);
 }
 
 static void steer(enum exception_type type, int subtype, void *address,

@@ -84,7 +84,8 @@ static void anonymous_objects(void)
     CHECK(physical_address(base + 4 * PAGE) == physical_address(base + PAGE));
 
     struct vregion window;
-    CHECK_OK(vregion_map_fixed(&window, get_current_vspace(), m, 5 * PAGE, PAGE, FREE_ADDRESSES, RW));
+    CHECK_OK(
+        vregion_map_fixed(&window, get_current_vspace(), m, 5 * PAGE, PAGE, FREE_ADDRESSES, RW));
     CHECK_OK(m->f.pagefault(m, &window, 0, 0));
     *(volatile char *)FREE_ADDRESSES = 9;
     CHECK(((volatile char *)base)[5 * PAGE] == 9);
@@ -174,7 +175,8 @@ static void the_pmap(void)
     struct pmap_mapping_info info = run_at((void *)(address + PAGE + 1));
     CHECK(info.vaddr == address && info.size == size && info.offset == PAGE && info.flags == RW);
     CHECK(capcmp(info.cap, frame));
-    CHECK_OK(invoke_mapping_modify_flags(info.mapping, 1, 1, PTABLE_USER_SUPERVISOR, address + PAGE));
+    CHECK_OK(
+        invoke_mapping_modify_flags(info.mapping, 1, 1, PTABLE_USER_SUPERVISOR, address + PAGE));
     CHECK(writable((void *)address) && !writable((void *)(address + PAGE)));
 
     static struct pmap_dump_info entries[200];

@@ -167,7 +167,8 @@ static void copy_on_write(void)
     for (size_t page = 0; page < 2048; page++) {
         CHECK(original[page * PAGE] == 10 && copy[page * PAGE + PAGE - 1] == 10);
         CHECK(copy[page * PAGE] == (page < 2000 ? 13 : 10));
-        CHECK((physical_address(copy + page * PAGE) == base_of(frame) + page * PAGE) == (page >= 2000));
+        CHECK((physical_address(copy + page * PAGE) == base_of(frame) + page * PAGE) ==
+              (page >= 2000));
     }
 
     volatile char *last = copy + 2047 * PAGE;
@@ -192,7 +193,8 @@ static void posix_mappings(void)
 
     CHECK(munmap(base + 2 * PAGE, PAGE) == 0 && !readable(base + 2 * PAGE) && base[3 * PAGE] == 5);
     CHECK(mprotect(base, 4 * PAGE, PROT_NONE) == -1 && errno == ENOMEM && writable(base + PAGE));
-    CHECK(mmap(base + 2 * PAGE, 2 * PAGE, PROT_READ, ANONYMOUS | MAP_FIXED, -1, 0) == base + 2 * PAGE);
+    CHECK(mmap(base + 2 * PAGE, 2 * PAGE, PROT_READ, ANONYMOUS | MAP_FIXED, -1, 0) ==
+          base + 2 * PAGE);
     CHECK(((volatile char *)base)[3 * PAGE] == 0 && base[4 * PAGE] == 5);
     CHECK(munmap(base, 10 * PAGE) == 0 && !vspace_get_region(get_current_vspace(), base + PAGE));
 
@@ -273,9 +275,9 @@ static void switching_the_root_table(void)
     struct capref image = new_slot();
     CHECK_OK(pmap_copy_table(image, &root, ObjType_VNode_x86_64_pdpt));
     CHECK_OK(vnode_map(root, image, 0, PTABLE_ACCESS_DEFAULT, 0, 1, new_slot()));
-    CHECK_ERROR(pmap_copy_table(new_slot(), (void *)(FREE_ADDRESSES * 3 / 2),
-                                ObjType_VNode_x86_64_ptable),
-                LIB_ERR_PMAP_NOT_MAPPED);
+    CHECK_ERROR(
+        pmap_copy_table(new_slot(), (void *)(FREE_ADDRESSES * 3 / 2), ObjType_VNode_x86_64_ptable),
+        LIB_ERR_PMAP_NOT_MAPPED);
 
     struct capref frame = new_frame(2 * MIB);
     struct capref pdpt = new_table(root, 9, ObjType_VNode_x86_64_pdpt);

@@ -54,7 +54,8 @@ static void interleaved(void)
     for (size_t page = PAGE; page <= LARGE_PAGE_SIZE; page *= PTABLE_SIZE) {
         char *memory = numa_alloc_interleaved(9 * page, page);
         for (size_t i = 0; i < 9; i++)
-            CHECK(node_of(memory + i * page) == i % nodes && run_at(memory + i * page).size == page);
+            CHECK(node_of(memory + i * page) == i % nodes &&
+                  run_at(memory + i * page).size == page);
         numa_free(memory, 9 * page);
     }
 }
