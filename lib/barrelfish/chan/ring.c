@@ -176,7 +176,7 @@ void libos_ring_release(struct link *link)
 
 static bool is_full(const struct link *link)
 {
-    return link->ring->send_chan.next->header.raw & HEADER_USED;
+    return ump_impl_is_full(&link->ring->send_chan);
 }
 
 static bool stays_full(struct link *link)

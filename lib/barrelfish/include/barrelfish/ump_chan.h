@@ -54,12 +54,20 @@ static inline volatile struct ump_message *ump_impl_advance(struct ump_chan_stat
     return message;
 }
 
+/* Whether the sender's next place is taken. */
+static inline bool ump_impl_is_full(const struct ump_chan_state *ring)
+{
+    /* Asking for the line to write at once saves fetching it first only to read. */
+    __asm__ volatile("prefetchw %0" : : "m"(*ring->next));
+    return ring->next->header.raw & 1;
+}
+
 /* The next message to fill in, or NULL if the ring is full. Storing *control in its
  * `header.control` publishes it. */
 static inline volatile struct ump_message *ump_impl_get_next(struct ump_chan_state *ring,
                                                              struct ump_control *control)
 {
-    if (ring->next->header.raw & 1) {
+    if (ump_impl_is_full(ring)) {
         __builtin_ia32_pause();
         return NULL;
     }

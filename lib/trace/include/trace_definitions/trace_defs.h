@@ -1,0 +1,8 @@
+/* Numbers for trace_event(). */
+#ifndef TRACE_DEFINITIONS_TRACE_DEFS_H
+#define TRACE_DEFINITIONS_TRACE_DEFS_H
+
+#define TRACE_SUBSYS_BENCH 1
+#define TRACE_EVENT_BENCH_PCBENCH 1
+
+#endif
