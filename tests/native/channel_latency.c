@@ -47,10 +47,10 @@ void line_channel_ring(struct line_channel *channel)
 }
 
 /* On a busy host the other thread may need this processor. */
-#define AWAIT(condition)                                 \
+#define AWAIT(condition)                              \
     for (unsigned spins = 1; !(condition); spins++) { \
-        if (spins % SPINS_BEFORE_YIELD == 0)             \
-            sched_yield();                               \
+        if (spins % SPINS_BEFORE_YIELD == 0)          \
+            sched_yield();                            \
     }
 
 static inline bool or_pause(bool is_done)
@@ -80,7 +80,8 @@ static bool sends(const struct side *side, uint64_t n)
 static void bare_line(struct side *side, size_t place)
 {
     volatile uint64_t *turn = &shared.places[place].turn;
-    EACH_MESSAGE (side, n) {
+    EACH_MESSAGE(side, n)
+    {
         if (sends(side, n))
             *turn = n + 1;
         else
@@ -90,7 +91,8 @@ static void bare_line(struct side *side, size_t place)
 
 static inline void use_line_channel(struct side *side, struct line_channel *channel)
 {
-    EACH_MESSAGE (side, n) {
+    EACH_MESSAGE(side, n)
+    {
         struct line_message message = {{n}};
         if (sends(side, n)) {
             AWAIT(or_pause(line_channel_try_send(channel, &message)));
@@ -114,7 +116,8 @@ static void line_sleeping(struct side *side, size_t place)
 static void ump_ring(struct side *side, size_t place)
 {
     (void)place;
-    EACH_MESSAGE (side, n) {
+    EACH_MESSAGE(side, n)
+    {
         volatile struct ump_message *message;
         struct ump_control control;
         if (sends(side, n)) {

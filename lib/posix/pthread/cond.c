@@ -87,7 +87,8 @@ static delayus_t delay_until(const struct timespec *deadline)
         return 0;
     if (deadline->tv_sec >= INT64_MAX / US_PER_SECOND)
         return UINT64_MAX;
-    delayus_t due = deadline->tv_sec * US_PER_SECOND + DIVIDE_ROUND_UP(deadline->tv_nsec, NS_PER_US);
+    delayus_t due =
+        deadline->tv_sec * US_PER_SECOND + DIVIDE_ROUND_UP(deadline->tv_nsec, NS_PER_US);
     delayus_t now = systime_to_us(systime_now());
     return due > now ? due - now : 0;
 }
@@ -96,7 +97,8 @@ static void sleep_until(struct waiter *waiter, const struct timespec *deadline)
 {
     struct deferred_event timer;
     deferred_event_init(&timer);
-    deferred_event_register(&timer, &timers.events, delay_until(deadline), MKCLOSURE(time_out, waiter));
+    deferred_event_register(&timer, &timers.events, delay_until(deadline),
+                            MKCLOSURE(time_out, waiter));
     thread_sem_wait(&waiter->wake);
 
     /* If both have fired, both post, and the waiter must outlive that. */
@@ -105,7 +107,8 @@ static void sleep_until(struct waiter *waiter, const struct timespec *deadline)
         thread_sem_wait(&waiter->wake);
 }
 
-static int wait_for_signal(struct cond *cond, pthread_mutex_t *mutex, const struct timespec *deadline)
+static int wait_for_signal(struct cond *cond, pthread_mutex_t *mutex,
+                           const struct timespec *deadline)
 {
     struct waiter waiter = {.cond = cond, .state = WAITING};
     acquire_spinlock(&cond->guard);

@@ -64,7 +64,8 @@ int pthread_setspecific(pthread_key_t key, const void *value)
 
 void *pthread_getspecific(pthread_key_t key)
 {
-    bool is_set = values && key < PTHREAD_KEYS_MAX && values[key].generation == keys[key].generation;
+    bool is_set =
+        values && key < PTHREAD_KEYS_MAX && values[key].generation == keys[key].generation;
     return is_set ? values[key].pointer : NULL;
 }
 

@@ -48,8 +48,8 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
     record->is_claimed = is_detached;
 
     *thread = (pthread_t)record;
-    struct thread *started =
-        thread_create_varstack(run, record, attributes ? attributes->stack_bytes : DEFAULT_STACK_BYTES);
+    struct thread *started = thread_create_varstack(
+        run, record, attributes ? attributes->stack_bytes : DEFAULT_STACK_BYTES);
     if (started == NULL) {
         free(record);
         return EAGAIN;

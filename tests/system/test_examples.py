@@ -1,0 +1,27 @@
+"""Every program in usr/examples prints what it should."""
+
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "usr/examples"
+
+# On three cores.
+OUTPUTS = {
+    "hello": ["Hello from hello on core 0"],
+    "threads": ["4 threads counted to 40000"],
+    "spawn": ["child 1 ended with status 11", "child 2 ended with status 12"],
+    "message": ["server: greeted by the client", "client: welcomed from core 2"],
+    "rpc": ["47 / 5 is 9, remainder 2", "47 / 0 is ERR_INVALID_ARGS"],
+    "capability_transfer": [
+        "the frame says: signed on core 2",
+        "after the revoke the server holds nothing",
+    ],
+    "fault_handler": ["3 writes took 2 faults"],
+}
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in EXAMPLES.glob("*.c")))
+def test_example(driftfish, name):
+    outcome = driftfish.run(f"examples/{name}", cores=3)
+    assert (outcome.lines, outcome.status) == (OUTPUTS[name], 0)
