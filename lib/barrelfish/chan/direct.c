@@ -35,8 +35,10 @@ static inline void consume(struct binding *b)
         invoke_endpoint_notify(b->link.peer);
 }
 
-static inline bool try_send(struct binding *b, const struct flounder_message *type,
-                            const struct flounder_values *values, uint32_t token)
+static inline __attribute__((always_inline)) bool try_send(struct binding *b,
+                                                           const struct flounder_message *type,
+                                                           const struct flounder_values *values,
+                                                           uint32_t token)
 {
     libos_disable();
     bool is_sent = likely(may_send_directly(b, type)) && send_directly(b, type, values, token);
@@ -122,13 +124,14 @@ errval_t flounder_call(void *head, const struct flounder_message *type,
 }
 
 /* The type of the oldest message, if it is bare and the event may deliver it as it is. */
-static inline const struct flounder_message *bare_input(const struct binding *b)
+static inline const struct flounder_message *bare_input(const struct binding *b,
+                                                        const struct lmp_cell **oldest)
 {
     const struct lmp_endpoint *endpoint = &b->link.endpoint;
     if (!b->is_idle || endpoint->on_signal != libos_binding_signal ||
         !endpoint_has_message(endpoint))
         return NULL;
-    const struct lmp_cell *cell = endpoint_peek(endpoint);
+    const struct lmp_cell *cell = *oldest = endpoint_peek(endpoint);
     uint16_t number = header_number(cell->words[0]);
     if ((uint16_t)cell->words[0] != HEADER_USED || number >= b->interface->message_count)
         return NULL;
@@ -140,7 +143,8 @@ void libos_binding_event(void *arg)
 {
     struct binding *b = arg;
     libos_disable();
-    const struct flounder_message *type = bare_input(b);
+    const struct lmp_cell *cell;
+    const struct flounder_message *type = bare_input(b, &cell);
     if (unlikely(type == NULL)) {
         libos_enable();
         libos_binding_work(b);
@@ -149,16 +153,17 @@ void libos_binding_event(void *arg)
     }
 
     struct lmp_endpoint *endpoint = &b->link.endpoint;
-    const struct lmp_cell *cell = endpoint_peek(endpoint);
     uint64_t words[FRAGMENT_WORDS];
     uint32_t token = header_token(cell->words[0]);
-    copy_words(words, &cell->words[1], type->word_count);
+    memcpy(words, &cell->words[1], sizeof(words));
     consume(b);
     if (unlikely(endpoint_has_message(endpoint)))
         libos_binding_signal(endpoint, LMP_SIGNAL_MESSAGE);
     libos_enable();
 
-    errval_t err = binding_run_handler(b, type, &(struct flounder_values){.words = words}, token);
+    struct flounder_values values;
+    values.words = words; /* a bare message has nothing else */
+    errval_t err = binding_run_handler(b, type, &values, token);
     if (unlikely(err != SYS_ERR_OK))
         libos_binding_refuse(b, type, token, err);
     binding_release(b);

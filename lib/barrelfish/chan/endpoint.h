@@ -51,8 +51,11 @@ static inline bool replace_if_equal(volatile uint32_t *word, uint32_t expected, 
 /* Copy a few words. The volatile keeps the compiler from calling memcpy() for them. */
 static inline void copy_words(volatile uint64_t *to, const uint64_t *from, size_t count)
 {
-    while (count--)
-        to[count] = from[count];
+    if (count == 0)
+        return;
+    to[0] = from[0];
+    for (size_t i = 1; i < count; i++)
+        to[i] = from[i];
 }
 
 static inline bool endpoint_has_message(const struct lmp_endpoint *endpoint)
