@@ -1,0 +1,193 @@
+/* An application's side of an operation: the direct invocation, then the monitor if need be. */
+#include "machine.h"
+#include "oracle.h"
+
+#define RECEIVER (HOST_MONITOR + 1)
+#define SYSTEM_SLOT(index) host_address(HOST_CNODE_SYSTEM, index)
+#define READ_ONLY (PTABLE_USER_SUPERVISOR | PTABLE_EXECUTE_DISABLE)
+
+uint64_t application_offer_slot(struct sim_core *core, struct name slot)
+{
+    struct lmp_buffer *buffer = core->host.buffers[RECEIVER];
+    *buffer = (struct lmp_buffer){.receive_slot = name_address(slot)};
+    const struct slot *endpoint = &core->host.system[HOST_SLOT_ENDPOINT + RECEIVER];
+    return endpoint_name(endpoint->base, endpoint->endpoint.serial);
+}
+
+static struct syscall direct_call(const struct operation *op)
+{
+    uint64_t source = name_address(op->source);
+    uint64_t dest = name_address(op->dest);
+    uint64_t table = name_address(op->table);
+    uint64_t offset = op->offset_kib * KIB;
+    switch (op->kind) {
+    case OP_COPY:
+        return (struct syscall){{source, dest, op->flags & LMP_FLAG_LEND ? ~CAPRIGHTS_REVOKE : ~0},
+                                INVOKE_CAP_COPY};
+    case OP_RETYPE:
+        return (struct syscall){{source, dest, offset, op->type, op->size_kib * KIB, op->count},
+                                INVOKE_CAP_RETYPE};
+    case OP_DELETE:
+        return (struct syscall){{source}, INVOKE_CAP_DELETE};
+    case OP_REVOKE:
+        return (struct syscall){{source}, INVOKE_CAP_REVOKE};
+    case OP_PASS:
+        return (struct syscall){{SYSTEM_SLOT(HOST_SLOT_ENDPOINT + RECEIVER), source, op->flags},
+                                INVOKE_ENDPOINT_SEND};
+    case OP_MAP:
+        return (struct syscall){
+            {table, source, vnode_entries(op->target, 1), READ_ONLY, offset, dest},
+            INVOKE_VNODE_MAP};
+    case OP_UNMAP:
+        return (struct syscall){{table, source}, INVOKE_VNODE_UNMAP};
+    case OP_CREATE_ID:
+        return (struct syscall){{dest, ObjType_ID}, SYSCALL_CREATE_ID};
+    case OP_KILL:
+        return (struct syscall){{SYSTEM_SLOT(HOST_SLOT_DISPATCHER + op->target)},
+                                INVOKE_DISPATCHER_STOP};
+    default:
+        return (struct syscall){.number = SYSCALL_CALL_MONITOR};
+    }
+}
+
+static struct monitor_call monitor_call_for(const struct operation *op)
+{
+    uint64_t source = name_address(op->source);
+    switch (op->kind) {
+    case OP_RETYPE:
+        return (struct monitor_call){MONITOR_RETYPE,
+                                     {source, name_address(op->dest), op->offset_kib * KIB,
+                                      op->type, op->size_kib * KIB, op->count}};
+    case OP_REVOKE:
+        return (struct monitor_call){MONITOR_REVOKE, {source}};
+    case OP_SEND:
+        return (struct monitor_call){
+            MONITOR_SEND,
+            {source, CAPREF_NULL, NULL_IREF, op->flags,
+             (uint64_t)op->target << 16 | op->dest.cnode << 8 | op->dest.slot}};
+    default:
+        return (struct monitor_call){.operation = MONITOR_RECLAIM};
+    }
+}
+
+static void begin(struct application *application)
+{
+    application->state = APP_CALLING;
+    application->call = direct_call(&application->operation);
+}
+
+void application_start(struct sim_core *core, unsigned index, const struct operation *operation)
+{
+    struct application *application = &core->applications[index];
+    *application = (struct application){.operation = *operation};
+    statistics.operations[operation->kind]++;
+    narrate_start(core, index);
+    begin(application);
+}
+
+static void end(struct sim_core *core, unsigned index, errval_t result)
+{
+    struct application *application = &core->applications[index];
+    if (machine.narrates)
+        narrate(core, "app %u gets %s", index, host_error_name(result));
+    oracle_on_return(core, index);
+    statistics.successes[application->operation.kind] += result == SYS_ERR_OK;
+    *application = (struct application){.result = result};
+}
+
+static void call_monitor(struct sim_core *core, unsigned index, struct monitor_call request)
+{
+    struct syscall call = {{(uint64_t)&request}, SYSCALL_CALL_MONITOR};
+    errval_t err = host_step(&core->host, core->host.domains[index], &call).error;
+    REQUIRE(err == SYS_ERR_OK, "a monitor call is refused with %s", host_error_name(err));
+    core->applications[index].state =
+        request.operation == MONITOR_SCAN ? APP_AWAITING_KILL : APP_WAITING;
+}
+
+static void respawn(struct sim_core *core, unsigned victim)
+{
+    struct application *application = &core->applications[victim];
+    oracle_on_kill(core, victim);
+    host_revive(&core->host, victim);
+    if (application->state != APP_IDLE)
+        *application = (struct application){.was_killed = true};
+}
+
+/* The operation has taken effect or been refused, though its call may not have returned. */
+static void commit(struct sim_core *core, unsigned index, errval_t result)
+{
+    struct application *application = &core->applications[index];
+    if (result == SYS_ERR_RESTART) {
+        bool is_zeroing = application->call.number == SYSCALL_FINISH_RETYPE;
+        result = is_zeroing ? SYS_ERR_UNFINISHED : application->call.arguments[0];
+    }
+    application->state = APP_FINISHING;
+    oracle_on_invocation(core, index, result);
+    if (application->operation.kind == OP_KILL)
+        respawn(core, application->operation.target);
+}
+
+void application_step(struct sim_core *core, unsigned index)
+{
+    struct application *application = &core->applications[index];
+    const struct operation *op = &application->operation;
+    uint64_t number = application->call.number;
+    if (number == SYSCALL_CALL_MONITOR) {
+        call_monitor(core, index, monitor_call_for(op));
+        return;
+    }
+    if (number == INVOKE_ENDPOINT_SEND)
+        application_offer_slot(core, op->dest);
+    if (number == INVOKE_VNODE_UNMAP)
+        application->call.arguments[2] = oracle_unmap_address(core, op);
+
+    struct sysret result = host_step(&core->host, core->host.domains[index], &application->call);
+    bool restarts = result.error == SYS_ERR_RESTART;
+    if (application->state == APP_CALLING && (!restarts || application->call.number != number))
+        commit(core, index, result.error);
+
+    if (restarts) {
+        /* The CPU driver ends the turn of a caller that waits for a lock. */
+        application->stalled = core->host.core.sched.turn_over;
+        narrate(core, "app %u %s", index,
+                application->stalled ? "waits for a lock" : "makes a step");
+    } else if (result.error == SYS_ERR_RETRY_THROUGH_MONITOR) {
+        call_monitor(core, index, monitor_call_for(op));
+    } else if (result.error == SYS_ERR_AWAIT_KILL) {
+        call_monitor(core, index, (struct monitor_call){MONITOR_SCAN, {result.value}});
+    } else {
+        end(core, index, result.error);
+    }
+}
+
+static void take_answer(struct sim_core *core, unsigned index, errval_t result)
+{
+    struct application *application = &core->applications[index];
+    const struct operation *op = &application->operation;
+    REQUIRE(application->state >= APP_WAITING, "app %u on core %u gets an answer to no call", index,
+            core->id);
+    oracle_on_answer(core, index, result);
+    if (result == SYS_ERR_RETRY) {
+        narrate(core, "app %u must try again", index);
+        begin(application);
+        /* These are refused only while another call holds their slot or is reclaiming. */
+        application->stalled = op->kind == OP_SEND || op->kind == OP_RECLAIM;
+    } else if (result == SYS_ERR_UNFINISHED) {
+        application->state = APP_FINISHING;
+        application->call =
+            (struct syscall){{name_address(op->dest), op->count}, SYSCALL_FINISH_RETYPE};
+    } else {
+        end(core, index, result);
+    }
+}
+
+void application_collect_answers(struct sim_core *core)
+{
+    for (unsigned index = HOST_MONITOR + 1; index < HOST_DOMAINS; index++) {
+        struct dispatcher_shared *frame = core->host.frames[index];
+        if (frame->pending & PENDING_MONITOR) {
+            frame->pending = 0;
+            take_answer(core, index, frame->monitor_result);
+        }
+    }
+}

@@ -1,0 +1,314 @@
+/* Whether an operation should have succeeded, and its effect on the model. */
+#include "judge.h"
+
+#include "oracle.h"
+
+void oracle_start(void)
+{
+    if (machine.config.unchecked)
+        return;
+    host_machine.on_flush = oracle_on_flush;
+    model_start();
+}
+
+struct address_range judge_target(const struct object *source, const struct operation *op)
+{
+    genpaddr_t base = source->base + op->offset_kib * KIB;
+    return (struct address_range){base, base + op->count * op->size_kib * KIB};
+}
+
+static bool can_become(enum objtype from, enum objtype to)
+{
+    if (from == ObjType_RAM)
+        return to != ObjType_EndPointLMP;
+    return from == ObjType_Dispatcher ? to == ObjType_EndPointLMP
+                                      : from == ObjType_Frame && to == from;
+}
+
+bool judge_source(unsigned core, const struct entry *source, const struct operation *op)
+{
+    if (source == NULL)
+        return false;
+    const struct object *object = source->object;
+    bool is_usable = !source->source && !model_is_foreign(object, core);
+    switch (op->kind) {
+    case OP_RETYPE:
+        return is_usable && can_become(object->type, op->type) &&
+               judge_target(object, op).end <= object->end;
+    case OP_REVOKE:
+        return is_usable && source->rights & CAPRIGHTS_REVOKE;
+    case OP_MAP:
+        return is_usable && type_is_mappable(object->type) &&
+               op->offset_kib * KIB < object->end - object->base;
+    default:
+        return !source->source && !object->is_root;
+    }
+}
+
+static void expect(unsigned core, errval_t result, bool should_succeed)
+{
+    REQUIRE((result == SYS_ERR_OK) == should_succeed,
+            "an operation on core %u ends with %s, but should %s", core, host_error_name(result),
+            should_succeed ? "succeed" : "fail");
+}
+
+static void note_new_object(const struct object *object)
+{
+    REQUIRE(!(model_pages(object_range(object)) & model.free_pages),
+            OBJECT_FORMAT " is made in free memory", OBJECT_VALUES(object));
+    for (unsigned i = 0; i < model.claim_count; i++) {
+        struct claim *claim = model.claims[i];
+        claim->met_conflict |=
+            claim->kind == REQUEST_RETYPE && ranges_overlap(claim->target, object_range(object));
+    }
+}
+
+static void make_objects(unsigned core, struct entry source, const struct operation *op,
+                         bool is_building)
+{
+    struct address_range target = judge_target(source.object, op);
+    genpaddr_t at = model_locate(core, op->dest);
+    bool is_endpoint = op->type == ObjType_EndPointLMP;
+    for (genpaddr_t base = target.base; base < target.end; at += sizeof(struct slot)) {
+        struct object *object = model_create(
+            core, source.object, op->type, (struct address_range){base, base + op->size_kib * KIB});
+        object->serial = slot_serial(phys_to_virt(at));
+        struct entry *entry =
+            model_put(core, at, object, is_endpoint ? CAPRIGHTS_ALLRIGHTS : source.rights);
+        entry->is_building = is_building;
+        entry->must_be_zero = op->type == ObjType_Frame && source.object->type == ObjType_RAM;
+        note_new_object(object);
+        base = object->end;
+    }
+}
+
+void judge_retype(unsigned core, const struct entry *source, const struct operation *op,
+                  errval_t result, bool met_conflict)
+{
+    bool is_possible =
+        judge_source(core, source, op) && model_has_room(core, op->dest, op->type, op->count);
+    if (result == SYS_ERR_REVOKE_FIRST && met_conflict)
+        return;
+    expect(core, result == SYS_ERR_UNFINISHED ? SYS_ERR_OK : result, is_possible);
+    if (!is_possible)
+        return;
+
+    struct object *object = source->object;
+    if (op->type == object->type && op->size_kib * KIB == object->end - object->base &&
+        !object->is_root) {
+        model_put(core, model_locate(core, op->dest), object, source->rights);
+        return;
+    }
+    const struct object *other = model_conflict(object, judge_target(object, op), true);
+    REQUIRE(other == NULL || op->type == ObjType_EndPointLMP,
+            "core %u retypes memory that overlaps the unrelated " OBJECT_FORMAT, core,
+            OBJECT_VALUES(other));
+    make_objects(core, *source, op, result == SYS_ERR_UNFINISHED);
+}
+
+void judge_revoked(const struct object *subject, unsigned survivors)
+{
+    FOR_EACH_OBJECT(object)
+    {
+        if (!object->is_root && model_descends(object, subject)) {
+            REQUIRE(object->slots + object->transfers == (object == subject ? survivors : 0),
+                    OBJECT_FORMAT " survives the revoke of " OBJECT_FORMAT, OBJECT_VALUES(object),
+                    OBJECT_VALUES(subject));
+        }
+    }
+}
+
+static void revoke_locally(unsigned core, const struct entry *source)
+{
+    struct object *subject = source->object;
+    genpaddr_t survivor = source->at;
+    subject->revokes++;
+    model_sweep(core, subject, survivor);
+    judge_revoked(subject, model_entry_at(core, survivor) != NULL);
+    subject->revokes--;
+    model_release(subject);
+}
+
+static void judge_delete(unsigned core, unsigned index, const struct operation *op, errval_t result)
+{
+    const struct entry *entry = model_entry_at(core, model_locate(core, op->source));
+    expect(core, result == SYS_ERR_AWAIT_KILL ? SYS_ERR_OK : result, entry != NULL);
+    if (entry == NULL)
+        return;
+    const struct object *object = entry->object;
+    bool was_dead = object->is_dead;
+    REQUIRE(result != SYS_ERR_AWAIT_KILL || object->is_exposed,
+            "deleting the private " OBJECT_FORMAT " waits for messages", OBJECT_VALUES(object));
+    model_remove(core, entry->at);
+    model.cores[core].destroyed[index] = object->is_dead && !was_dead ? object->id : 0;
+}
+
+static void judge_copy(unsigned core, const struct entry *source, const struct operation *op,
+                       errval_t result)
+{
+    bool is_possible = judge_source(core, source, op) &&
+                       model_has_room(core, op->dest,
+                                      op->kind == OP_COPY ? source->object->type : ObjType_Null, 1);
+    expect(core, result, is_possible);
+    if (!is_possible)
+        return;
+    model_put(core, model_locate(core, op->dest), source->object, judge_rights(source, op));
+    if (op->flags & LMP_FLAG_GIVEAWAY)
+        model_remove(core, source->at);
+}
+
+static const struct object *find_table(unsigned core, const struct operation *op)
+{
+    const struct entry *table = model_lookup(core, op->table);
+    if (!table || table->source || !type_is_vnode(table->object->type) ||
+        table->object->owner != core)
+        return NULL;
+    return table->object;
+}
+
+static void judge_map(unsigned core, const struct entry *source, const struct operation *op,
+                      errval_t result)
+{
+    const struct object *table = find_table(core, op);
+    genpaddr_t pte = table ? table->base + op->target * sizeof(uint64_t) : 0;
+    bool is_possible = table && judge_source(core, source, op) &&
+                       model_has_room(core, op->dest, ObjType_Frame_Mapping, 1) &&
+                       (table->type == ObjType_VNode_x86_64_ptable ||
+                        source->object->type == ObjType_VNode_x86_64_ptable);
+    FOR_EACH_ENTRY(entry, core)
+    is_possible &= entry->pte != pte;
+    expect(core, result, is_possible);
+    if (is_possible) {
+        model_map(core, model_locate(core, op->dest), source, pte,
+                  source->object->base + op->offset_kib * KIB);
+    }
+}
+
+genvaddr_t oracle_unmap_address(struct sim_core *core, const struct operation *op)
+{
+    const struct entry *mapping = model_lookup(core->id, op->source);
+    return mapping && !op->false_address ? entry_virtual_address(mapping->pte) : BASE_PAGE_SIZE;
+}
+
+static void judge_unmap(unsigned core, struct entry *mapping, const struct operation *op,
+                        errval_t result)
+{
+    const struct object *table = find_table(core, op);
+    bool is_possible = table && mapping && ROUND_DOWN(mapping->pte, BASE_PAGE_SIZE) == table->base;
+    expect(core, result, is_possible);
+    if (!is_possible)
+        return;
+    if (!op->false_address)
+        model_forbid_translation(core, mapping->pte);
+    mapping->pte = 0;
+}
+
+static void judge_create_id(unsigned core, const struct operation *op, errval_t result)
+{
+    expect(core, result, model_has_room(core, op->dest, ObjType_ID, 1));
+    if (result != SYS_ERR_OK)
+        return;
+    genpaddr_t at = model_locate(core, op->dest);
+    const struct slot *slot = phys_to_virt(at);
+    const struct address_range range = {slot->base, slot->end};
+    REQUIRE(!model_conflict(NULL, range, true), "the ID %#lx is made twice", slot->base);
+    model_put(core, at, model_create(core, NULL, ObjType_ID, range), CAPRIGHTS_ALLRIGHTS);
+}
+
+void oracle_on_invocation(struct sim_core *sim_core, unsigned index, errval_t result)
+{
+    if (machine.config.unchecked)
+        return;
+    unsigned core = sim_core->id;
+    const struct operation *op = &sim_core->applications[index].operation;
+    struct entry *source = model_lookup(core, op->source);
+    if (result == SYS_ERR_RETRY_THROUGH_MONITOR) {
+        REQUIRE(judge_source(core, source, op), "core %u sends an invalid call to its monitor",
+                core);
+        REQUIRE(source->object->is_exposed || (machine.config.broadcast && op->kind == OP_REVOKE),
+                "an operation on the private " OBJECT_FORMAT " needs messages",
+                OBJECT_VALUES(source->object));
+        return;
+    }
+    switch (op->kind) {
+    case OP_COPY:
+    case OP_PASS:
+        judge_copy(core, source, op, result);
+        break;
+    case OP_RETYPE:
+        judge_retype(core, source, op, result,
+                     source &&
+                         model_conflict(source->object, judge_target(source->object, op), false));
+        break;
+    case OP_DELETE:
+        judge_delete(core, index, op, result);
+        break;
+    case OP_REVOKE:
+        /* A Mapping has no copies and no descendants. */
+        if (source && source->source)
+            break;
+        expect(core, result, judge_source(core, source, op));
+        if (result == SYS_ERR_OK)
+            revoke_locally(core, source);
+        break;
+    case OP_MAP:
+        judge_map(core, source, op, result);
+        break;
+    case OP_UNMAP:
+        judge_unmap(core, source, op, result);
+        break;
+    case OP_CREATE_ID:
+        judge_create_id(core, op, result);
+        break;
+    default:
+        expect(core, result, true);
+    }
+}
+
+void oracle_on_answer(struct sim_core *core, unsigned index, errval_t result)
+{
+    if (machine.config.unchecked)
+        return;
+    bool *has_claim = &model.cores[core->id].has_claim[index];
+    const struct operation *op = &core->applications[index].operation;
+    if (!*has_claim && result != SYS_ERR_RETRY) {
+        bool lacks_cnode = op->kind == OP_RETYPE && !model_locate(core->id, op->dest);
+        REQUIRE(
+            result != SYS_ERR_OK &&
+                (lacks_cnode || !judge_source(core->id, model_lookup(core->id, op->source), op)),
+            "core %u answers a valid call with %s without taking it", core->id,
+            host_error_name(result));
+    }
+    *has_claim = false;
+}
+
+void oracle_on_return(struct sim_core *core, unsigned index)
+{
+    if (machine.config.unchecked)
+        return;
+    REQUIRE(!core->host.core.work.pending,
+            "an operation on core %u returns before its work is done", core->id);
+    uint64_t *destroyed = &model.cores[core->id].destroyed[index];
+    if (*destroyed == 0)
+        return;
+    FOR_EACH_OBJECT(object)
+    {
+        REQUIRE(object->id != *destroyed || object->slots + object->transfers == 0,
+                "a copy of " OBJECT_FORMAT " outlives its owner's last delete",
+                OBJECT_VALUES(object));
+    }
+    *destroyed = 0;
+}
+
+void oracle_on_kill(struct sim_core *core, unsigned index)
+{
+    if (machine.config.unchecked)
+        return;
+    struct model_core *state = &model.cores[core->id];
+    state->has_claim[index] = false;
+    state->destroyed[index] = 0;
+    for (unsigned ticket = 0; ticket < MONITOR_TICKETS; ticket++) {
+        if (state->claims[ticket].caller == index)
+            state->claims[ticket].caller = HOST_MONITOR;
+    }
+}

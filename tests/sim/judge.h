@@ -1,0 +1,26 @@
+/* The rules that judge.c shares with claims.c. */
+#ifndef TESTS_SIM_JUDGE_H
+#define TESTS_SIM_JUDGE_H
+
+#include "model.h"
+
+/* Whether an operation's source lets it succeed, whatever its destination and other cores hold. */
+bool judge_source(unsigned core, const struct entry *source, const struct operation *op);
+
+/* The range that a retype asks for. */
+struct address_range judge_target(const struct object *source, const struct operation *op);
+
+/* Judge a retype's result, and make its objects in the model. `source` may be NULL. */
+void judge_retype(unsigned core, const struct entry *source, const struct operation *op,
+                  errval_t result, bool met_conflict);
+
+/* A revoke has ended: only `survivors` slots may be left of its subject, anywhere. */
+void judge_revoked(const struct object *subject, unsigned survivors);
+
+/* The rights that the receiver of a copy gets. */
+static inline CapRights judge_rights(const struct entry *source, const struct operation *op)
+{
+    return op->flags & LMP_FLAG_LEND ? source->rights & ~CAPRIGHTS_REVOKE : source->rights;
+}
+
+#endif

@@ -1,0 +1,148 @@
+/* The simulated machine: real CPU drivers and protocol engines, and between them nothing but
+ * FIFO links of any delay. It moves by events, each on one core.
+ *
+ * An application's event is one entry into its CPU driver. A monitor's event is a whole message or
+ * pump, because a monitor has strict priority. A message counts as being in its sender's outbox
+ * until it is received, as if every ring were always full. */
+#ifndef TESTS_SIM_MACHINE_H
+#define TESTS_SIM_MACHINE_H
+
+#include "capops/capops.h"
+#include "operation.h"
+
+/* The homes' memory starts here; the cores' own domains lie above it. */
+#define MEMORY_BASE (16 * BASE_PAGE_SIZE)
+
+/* Homes whose root every core has. With one home for each core, a core has only its own. */
+#define HOMES_MAX 3
+
+struct machine_config {
+    unsigned core_count;
+    unsigned home_count, home_pages;
+    uint16_t home_cores[HOMES_MAX];
+    bool home_on_each_core;
+    unsigned credits, rounds, directory_entries;
+    bool broadcast;
+    int step_budget;
+    gensize_t zero_step;
+    unsigned granule_pages; /* of the bitmap of dropped memory, at least */
+    bool unchecked;         /* no oracle: only costs are wanted */
+};
+
+enum event_kind {
+    EVENT_START,   /* application `actor` begins an operation */
+    EVENT_STEP,    /* it enters the CPU driver again */
+    EVENT_RECEIVE, /* the monitor handles the next message from core `actor`, then pumps */
+    EVENT_PUMP,    /* the monitor sees to its CPU driver's signals */
+    EVENT_SCAN,    /* the timer for dropped memory fires */
+};
+
+struct event {
+    uint8_t kind;
+    bool skips_pump; /* RECEIVE */
+    uint16_t core, actor;
+    struct operation operation; /* START */
+};
+
+enum application_state {
+    APP_IDLE,
+    APP_CALLING,   /* its operation has had no effect yet */
+    APP_FINISHING, /* it has, and the CPU driver still works on it */
+    APP_WAITING,   /* for the monitor */
+    APP_AWAITING_KILL,
+};
+
+struct application {
+    uint8_t state;
+    bool stalled;    /* trying again is pointless until something else happens on the core */
+    bool was_killed; /* in its last operation */
+    errval_t result; /* of its last operation */
+    struct operation operation;
+    struct syscall call;
+};
+
+/* Messages are linked by their index in the pool; 0 is none. */
+struct letter {
+    uint32_t next;
+    uint16_t sender;
+    uint64_t sent_at; /* machine.clock */
+    struct message message;
+};
+
+struct sim_core {
+    struct host_core host;
+    unsigned id;
+    struct application applications[HOST_DOMAINS]; /* but for HOST_MONITOR */
+    uint32_t inbox, inbox_last;
+    size_t undelivered; /* of the messages that it sent */
+    bool pump_due, is_listed_busy;
+    struct queued *queue;
+    struct capops capops; /* last: most of its directory is never used */
+};
+
+struct machine {
+    struct machine_config config;
+    struct sim_core *cores;
+    struct boot_home *homes;
+    struct letter *letters;
+    uint32_t letter_capacity, letters_used, free_letter;
+    uint16_t busy[PROTOCOL_CORES]; /* a superset of the cores that have an event */
+    unsigned busy_count;
+    uint64_t clock; /* whoever keeps time sets it */
+    bool narrates;
+};
+
+/* Totals over all runs. */
+struct statistics {
+    uint64_t operations[OP_KINDS], successes[OP_KINDS];
+    uint64_t events, messages, monitor_entries;
+};
+
+extern struct machine machine;
+extern struct statistics statistics;
+
+/* Replace the machine by a new one that holds only roots. */
+void machine_start(const struct machine_config *config);
+
+/* List up to EVENTS_MAX events that can happen on a core, EVENT_START aside. A scan comes last. */
+#define EVENTS_MAX 24
+unsigned machine_events(const struct sim_core *core, struct event events[EVENTS_MAX]);
+
+/* Let an event happen and check the core; false, and nothing done, if it cannot happen now. */
+bool machine_apply(const struct event *event);
+
+/* Note that a core may have an event, or forget the one at an index of `busy`. */
+void machine_mark_busy(struct sim_core *core);
+void machine_unmark_busy(unsigned index);
+
+/* The core that is an address's home. */
+unsigned machine_home_of(genpaddr_t address);
+
+/* Report a broken rule and end the process. */
+__attribute__((format(printf, 1, 2))) _Noreturn void violation(const char *format, ...);
+#define REQUIRE(condition, ...)     \
+    do {                            \
+        if (unlikely(!(condition))) \
+            violation(__VA_ARGS__); \
+    } while (0)
+
+/* application.c: the part of the library OS that drives an operation to its end. */
+void application_start(struct sim_core *core, unsigned index, const struct operation *operation);
+void application_step(struct sim_core *core, unsigned index);
+void application_collect_answers(struct sim_core *core);
+
+/* Have the next capability for the core's first application arrive in a slot; return the name of
+ * that application's endpoint. */
+uint64_t application_offer_slot(struct sim_core *core, struct name slot);
+
+/* port.c: take the first message from a sender out of the inbox; false if there is none. */
+bool port_next_message(struct sim_core *core, unsigned sender, struct message *message);
+
+/* narrate.c: one line each, if `machine.narrates`. */
+void narrate_config(const struct machine_config *config);
+void narrate_start(const struct sim_core *core, unsigned index);
+void narrate_message(const struct sim_core *core, unsigned sender, const struct message *message);
+__attribute__((format(printf, 2, 3))) void narrate(const struct sim_core *core, const char *format,
+                                                   ...);
+
+#endif

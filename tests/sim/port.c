@@ -1,0 +1,148 @@
+/* capops/port.h in the simulator: links between monitors, and their system calls. */
+#include "machine.h"
+#include "oracle.h"
+#include <stdlib.h>
+
+#define MONITOR_STEPS_MAX 100000
+#define KERNEL_CAP host_address(HOST_CNODE_SYSTEM, HOST_SLOT_KERNEL)
+
+static struct sim_core *core_of(struct capops *capops)
+{
+    return CONTAINER_OF(capops, struct sim_core, capops);
+}
+
+static uint32_t new_letter(void)
+{
+    uint32_t index = machine.free_letter;
+    if (index) {
+        machine.free_letter = machine.letters[index].next;
+        return index;
+    }
+    if (machine.letters_used == machine.letter_capacity) {
+        machine.letter_capacity *= 2;
+        machine.letters =
+            reallocarray(machine.letters, machine.letter_capacity, sizeof(struct letter));
+        REQUIRE(machine.letters, "the host is out of memory");
+    }
+    return machine.letters_used++;
+}
+
+void port_send(struct capops *capops, unsigned core, const struct message *message)
+{
+    struct sim_core *sender = core_of(capops);
+    REQUIRE(core < machine.config.core_count, "a message goes to the absent core %u", core);
+    sender->undelivered++;
+    REQUIRE(sender->undelivered <= capops_outbox_capacity(&capops->config),
+            "core %u's outbox passes its capacity", sender->id);
+    statistics.messages++;
+    oracle_on_send(sender, core, message);
+
+    struct sim_core *receiver = &machine.cores[core];
+    uint32_t index = new_letter();
+    machine.letters[index] = (struct letter){0, (uint16_t)sender->id, machine.clock, *message};
+    *(receiver->inbox ? &machine.letters[receiver->inbox_last].next : &receiver->inbox) = index;
+    receiver->inbox_last = index;
+    machine_mark_busy(receiver);
+}
+
+bool port_next_message(struct sim_core *core, unsigned sender, struct message *message)
+{
+    uint32_t previous = 0;
+    uint32_t index = core->inbox;
+    for (; index && machine.letters[index].sender != sender; index = machine.letters[index].next)
+        previous = index;
+    if (!index)
+        return false;
+    struct letter *letter = &machine.letters[index];
+    *(previous ? &machine.letters[previous].next : &core->inbox) = letter->next;
+    if (core->inbox_last == index)
+        core->inbox_last = previous;
+    *message = letter->message;
+    letter->next = machine.free_letter;
+    machine.free_letter = index;
+    machine.cores[sender].undelivered--;
+    return true;
+}
+
+static errval_t invoke(struct sim_core *core, struct syscall call)
+{
+    for (unsigned steps = 0; steps < MONITOR_STEPS_MAX; steps++) {
+        statistics.monitor_entries++;
+        errval_t err = host_step(&core->host, core->host.domains[HOST_MONITOR], &call).error;
+        if (err != SYS_ERR_RESTART)
+            return err;
+        application_collect_answers(core);
+    }
+    violation("core %u's monitor never returns from system call %lu", core->id, call.number);
+}
+
+errval_t port_take(struct capops *capops, unsigned ticket, struct monitor_request *request)
+{
+    struct sim_core *core = core_of(capops);
+    errval_t err =
+        invoke(core, (struct syscall){{KERNEL_CAP, ticket, (uint64_t)request}, INVOKE_KERNEL_TAKE});
+    REQUIRE(err == SYS_ERR_OK || err == SYS_ERR_NO_WORK, "taking a request fails with %s",
+            host_error_name(err));
+    if (err != SYS_ERR_OK)
+        return err;
+    /* An iref has eight bits for its core, so the message's word carries the real one. */
+    if (request->kind == REQUEST_SEND)
+        request->target_core = (uint16_t)(request->word >> 16);
+    oracle_on_take(core, ticket, request);
+    return SYS_ERR_OK;
+}
+
+void port_complete(struct capops *capops, unsigned ticket, errval_t result, uint64_t value)
+{
+    struct sim_core *core = core_of(capops);
+    errval_t err =
+        invoke(core, (struct syscall){{KERNEL_CAP, ticket, result, value}, INVOKE_KERNEL_COMPLETE});
+    REQUIRE(err == SYS_ERR_OK, "completing ticket %u fails with %s", ticket, host_error_name(err));
+    oracle_on_complete(core, ticket, result);
+    application_collect_answers(core);
+}
+
+void port_examine(struct capops *capops, const struct monitor_request *request, unsigned ticket,
+                  struct round_answer *answer)
+{
+    struct sim_core *core = core_of(capops);
+    errval_t err =
+        invoke(core, (struct syscall){{KERNEL_CAP, (uint64_t)request, ticket, (uint64_t)answer},
+                                      INVOKE_KERNEL_EXAMINE});
+    REQUIRE(err == SYS_ERR_OK, "examining fails with %s", host_error_name(err));
+    oracle_on_examine(core, request);
+}
+
+errval_t port_take_dropped(struct capops *capops, struct address_range *range)
+{
+    return invoke(core_of(capops),
+                  (struct syscall){{KERNEL_CAP, (uint64_t)range}, INVOKE_KERNEL_TAKE_DROPPED});
+}
+
+errval_t port_deliver(struct capops *capops, const struct monitor_request *request)
+{
+    struct sim_core *core = core_of(capops);
+    struct monitor_request named = *request;
+    named.name = application_offer_slot(
+        core, (struct name){(uint8_t)(request->word >> 8), (uint8_t)request->word});
+    errval_t err =
+        invoke(core, (struct syscall){{KERNEL_CAP, (uint64_t)&named}, INVOKE_KERNEL_DELIVER});
+    oracle_on_deliver(core, err);
+    return err;
+}
+
+errval_t port_serve(struct capops *capops, const struct monitor_request *request, uint64_t *value)
+{
+    (void)value;
+    violation("core %u serves a request of kind %u that nobody made", core_of(capops)->id,
+              request->kind);
+}
+
+void port_set_free(struct capops *capops, struct address_range pages, bool is_free)
+{
+    if (pages.base >= SYNTHETIC_BASE)
+        return;
+    narrate(core_of(capops), "  %#lx..%#lx is %s", pages.base, pages.end,
+            is_free ? "free" : "granted");
+    oracle_on_set_free(core_of(capops), pages, is_free);
+}

@@ -1,0 +1,57 @@
+"""Runs the simulator: random seeds, exhaustive cases, and its own way of reporting."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+SANITIZED = ROOT / "build/host/sim"
+FAST = ROOT / "build/host/sim-fast"
+TIMEOUT_SECONDS = 1200
+PARTS = 4
+OPERATIONS_PER_PART = 250_000
+
+
+def run(program, *arguments, status=0):
+    words = [program, *map(str, arguments)]
+    ended = subprocess.run(words, capture_output=True, text=True, timeout=TIMEOUT_SECONDS)
+    assert ended.returncode == status, ended.stdout + ended.stderr
+    return ended.stdout + ended.stderr
+
+
+def case_groups():
+    names = [line for line in run(FAST, "list").splitlines() if not line.endswith("(long)")]
+    return sorted({name.split("/")[0] for name in names})
+
+
+@pytest.mark.parametrize("part", range(PARTS))
+def test_random_operations(part):
+    output = run(SANITIZED, "random", "--seed", part << 20, "--operations", OPERATIONS_PER_PART)
+    assert int(re.search(r"(\d+) operations", output)[1]) >= OPERATIONS_PER_PART
+    assert min(map(int, re.findall(r"(\d+) succeeded", output))) > 100
+
+
+@pytest.mark.parametrize("cores", [2, 64, 512])
+def test_random_operations_on_a_machine_of_one_size(cores):
+    output = run(SANITIZED, "random", "--cores", cores, "--operations", 5000)
+    assert f"up to {cores} cores" in output
+
+
+@pytest.mark.parametrize("group", case_groups())
+def test_every_interleaving(group):
+    assert int(re.search(r"in all +(\d+) states", run(FAST, "explore", group))[1]) > 1000
+
+
+def test_a_seed_fixes_the_run():
+    assert run(SANITIZED, "random", "--seed", 7) == run(FAST, "random", "--seed", 7)
+    assert run(FAST, "random", "--seed", 7) != run(FAST, "random", "--seed", 8)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [[], ["random", "--cores", "513"], ["random", "--seed"], ["explore", "no-such-case"]],
+)
+def test_wrong_arguments_get_the_usage(arguments):
+    assert "usage: sim" in run(FAST, *arguments, status=2)
