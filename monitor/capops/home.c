@@ -113,15 +113,22 @@ static bool holds_subject(const struct monitor_request *request)
     return request->kind != REQUEST_SCAN && request->kind != REQUEST_RETYPE && !request->from_root;
 }
 
-/* Every slot of the subject has been swept, so the requests made through those slots fail. Each
- * was sent before its core's answer, and so is in the queue by now. */
+/* Whether a waiting request was made through a slot that a round on `subject` has emptied. The
+ * kill of the subject itself may not have been: its survivor can be destroyed after the sweep. */
+static bool was_swept(const struct cap_key *subject, const struct monitor_request *request)
+{
+    if (request->kind == REQUEST_KILL && request->subject.type == subject->type)
+        return false;
+    return request->kind != REQUEST_SCAN && !request->from_root &&
+           cap_key_covers(subject, &request->subject);
+}
+
+/* Each such request was sent before its core's answer, and so is in the queue by now. */
 static void fail_swept_requests(struct capops *capops, const struct queued *revoke)
 {
     const struct cap_key *subject = &revoke->message.request.subject;
     for (struct queued *entry = revoke->next; entry;) {
-        const struct monitor_request *request = &entry->message.request;
-        if (request->kind == REQUEST_SCAN || request->from_root ||
-            !cap_key_covers(subject, &request->subject)) {
+        if (!was_swept(subject, &entry->message.request)) {
             entry = entry->next;
             continue;
         }

@@ -30,13 +30,14 @@
 
 /* Each core revokes the RAM of a CNode that contains itself, and the last copy of a shared table
  * whose home is the other's. */
-#define GIVEN_CYCLE(core, ram, other)                                                        \
-    GIVEN(core, MAKE(ROOT(core), 0, RAM(4), ram)), GIVEN(core, MAKE(ram, 0, CNODE, MOUNT(0))), \
+#define GIVEN_CYCLE(core, other)                                                             \
+    GIVEN(core, MAKE(ROOT(core), 0, RAM(4), WORK(core))),                                    \
+    GIVEN(core, MAKE(WORK(core), 0, CNODE, MOUNT(0))),                                       \
     GIVEN(core, MAKE(ROOT(other), 4, TABLE, OWN_T)), GIVEN(core, SEND(OWN_T, other, T)),     \
     GIVEN(core, COPY(MOUNT(0), OWN_A)), GIVEN(core, DELETE(MOUNT(0))),                       \
-    GIVEN(core, MOVE(ram, other, ram))
+    GIVEN(core, MOVE(WORK(core), other, WORK(core)))
 #define CROSSED_CASCADES                        \
-    GIVEN_CYCLE(0, A, 1), GIVEN_CYCLE(1, B, 0), \
+    GIVEN_CYCLE(0, 1), GIVEN_CYCLE(1, 0),       \
     ON(0, 1, SUCCEEDS, REVOKE(B)), ON(1, 1, SUCCEEDS, REVOKE(A))
 
 const struct test_case named_cases[] = {
