@@ -1,0 +1,20 @@
+# Checks of the cross-core protocol that take too long for every test run.
+#
+#   make soak     a hundred million random operations, then the longest exhaustive cases
+#   make mutants  break the protocol in each known way, and see the simulator object
+
+SOAK_OPERATIONS ?= 100000000
+SOAK_SEED ?= 1000000000
+
+.PHONY: soak mutants simulator
+
+simulator: configured
+	@$(NINJA) build/host/sim-fast
+
+soak: simulator
+	@build/host/sim-fast random --seed $(SOAK_SEED) --operations $(SOAK_OPERATIONS)
+	@build/host/sim-fast explore crossed-cascades/with-returning-copy
+	@build/host/sim-fast explore every-triple
+
+mutants: simulator
+	@$(VENV_PYTHON) -I tests/sim/mutants.py
