@@ -8,10 +8,12 @@
 struct dcb;
 
 struct sched {
-    struct dcb *current; /* NULL when idle, or when the running dispatcher has just stopped */
-    bool attention;      /* do not just return to `current`: the entry code reads this */
-    bool turn_over;      /* `current` goes to the back of `ready` */
-    struct dcb *monitor; /* on no list: it runs whenever it can */
+    struct dcb *current;     /* NULL when idle, or when the running dispatcher has just stopped */
+    bool attention;          /* do not just return to `current`: the entry code reads this */
+    bool turn_over;          /* `current` goes to the back of `ready` */
+    struct dcb *monitor;     /* on no list: it runs whenever it can */
+    struct dcb *interrupted; /* by the monitor, in the middle of its turn */
+    uint32_t turns;          /* that have ended by the clock */
     struct link ready;
     struct link sleepers; /* by wake-up time */
     uint64_t slice_end;   /* 0 while the core takes no ticks */

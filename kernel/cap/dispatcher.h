@@ -28,6 +28,7 @@ struct dcb {
     uint8_t state;
     bool blocked;
     bool calling_monitor;
+    uint32_t call_turn;      /* the scheduler's `turns` when it called */
     const char *system_name; /* only of a domain that boot code built */
     struct link ready_link, sleep_link, call_link;
     uint64_t wakeup;

@@ -58,6 +58,8 @@ void sched_remove(struct core *core, struct dcb *dcb)
     list_remove(&dcb->ready_link);
     list_remove(&dcb->sleep_link);
     dcb->blocked = false;
+    if (dcb == core->sched.interrupted)
+        core->sched.interrupted = NULL;
     if (dcb == core->sched.current) {
         core->sched.current = NULL;
         core->sched.attention = true;
@@ -81,11 +83,10 @@ static void end_slice(struct core *core)
     struct sched *sched = &core->sched;
     struct dcb *turn = sched->current;
     sched->slice_end = 0;
-    if (turn && turn == sched->monitor) {
-        /* The turn is that of the dispatcher which the monitor interrupted. */
-        turn = list_is_empty(&sched->ready)
-                   ? NULL
-                   : CONTAINER_OF(sched->ready.next, struct dcb, ready_link);
+    sched->turns++;
+    if (turn == sched->monitor) {
+        turn = sched->interrupted;
+        sched->interrupted = NULL;
         if (turn)
             sched_defer(core, turn);
     }
@@ -132,6 +133,8 @@ struct dcb *sched_pick(struct core *core)
             return sched->current = NULL;
         next = CONTAINER_OF(sched->ready.next, struct dcb, ready_link);
         list_remove(&next->ready_link);
+    } else if (last != next) {
+        sched->interrupted = last;
     }
     if (unlikely(sched->slice_end == 0)) {
         sched->slice_end = platform_now(core) + core->config.slice_ticks;

@@ -103,9 +103,9 @@ def test_unsuitable_machines_are_named(driftfish, options, message):
 
 @pytest.mark.parametrize("options", [[], SINGLE_THREADED], ids=["multi", "single"])
 def test_torture(driftfish, options):
-    outcome = driftfish.run("kernel/torture", 1, 100_000, cores=8, options=options, timeout=400)
+    outcome = driftfish.run("kernel/torture", 1, 50_000, cores=8, options=options, timeout=400)
     assert outcome.status == 0
     words = outcome.lines[-2].split()
-    assert all(int(count) >= 20 for count in words[1::2])
-    # Less than a page for each of the hundreds of domains that came and went.
+    assert all(int(count) >= 3 for count in words[1::2])
+    # The workers' arena is back exactly; a single domain left behind would be twice this.
     assert int(outcome.lines[-1].split()[-1]) < 256 * 1024

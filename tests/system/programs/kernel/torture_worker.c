@@ -245,5 +245,7 @@ void worker_main(unsigned index, uint64_t seed)
     while (__atomic_add_fetch(&board->steps, 1, __ATOMIC_RELAXED) < board->steps_wanted) {
         receive();
         step();
+        /* An emulator with one thread moves on to another core only here. */
+        __builtin_ia32_pause();
     }
 }

@@ -1,0 +1,158 @@
+/* ACPI tables as firmware writes them, well and badly. None of them is aligned. */
+#include "machine.h"
+
+enum { RSDP = 0xf0010, RSDT = 0x100001, XSDT = 0x100201, FADT = 0x100401, SLIT = 0x100601 };
+enum { SRAT = 0x100801, OTHER_MADT = 0x100c01, MADT = 0x101001, HEADER = 36, TIMER_PORT = 0x608 };
+
+static void finish_table(genpaddr_t table, const char *signature, genpaddr_t end)
+{
+    memcpy(memory + table, signature, 4);
+    poke(table + 4, end - table, 4);
+}
+
+static void set_checksum(genpaddr_t base, size_t bytes, size_t field)
+{
+    uint8_t sum = 0;
+    for (size_t i = 0; i < bytes; i++)
+        sum += i == field ? 0 : memory[base + i];
+    memory[base + field] = -sum;
+}
+
+static void write_rsdp(genpaddr_t at, unsigned revision)
+{
+    memcpy(memory + at, "RSD PTR ", 8);
+    poke(poke(poke(poke(at + 15, revision, 1), RSDT, 4), 36, 4), XSDT, 8);
+    set_checksum(at, 20, 8);
+    set_checksum(at, 36, 32);
+}
+
+static void write_root(genpaddr_t root, const char *signature, size_t width, genpaddr_t madt)
+{
+    const genpaddr_t tables[] = {FADT, 5 * GIB / 2, SRAT, SLIT, madt};
+    genpaddr_t at = root + HEADER;
+    for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
+        at = poke(at, tables[i], width);
+    finish_table(root, signature, at);
+}
+
+static genpaddr_t add_apic(genpaddr_t at, uint8_t id, bool enabled)
+{
+    return poke(poke(poke(at, 8 << 8, 3), id, 1), enabled, 4);
+}
+
+static void write_firmware(genpaddr_t rsdp, unsigned cores)
+{
+    write_rsdp(rsdp, 0);
+    write_root(RSDT, "RSDT", 4, MADT);
+    finish_table(FADT, "FACP", poke(FADT + 76, TIMER_PORT, 4));
+    genpaddr_t at = poke(MADT + HEADER, 0xfee00000, 8);
+    for (unsigned i = 0; i < cores; i++)
+        at = add_apic(at, (uint8_t)i, true);
+    finish_table(MADT, "APIC", at);
+}
+
+TEST(cores_have_sparse_and_x2apic_ids)
+{
+    write_firmware(RSDP, 0);
+    genpaddr_t at = add_apic(add_apic(add_apic(MADT + HEADER + 8, 0, true), 1, false), 2, true);
+    at = poke(at, 0x037f, 3);
+    at = poke(poke(poke(at, 16 << 8 | 9, 4), 6, 4), 1, 8);
+    /* An entry of no length ends the table. */
+    finish_table(MADT, "APIC", add_apic(poke(at, 0, 2), 8, true));
+    acpi_read(&record, 2);
+    assert_null(record.error);
+    assert_int_equal(record.core_count, 3);
+    assert_int_equal(record.cores[0].apic_id, 2);
+    assert_int_equal(record.cores[1].apic_id, 0);
+    assert_int_equal(record.cores[2].apic_id, 6);
+    assert_int_equal(record.local_apic, 0xfee00000);
+    assert_int_equal(record.pm_timer_port, TIMER_PORT);
+    assert_int_equal(record.node_count, 1);
+}
+
+TEST(xsdt_is_preferred)
+{
+    write_firmware(RSDP, 4);
+    record.acpi_rsdp = 0x180008;
+    write_rsdp(record.acpi_rsdp, 2);
+    write_root(XSDT, "XSDT", 8, OTHER_MADT);
+    finish_table(OTHER_MADT, "APIC", add_apic(OTHER_MADT + HEADER + 8, 9, true));
+    acpi_read(&record, 0);
+    assert_int_equal(record.core_count, 2);
+    assert_int_equal(record.cores[1].apic_id, 9);
+}
+
+TEST(rsdp_is_found_in_the_ebda)
+{
+    poke(0x40e, 0x9fc0, 2);
+    write_firmware(0x9fc40, 2);
+    memcpy(memory + 0x9fc00, "RSD PTR ", 8);
+    acpi_read(&record, 0);
+    assert_int_equal(record.acpi_rsdp, 0x9fc40);
+    assert_int_equal(record.core_count, 2);
+}
+
+TEST(surplus_cores_are_counted)
+{
+    write_firmware(RSDP, 256);
+    acpi_read(&record, 0);
+    assert_int_equal(record.core_count, MAX_CPUS);
+    assert_int_equal(record.cores_ignored, 2);
+}
+
+static void write_nodes(void)
+{
+    genpaddr_t at = SRAT + HEADER + 12;
+    for (unsigned core = 0; core < 2; core++, at += 16)
+        poke(poke(poke(poke(at, 16 << 8, 2), 3 - 2 * core, 1), core, 1), 1, 4);
+    poke(poke(at, 40 << 8 | 1, 2), 3, 4);
+    poke(poke(at + 8, 4 * GIB, 8), GIB, 8);
+    finish_table(SRAT, "SRAT", poke(at + 28, 1, 4) + 8);
+    at = poke(SLIT + HEADER, 4, 8);
+    for (unsigned i = 0; i < 16; i++)
+        at = poke(at, 100 + i, 1);
+    finish_table(SLIT, "SLIT", at);
+}
+
+TEST(nodes_are_ranked_domains)
+{
+    write_firmware(RSDP, 2);
+    write_nodes();
+    acpi_read(&record, 0);
+    assert_int_equal(record.node_count, 2);
+    assert_int_equal(record.cores[0].node, 1);
+    assert_int_equal(record.cores[1].node, 0);
+    assert_int_equal(record.node_range_count, 1);
+    assert_int_equal(record.node_ranges[0].range.end, 5 * GIB);
+    assert_int_equal(record.node_ranges[0].node, 1);
+    assert_int_equal(record.node_distance[0][1], 100 + 1 * 4 + 3);
+}
+
+TEST(missing_tables_are_named)
+{
+    acpi_read(&record, 0);
+    assert_non_null(strstr(record.error, "processors"));
+    record.error = NULL;
+    write_firmware(RSDP, 1);
+    memory[FADT] = 0;
+    acpi_read(&record, 0);
+    assert_non_null(strstr(record.error, "PM timer"));
+}
+
+/* The sanitizers watch the accesses. */
+TEST(damaged_tables_are_survived)
+{
+    static const genpaddr_t tables[] = {RSDT, FADT, SLIT, SRAT, MADT};
+    for (unsigned round = 0; round < 2000; round++) {
+        memset(memory + RSDT, 0, MADT + 256 - RSDT);
+        write_firmware(RSDP, 4);
+        write_nodes();
+        for (unsigned i = 0; i < 6; i++)
+            memory[tables[next_random(ARRAY_LENGTH(tables))] + next_random(128)] = next_random(256);
+        record = (struct boot_record){.acpi_rsdp = RSDP};
+        acpi_read(&record, 0);
+        for (unsigned core = 0; core < record.core_count; core++)
+            assert_true(record.cores[core].node < record.node_count);
+        assert_true(record.error || record.core_count >= 1);
+    }
+}

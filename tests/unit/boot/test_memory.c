@@ -1,0 +1,129 @@
+/* From the loader's memory map to the homes. */
+#include "machine.h"
+
+#include "start/homes.h"
+
+#define UNITS 96
+#define INFORMATION 0x10000
+#define MAP 0x20000
+
+TEST(range_sets_match_a_bitmap)
+{
+    bool expected[UNITS] = {false};
+    for (unsigned round = 0; round < 5000; round++) {
+        uint64_t base = next_random(UNITS - 12), end = base + next_random(12);
+        bool adding = next_random(2);
+        (adding ? range_set_add : range_set_remove)(&record.ram, base, end);
+        for (uint64_t unit = base; unit < end; unit++)
+            expected[unit] = adding;
+
+        bool found[UNITS] = {false};
+        for (unsigned i = 0; i < record.ram.count; i++) {
+            struct address_range range = record.ram.ranges[i];
+            assert_true(range.base < range.end &&
+                        (i == 0 || record.ram.ranges[i - 1].end < range.base));
+            memset(found + range.base, true, range.end - range.base);
+        }
+        assert_memory_equal(found, expected, sizeof found);
+    }
+}
+
+TEST(full_range_sets_only_lose)
+{
+    range_set_add(&record.ram, 0, GIB);
+    for (uint64_t hole = 1; hole <= 2 * RANGE_SET_MAX; hole++)
+        range_set_remove(&record.ram, hole * 10, hole * 10 + 1);
+    assert_int_equal(record.ram.count, RANGE_SET_MAX);
+    assert_int_equal(record.ram.ranges[RANGE_SET_MAX - 1].end, GIB);
+    for (unsigned i = 0; i + 1 < record.ram.count; i++)
+        assert_int_equal(record.ram.ranges[i].base / 10, (record.ram.ranges[i].end - 1) / 10);
+}
+
+/* Unsorted, unaligned, overlapping, and partly beyond any processor's reach. */
+static const struct {
+    uint64_t base, length, type;
+} map[] = {
+    {8 * MIB + 10, 20, 2}, {4 * GIB, GIB + 100, 1}, {MIB + 1, 63 * MIB, 1},
+    {0, 0x9fc00, 1},       {32 * MIB, 64 * MIB, 1}, {1UL << 60, UINT64_MAX, 1},
+};
+
+static void check_map(void)
+{
+    const struct address_range expected[] = {
+        {0, 0x9f000}, {MIB + 4096, 8 * MIB}, {8 * MIB + 4096, 96 * MIB}, {4 * GIB, 5 * GIB}};
+    assert_null(record.error);
+    assert_int_equal(record.ram.count, ARRAY_LENGTH(expected));
+    assert_memory_equal(record.ram.ranges, expected, sizeof expected);
+    assert_int_equal(record.archive.base, 2 * MIB);
+    assert_int_equal(record.archive.end, 3 * MIB);
+    assert_int_equal(record.options, BOOT_OPTION_BROADCAST);
+}
+
+static genpaddr_t add_entry(genpaddr_t at, size_t index)
+{
+    return poke(poke(poke(at, map[index].base, 8), map[index].length, 8), map[index].type, 4);
+}
+
+static void read_version1(void)
+{
+    genpaddr_t at = MAP;
+    for (size_t i = 0; i < ARRAY_LENGTH(map); i++)
+        at = add_entry(poke(at, 20 + i, 4), i) + i;
+    poke(INFORMATION, 0x4c, 4);
+    poke(poke(poke(INFORMATION + 16, 0x30000, 4), 1, 4), 0x40000, 4);
+    poke(poke(INFORMATION + 44, at - MAP, 4), MAP, 4);
+    memcpy(memory + 0x30000, "cpu  revoke=broadcast", 22);
+    poke(poke(0x40000, 2 * MIB, 4), 3 * MIB, 4);
+    multiboot_read(&record, MULTIBOOT1_LOADER_MAGIC, INFORMATION);
+}
+
+TEST(memory_maps_round_inwards)
+{
+    read_version1();
+    check_map();
+}
+
+TEST(both_multiboots_agree)
+{
+    genpaddr_t at = poke(poke(INFORMATION + 8, 1, 4), 8 + 17, 4);
+    memcpy(memory + at, "revoke=broadcast", 17);
+    at = poke(poke(poke(poke(at + 24, 3, 4), 17, 4), 2 * MIB, 4), 3 * MIB, 4) + 8;
+    genpaddr_t xsdp = poke(poke(at, 15, 4), 44, 4);
+    at = poke(poke(xsdp + 40, 14, 4), 28, 4) + 24;
+    /* The entries are longer than today's. */
+    at = poke(poke(poke(at, 6, 4), 16 + 40 * ARRAY_LENGTH(map), 4), 40, 8);
+    for (size_t i = 0; i < ARRAY_LENGTH(map); i++, at += 40)
+        add_entry(at, i);
+    poke(INFORMATION, poke(at, 8UL << 32, 8) - INFORMATION, 4);
+    multiboot_read(&record, MULTIBOOT2_LOADER_MAGIC, INFORMATION);
+    check_map();
+    assert_int_equal(record.acpi_rsdp, xsdp);
+}
+
+TEST(homes_divide_all_memory)
+{
+    static struct boot_info info = {.core_count = 4, .cores = {[2].node = 1, [3].node = 1}};
+    read_version1();
+    record.node_range_count = 1;
+    record.node_ranges[0].range = (struct address_range){4 * GIB + GIB / 2, 5 * GIB};
+    record.node_ranges[0].node = 1;
+    struct range_set free = record.ram;
+    assert_true(homes_assign(&info, &record, &free, MIB));
+
+    genpaddr_t end = 0;
+    unsigned slices = 0;
+    for (const struct boot_home *home = info.homes; home < info.homes + info.home_count; home++) {
+        assert_int_equal(home->base, end);
+        end += home->bytes;
+        if (home->is_slice)
+            assert_true(home->core == slices++ && home->bytes == 16 * MIB && end <= 96 * MIB);
+        else
+            assert_int_equal(home->core, home->base == 4 * GIB + GIB / 2 ? 2 : 0);
+    }
+    assert_int_equal(slices, 4);
+    assert_int_equal(info.ram_bytes, 0x9f000 + 95 * MIB - 2 * 4096 + GIB);
+
+    info.home_count = 0;
+    free = record.ram;
+    assert_false(homes_assign(&info, &record, &free, 300 * MIB));
+}
