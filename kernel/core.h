@@ -80,6 +80,8 @@ struct core {
     struct dropped dropped;
 
     uint32_t last_serial;
+    uint32_t last_endpoint_grant;
+    uint64_t frame_grants_made;
     uint64_t ids_made;
     uint64_t irq_endpoints[SYNTHETIC_IRQS]; /* names, or 0 */
 };

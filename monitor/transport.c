@@ -5,7 +5,7 @@
 #include "self.h"
 #include <barrelfish_kpi/invoke_stubs.h>
 
-#define RING_CELLS (MONITOR_RING_BYTES / sizeof(struct envelope))
+#define RING_CELLS (MONITOR_RING_BYTES / sizeof(struct message))
 #define POLLS 16
 
 enum { CELL_EMPTY, CELL_FULL, CELL_FULL_AND_AWAITED };
@@ -23,7 +23,7 @@ struct peer {
 
 static struct peer peers[MAX_CPUS];
 static struct doorbell *doorbells;
-static struct envelope *rings;
+static struct message *rings;
 static struct envelope *free_envelopes, *unused_envelopes;
 static unsigned own_core, core_count, doorbell_words;
 
@@ -37,7 +37,7 @@ void transport_init(const struct boot_info *info, unsigned core, struct envelope
     unused_envelopes = outbox;
 }
 
-static struct envelope *cell_of(unsigned sender, unsigned receiver, unsigned number)
+static struct message *cell_of(unsigned sender, unsigned receiver, unsigned number)
 {
     return &rings[(receiver * core_count + sender) * RING_CELLS + number % RING_CELLS];
 }
@@ -55,15 +55,18 @@ static void ring_doorbell(unsigned core)
 /* False if the ring is full; the receiver then rings back when it frees the cell. */
 static bool publish(unsigned core, const struct message *message)
 {
-    struct envelope *cell = cell_of(own_core, core, peers[core].sent);
-    uint64_t seen = __atomic_load_n(&cell->control, __ATOMIC_ACQUIRE);
+    struct message *cell = cell_of(own_core, core, peers[core].sent);
+    uint8_t seen = __atomic_load_n(&cell->control, __ATOMIC_ACQUIRE);
     if (seen == CELL_FULL) {
         __atomic_compare_exchange_n(&cell->control, &seen, CELL_FULL_AND_AWAITED, false,
                                     __ATOMIC_ACQUIRE, __ATOMIC_ACQUIRE);
     }
     if (seen != CELL_EMPTY)
         return false;
-    cell->message = *message;
+    /* The control byte must not change before the rest is there. */
+    struct message contents = *message;
+    contents.control = CELL_EMPTY;
+    *cell = contents;
     __atomic_store_n(&cell->control, CELL_FULL, __ATOMIC_RELEASE);
     peers[core].sent++;
     return true;
@@ -103,10 +106,10 @@ static void visit(struct capops *capops, unsigned core)
 
     /* Whatever comes after a ring's worth has rung again, so other peers get their turn. */
     for (unsigned i = 0; i < RING_CELLS; i++) {
-        struct envelope *cell = cell_of(core, own_core, peer->received);
+        struct message *cell = cell_of(core, own_core, peer->received);
         if (__atomic_load_n(&cell->control, __ATOMIC_ACQUIRE) == CELL_EMPTY)
             break;
-        struct message message = cell->message;
+        struct message message = *cell;
         must_ring |= __atomic_exchange_n(&cell->control, CELL_EMPTY, __ATOMIC_ACQ_REL) != CELL_FULL;
         peer->received++;
         capops_receive(capops, core, &message);

@@ -7,13 +7,10 @@
 
 #include "capops/capops.h"
 
-/* A message in a ring or in the outbox. */
+/* A message in the outbox. */
 struct envelope {
     struct message message;
-    union {
-        uint64_t control;
-        struct envelope *next;
-    };
+    struct envelope *next;
 };
 
 /* `outbox` has capops_outbox_capacity() entries. */

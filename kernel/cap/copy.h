@@ -12,7 +12,7 @@ static inline bool cap_is_exclusive(const struct slot *slot)
 static inline bool cap_is_copyable(const struct slot *slot)
 {
     return !slot_is_one_of(slot, OBJTYPES_MAPPING) && !(slot->state & SLOT_ROOT) &&
-           !cap_is_exclusive(slot);
+           !cap_is_exclusive(slot) && !slot_is_reply(slot);
 }
 
 /* Whether a message may carry the slot. */
@@ -36,17 +36,39 @@ static inline void cap_survive_revoke(struct slot *survivor)
         survivor->rights |= CAPRIGHTS_WRITE;
 }
 
-/* Copy a copyable slot into an empty one, which gets exactly `rights`. Constant time. */
-ALWAYS_INLINE void cap_copy_into(struct core *core, struct slot *dest, struct slot *source,
-                                 CapRights rights)
+/* Fill an empty slot like `source`, but link it to nothing. */
+ALWAYS_INLINE void cap_fill_like(struct slot *dest, const struct slot *source, CapRights rights)
 {
     slot_fill(dest, source->type, rights, source->base, source->end);
     dest->state = source->state & SLOT_FOREIGN;
     if (source->type == ObjType_EndPointLMP) {
         dest->endpoint = source->endpoint;
-        dest->endpoint.partner = 0;
+        if (!source->endpoint.is_wrapper)
+            dest->endpoint.partner = 0;
+    } else if (slot_is_one_of(source, WRAPPABLE_FRAMES)) {
+        dest->frame.grant = source->frame.grant;
     }
+}
+
+/* Copy a copyable slot into an empty one, which gets exactly `rights`. Constant time. */
+ALWAYS_INLINE void cap_copy_into(struct core *core, struct slot *dest, struct slot *source,
+                                 CapRights rights)
+{
+    cap_fill_like(dest, source, rights);
     mdb_insert_copy(&core->mdb, source, dest);
+}
+
+/* Put a new wrapper of a local frame or endpoint into an empty slot, with those of the source's
+ * rights that are in `rights`, and the right to revoke itself. It can be in nobody's way that its
+ * source is not in, so no other core is asked.
+ * SYS_ERR_CAP_NOT_WRAPPABLE, SYS_ERR_OUT_OF_IDENTIFIERS */
+errval_t cap_wrap_into(struct core *core, struct slot *dest, const struct slot *source,
+                       CapRights rights);
+
+/* The core of an endpoint's dispatcher. */
+static inline uint16_t endpoint_core_of(const struct core *core, const struct slot *endpoint)
+{
+    return endpoint->state & SLOT_FOREIGN ? (uint16_t)endpoint->endpoint.core : core->config.id;
 }
 
 /* Put a private capability that overlaps no other into an empty slot. */

@@ -51,7 +51,7 @@ errval_t dispatcher_configure(struct core *core, struct dcb *dcb, struct slot *c
     if (supervisor && supervisor->type != ObjType_EndPointLMP)
         return SYS_ERR_LRPC_NOT_ENDPOINT;
     /* Its stop will signal there, so only the endpoint's maker may name it. */
-    if (supervisor && dcb_of(supervisor) != core->sched.current)
+    if (supervisor && (dcb_of(supervisor) != core->sched.current || slot_is_reply(supervisor)))
         return SYS_ERR_CAP_RIGHTS;
 
     hold(core, dcb, DCB_CSPACE, cspace);

@@ -76,7 +76,7 @@ static errval_t deliver(struct core *core, const struct monitor_request *request
     if (endpoint == NULL)
         return SYS_ERR_LMP_NO_TARGET;
     struct slot *dest;
-    errval_t err = lmp_accept(core, endpoint, request->word, &dest);
+    errval_t err = lmp_accept(core, endpoint, request->target_badge, request->word, &dest);
     if (err != SYS_ERR_OK)
         return err;
 
@@ -86,12 +86,16 @@ static errval_t deliver(struct core *core, const struct monitor_request *request
         slot_fill(dest, key->type, key->rights, key->base, key->end);
         if (type_is_pinned(key->type))
             dest->state = SLOT_FOREIGN;
-        if (key->type == ObjType_EndPointLMP) {
-            dest->endpoint.serial = key->serial;
+        if (key->type == ObjType_EndPointLMP)
             dest->endpoint.core = key->core;
-        }
+        slot_set_variant(dest, key);
         mdb_insert(&core->mdb, dest);
         copy = dest;
+    }
+    /* These belong to the slot that was sent, not to the copy that was found here. */
+    if (key->type == ObjType_EndPointLMP) {
+        dest->endpoint.badge = key->badge;
+        dest->endpoint.is_reply = false;
     }
     work_share(core, request->is_private ? mdb_find_parent(&core->mdb, key) : copy, NULL);
     sched_prefer(core, dcb_of(endpoint));

@@ -83,8 +83,8 @@ static errval_t take_revoke(struct core *core, struct ticket *ticket, const uint
 }
 
 /* Name an endpoint that capabilities may be sent to. */
-static errval_t name_endpoint(struct dcb *caller, uint64_t address, unsigned options,
-                              struct monitor_request *request)
+static errval_t name_endpoint(const struct core *core, struct dcb *caller, uint64_t address,
+                              unsigned options, struct monitor_request *request)
 {
     struct slot *endpoint;
     errval_t err = cspace_resolve(caller, address, TYPE_BIT(ObjType_EndPointLMP),
@@ -93,7 +93,8 @@ static errval_t name_endpoint(struct dcb *caller, uint64_t address, unsigned opt
     if (err != SYS_ERR_OK)
         return err;
     request->name = endpoint_name(endpoint->base, endpoint->endpoint.serial);
-    request->target_core = endpoint->endpoint.core;
+    request->target_core = endpoint_core_of(core, endpoint);
+    request->target_badge = endpoint->endpoint.badge;
     return SYS_ERR_OK;
 }
 
@@ -101,7 +102,8 @@ static errval_t name_receiver(const struct core *core, struct dcb *caller,
                               const uint64_t *arguments, struct monitor_request *request)
 {
     if (arguments[SEND_ENDPOINT] != CAPREF_NULL)
-        return name_endpoint(caller, arguments[SEND_ENDPOINT], INVOKE_OPTION_FOREIGN, request);
+        return name_endpoint(core, caller, arguments[SEND_ENDPOINT], INVOKE_OPTION_FOREIGN,
+                             request);
     request->to_iref = true;
     request->name = (iref_t)arguments[SEND_IREF];
     request->target_core = iref_get_core((iref_t)request->name);
@@ -135,6 +137,10 @@ static errval_t take_send(struct core *core, struct dcb *caller, const uint64_t 
     request->word = arguments[SEND_WORD];
     request->subject = slot_key(slot);
     request->subject.rights = cap_rights_to_pass(slot, gives_away);
+    if (slot->type == ObjType_EndPointLMP) {
+        request->subject.badge = slot->endpoint.badge;
+        request->subject.core = endpoint_core_of(core, slot);
+    }
     if (arguments[SEND_FLAGS] & LMP_FLAG_LEND)
         request->subject.rights &= ~CAPRIGHTS_REVOKE;
     request->is_private = gives_away && can_move_privately(slot, &request->subject);
@@ -156,7 +162,7 @@ static errval_t take_call(struct core *core, struct ticket *ticket, struct monit
         request->kind = REQUEST_EXPORT;
         request->word = arguments[1];
         /* The monitor bounds each client's irefs, so the client must be the endpoint's maker. */
-        errval_t err = name_endpoint(ticket->caller, arguments[0], 0, request);
+        errval_t err = name_endpoint(core, ticket->caller, arguments[0], 0, request);
         if (err == SYS_ERR_OK &&
             endpoint_name_dispatcher(request->name) != virt_to_phys(ticket->caller))
             return SYS_ERR_CAP_RIGHTS;

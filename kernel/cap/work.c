@@ -33,7 +33,9 @@ static void sweep_step(struct core *core)
         }
         if (survivor->copies.next || vm_delete_one_mapping(core, survivor, RING_SOURCE))
             return;
-        next = type_is_parent(survivor->type) ? mdb_next(survivor) : NULL;
+        bool can_have_children =
+            type_is_parent(survivor->type) || survivor->type == ObjType_EndPointLMP;
+        next = can_have_children ? mdb_next(survivor) : NULL;
     } else {
         next = mdb_find_from(&core->mdb, &work->subject);
     }

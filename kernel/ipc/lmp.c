@@ -33,8 +33,10 @@ static struct cap_key key_of_name(uint64_t name)
 struct slot *lmp_find_endpoint(const struct core *core, uint64_t name)
 {
     const struct cap_key key = key_of_name(name);
-    struct slot *endpoint = mdb_find(&core->mdb, &key);
-    return endpoint && !(endpoint->state & SLOT_FOREIGN) ? endpoint : NULL;
+    struct slot *found = mdb_find_from(&core->mdb, &key);
+    bool is_match = found && found->base == key.base && found->type == ObjType_EndPointLMP &&
+                    found->endpoint.serial == key.serial;
+    return is_match && !(found->state & SLOT_FOREIGN) ? found : NULL;
 }
 
 void lmp_create_endpoint(struct core *core, struct slot *dest, struct dcb *dcb, uint32_t location,
@@ -43,13 +45,12 @@ void lmp_create_endpoint(struct core *core, struct slot *dest, struct dcb *dcb, 
     /* Serials are per core, so an old name does not fit a new dispatcher in the same memory. */
     genpaddr_t base = virt_to_phys(dcb);
     do
-        core->last_serial++;
+        core->last_serial = (core->last_serial + 1) & MASK(ENDPOINT_SERIAL_BITS);
     while (lmp_find_endpoint(core, endpoint_name(base, core->last_serial)));
 
     slot_fill(dest, ObjType_EndPointLMP, CAPRIGHTS_ALLRIGHTS, base, base + OBJSIZE_DISPATCHER);
     dest->endpoint.serial = core->last_serial;
     dest->endpoint.location = location;
-    dest->endpoint.core = core->config.id;
     dest->endpoint.cell_bits = (uint8_t)__builtin_ffs((int)cells);
     mdb_insert(&core->mdb, dest);
 }
@@ -124,14 +125,15 @@ static errval_t claim_slot(const struct slot *endpoint, const struct draft *draf
 }
 
 ALWAYS_INLINE void publish(struct core *core, const struct slot *endpoint,
-                           const struct draft *draft, uint64_t length)
+                           const struct draft *draft, uint32_t badge, uint64_t length)
 {
-    draft->cell->length = length;
+    draft->cell->length = (uint32_t)length;
+    draft->cell->badge = badge;
     draft->buffer->delivered = draft->number + 1;
     signal_buffer(core, endpoint, draft->buffer, LMP_SIGNAL_MESSAGE);
 }
 
-errval_t lmp_accept(struct core *core, const struct slot *endpoint, uint64_t word,
+errval_t lmp_accept(struct core *core, const struct slot *endpoint, uint32_t badge, uint64_t word,
                     struct slot **dest)
 {
     struct draft draft;
@@ -141,7 +143,7 @@ errval_t lmp_accept(struct core *core, const struct slot *endpoint, uint64_t wor
     if (err != SYS_ERR_OK)
         return err;
     draft.cell->words[0] = word;
-    publish(core, endpoint, &draft, 1);
+    publish(core, endpoint, &draft, badge, 1);
     return SYS_ERR_OK;
 }
 
@@ -165,7 +167,7 @@ errval_t lmp_send(struct core *core, const struct slot *endpoint, struct slot *p
         return err;
     }
 
-    publish(core, endpoint, &draft, length);
+    publish(core, endpoint, &draft, endpoint->endpoint.badge, length);
     if (flags & LMP_FLAG_SYNC)
         sched_switch_to(core, receiver);
     if (payload) {
@@ -190,7 +192,7 @@ void lmp_watch(struct core *core, struct slot *watched, struct slot *watcher)
 
 void lmp_end_watch(struct core *core, struct slot *slot, bool is_being_emptied)
 {
-    if (!slot->endpoint.partner)
+    if (!slot->endpoint.partner || slot->endpoint.is_wrapper)
         return;
     struct slot *partner = slot_at(slot->endpoint.partner);
     slot->endpoint.partner = partner->endpoint.partner = 0;

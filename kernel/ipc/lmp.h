@@ -13,7 +13,7 @@ errval_t lmp_check_buffer(const struct dcb *dcb, uint64_t location, uint64_t cel
 void lmp_create_endpoint(struct core *core, struct slot *dest, struct dcb *dcb, uint32_t location,
                          uint32_t cells);
 
-/* The local endpoint with this name, or NULL. */
+/* The local endpoint with this name, or failing that a wrapper of it, or NULL. */
 struct slot *lmp_find_endpoint(const struct core *core, uint64_t name);
 
 /* Send the running dispatcher's message to a local endpoint. `payload` is a copyable slot or NULL;
@@ -23,7 +23,7 @@ errval_t lmp_send(struct core *core, const struct slot *endpoint, struct slot *p
 
 /* Deliver a message of one word, and return the empty slot that the caller must now fill.
  * SYS_ERR_LMP_NO_TARGET, _LMP_BUF_OVERFLOW or _LMP_CAPTRANSFER_DST_SLOT change nothing. */
-errval_t lmp_accept(struct core *core, const struct slot *endpoint, uint64_t word,
+errval_t lmp_accept(struct core *core, const struct slot *endpoint, uint32_t badge, uint64_t word,
                     struct slot **dest);
 
 /* Raise signals at a local endpoint. False if its dispatcher cannot take them. */
@@ -33,7 +33,8 @@ bool lmp_signal(struct core *core, const struct slot *endpoint, uint32_t signals
  * that is no longer live is ignored. */
 void lmp_signal_name(struct core *core, uint64_t name);
 
-/* Pair two endpoint slots, so that emptying `watched` signals at `watcher`, which is local. */
+/* Pair two endpoint slots, so that emptying `watched` signals at `watcher`, which is local.
+ * Neither is a wrapper. */
 void lmp_watch(struct core *core, struct slot *watched, struct slot *watcher);
 
 /* Undo an endpoint slot's pairing, if it has one. */

@@ -33,16 +33,17 @@ static bool first_copy_is_sound(const struct slot *node, const struct cap_key *k
            copy->copies.prev == slot_ref_of(node);
 }
 
-/* Whatever overlaps a node from before is an ancestor, and is shared if the node is. */
+/* Whatever overlaps a node from before is an ancestor or a wrapper of one, and an ancestor is
+ * shared if the node is. */
 static bool lineage_is_sound(const struct mdb *mdb, const struct slot *node,
                              const struct cap_key *key)
 {
     const struct slot *parent = mdb_find_parent(mdb, key);
     if (parent == NULL)
         return true;
-    const struct cap_key parent_key = slot_key(parent);
-    return type_is_parent(parent->type) && cap_key_covers(&parent_key, key) &&
-           (parent->state & SLOT_SHARED || !(node->state & SLOT_SHARED));
+    const struct cap_key parent_key = cap_key_unwrapped(slot_key(parent));
+    return (type_is_parent(parent->type) || key->grant != 0) && cap_key_covers(&parent_key, key) &&
+           (parent->state & SLOT_SHARED || !(node->state & SLOT_SHARED) || slot_is_wrapper(parent));
 }
 
 bool mdb_node_is_sound(const struct mdb *mdb, const struct slot *node)

@@ -1,9 +1,9 @@
 /* The mapping database: every capability on a core, except Mappings and roots.
  *
- * An AA tree ordered by base, then larger first, then type, then serial, so that a capability
- * comes after its ancestors and right before its descendants. Each node knows its subtree's
- * largest end. Copies form a ring around one node. Nothing here recurses; unless it says
- * otherwise, a function takes logarithmic time. */
+ * An AA tree ordered by base, then larger first, then type, serial and grant, so that a capability
+ * comes after its ancestors and right before its descendants, of which its wrappers are the first.
+ * Each node knows its subtree's largest end. Copies form a ring around one node. Nothing here
+ * recurses; unless it says otherwise, a function takes logarithmic time. */
 #ifndef KERNEL_MDB_MDB_H
 #define KERNEL_MDB_MDB_H
 
@@ -23,8 +23,9 @@ ALWAYS_INLINE int mdb_compare(const struct cap_key *key, const struct slot *slot
         return key->end > slot->end ? -1 : 1;
     if (key->type != slot->type)
         return key->type < slot->type ? -1 : 1;
-    uint32_t serial = slot_serial(slot);
-    return (key->serial > serial) - (key->serial < serial);
+    uint64_t left = (uint64_t)key->serial << 32 | key->grant;
+    uint64_t right = slot_variant(slot);
+    return (left > right) - (left < right);
 }
 
 /* Add a filled slot that is a copy of nothing in the database. */
@@ -68,7 +69,9 @@ struct slot *mdb_find_before(const struct mdb *mdb, const struct cap_key *key, g
 /* The last node that overlaps [base, end), or NULL. */
 struct slot *mdb_find_overlap(const struct mdb *mdb, genpaddr_t base, genpaddr_t end);
 
-/* The nearest ancestor of a capability, which need not be in the database itself, or NULL. */
+/* The nearest ancestor of a capability, which need not be in the database itself, or NULL. Where
+ * this core has only wrappers of an ancestor, one of them stands in for it, although it is nobody's
+ * ancestor: passing over such wrappers could take any number of searches. */
 struct slot *mdb_find_parent(const struct mdb *mdb, const struct cap_key *key);
 
 /* The node after `node`, or NULL. Constant time on average. */

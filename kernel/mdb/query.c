@@ -80,11 +80,24 @@ struct slot *mdb_find_overlap(const struct mdb *mdb, genpaddr_t base, genpaddr_t
     return find_before(mdb, &first_at_end, base);
 }
 
+static struct slot *find_unwrapped(const struct mdb *mdb, struct cap_key wrapper)
+{
+    const struct cap_key key = cap_key_unwrapped(wrapper);
+    return mdb_find(mdb, &key);
+}
+
 struct slot *mdb_find_parent(const struct mdb *mdb, const struct cap_key *key)
 {
+    struct slot *original = key->grant != 0 ? find_unwrapped(mdb, *key) : NULL;
+    if (original)
+        return original;
+
     /* Without the serial, an endpoint's siblings sort after it. */
     const struct cap_key first = {.base = key->base, .end = key->end, .type = key->type};
-    return find_before(mdb, &first, key->base);
+    struct slot *nearest = find_before(mdb, &first, key->base);
+    if (nearest && slot_is_wrapper(nearest))
+        original = find_unwrapped(mdb, slot_key(nearest));
+    return original ? original : nearest;
 }
 
 struct slot *mdb_next(const struct slot *node)

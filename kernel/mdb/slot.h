@@ -21,6 +21,8 @@ enum slot_state {
 };
 #define SLOT_HIDDEN (SLOT_BUILDING | SLOT_TOMBSTONE | SLOT_DOOMED)
 
+#define ENDPOINT_SERIAL_BITS 24
+
 /* A slot is in up to three rings. */
 enum ring_kind {
     RING_COPIES, /* the copies of one capability, one of which is the tree node */
@@ -61,12 +63,26 @@ struct slot {
             struct ring copies;
             union {
                 struct {
-                    uint32_t serial, location;
-                    slot_ref partner; /* the other slot of a watch */
-                    uint16_t core;
-                    uint8_t cell_bits; /* 0, or 1 + log2 of the number of cells */
-                    bool is_watcher;
+                    uint32_t cell_bits : 4; /* 0, or 1 + log2 of the number of cells */
+                    uint32_t is_port : 1;   /* a struct ipc_inbox follows the cells */
+                    uint32_t is_reply : 1;  /* the right to answer one call, and no other */
+                    uint32_t is_wrapper : 1;
+                    uint32_t is_watcher : 1;
+                    uint32_t serial : ENDPOINT_SERIAL_BITS;
+                    union {
+                        uint32_t location;
+                        uint32_t core; /* instead, if SLOT_FOREIGN */
+                    };
+                    uint32_t badge;
+                    union {
+                        slot_ref partner; /* the other slot of a watch */
+                        uint32_t grant;   /* instead, in a wrapper */
+                    };
                 } endpoint;
+                struct {
+                    struct ring mappings;
+                    uint64_t grant; /* of a wrapper: a key's serial << 32 | its grant */
+                } frame;
                 struct {
                     slot_ref next, prev; /* among the dying, then among those awaiting a kill */
                     uint64_t cursor;     /* the next of the object's slots to empty */
@@ -98,21 +114,52 @@ static inline bool slot_is_one_of(const struct slot *slot, uint64_t types)
     return types >> slot->type & 1;
 }
 
-static inline uint32_t slot_serial(const struct slot *slot)
+#define WRAPPABLE_FRAMES (TYPE_BIT(ObjType_Frame) | TYPE_BIT(ObjType_DevFrame))
+#define WRAPPABLE_TYPES (WRAPPABLE_FRAMES | TYPE_BIT(ObjType_EndPointLMP))
+
+/* What tells capabilities of one type and range apart: the serial, and below it the grant. */
+ALWAYS_INLINE uint64_t slot_variant(const struct slot *slot)
 {
-    return slot->type == ObjType_EndPointLMP ? slot->endpoint.serial : 0;
+    if (slot->type != ObjType_EndPointLMP)
+        return slot_is_one_of(slot, WRAPPABLE_FRAMES) ? slot->frame.grant : 0;
+    return (uint64_t)slot->endpoint.serial << 32 |
+           (slot->endpoint.is_wrapper ? slot->endpoint.grant : 0);
 }
 
-static inline struct cap_key slot_key(const struct slot *slot)
+static inline bool slot_is_wrapper(const struct slot *slot)
 {
+    return (uint32_t)slot_variant(slot) != 0;
+}
+
+static inline bool slot_is_reply(const struct slot *slot)
+{
+    return slot->type == ObjType_EndPointLMP && slot->endpoint.is_reply;
+}
+
+/* The badge and the core are left 0: only a capability that travels needs them. */
+ALWAYS_INLINE struct cap_key slot_key(const struct slot *slot)
+{
+    uint64_t variant = slot_variant(slot);
     return (struct cap_key){
         .base = slot->base,
         .end = slot->end,
-        .serial = slot_serial(slot),
+        .grant = (uint32_t)variant,
+        .serial = (uint32_t)(variant >> 32),
         .type = slot->type,
         .rights = slot->rights,
-        .core = slot->type == ObjType_EndPointLMP ? slot->endpoint.core : 0,
     };
+}
+
+/* Give a filled slot the serial and the grant of a key. */
+static inline void slot_set_variant(struct slot *slot, const struct cap_key *key)
+{
+    if (slot->type == ObjType_EndPointLMP) {
+        slot->endpoint.serial = key->serial;
+        slot->endpoint.grant = key->grant;
+        slot->endpoint.is_wrapper = key->grant != 0;
+    } else if (slot_is_one_of(slot, WRAPPABLE_FRAMES)) {
+        slot->frame.grant = (uint64_t)key->serial << 32 | key->grant;
+    }
 }
 
 /* Fill an empty slot, linked to nothing. */

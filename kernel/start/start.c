@@ -14,7 +14,7 @@
 #define CORE_START_LIMIT_MS 120000
 
 /* A monitor's queue and outbox grow with the cores; on large machines it takes fewer credits. */
-#define POOL_BYTES_PER_CORE(cores) ((cores) <= 64 ? 1536UL : 1024UL)
+#define POOL_BYTES_PER_CORE(cores) ((cores) <= 64 ? 1664UL : 1024UL)
 
 extern char image_end[];
 

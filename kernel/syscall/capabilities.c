@@ -31,6 +31,15 @@ HANDLER(cap_copy)
     return RESULT(SYS_ERR_OK);
 }
 
+HANDLER(cap_wrap)
+{
+    struct slot *dest;
+    errval_t err = cspace_find_empty(core->sched.current, call->arguments[1], slot->type, &dest);
+    if (err != SYS_ERR_OK)
+        return RESULT(err);
+    return RESULT(cap_wrap_into(core, dest, slot, (CapRights)call->arguments[2]));
+}
+
 HANDLER(cap_retype)
 {
     const uint64_t *arguments = call->arguments + 1;

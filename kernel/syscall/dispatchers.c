@@ -131,7 +131,9 @@ errval_t find_own_endpoint(struct core *core, uint64_t address, struct slot **en
 {
     errval_t err = cspace_resolve(core->sched.current, address, TYPE_BIT(ObjType_EndPointLMP), 0,
                                   INVOKE_OPTION_SOURCE | INVOKE_OPTION_UNFENCED, endpoint);
-    return err == SYS_ERR_OK && dcb_of(*endpoint) != core->sched.current ? SYS_ERR_CAP_RIGHTS : err;
+    if (err == SYS_ERR_OK && (dcb_of(*endpoint) != core->sched.current || slot_is_reply(*endpoint)))
+        return SYS_ERR_CAP_RIGHTS;
+    return err;
 }
 
 HANDLER(endpoint_watch)
@@ -140,15 +142,33 @@ HANDLER(endpoint_watch)
     errval_t err = find_own_endpoint(core, call->arguments[1], &own);
     if (err != SYS_ERR_OK)
         return RESULT(err);
-    if (own == slot)
+    if (own == slot || slot_is_wrapper(own) || slot_is_wrapper(slot) || slot_is_reply(slot))
         return RESULT(SYS_ERR_INVALID_ARGUMENT);
     lmp_watch(core, slot, own);
     return RESULT(SYS_ERR_OK);
 }
 
+HANDLER(endpoint_mint)
+{
+    uint64_t badge = call->arguments[2];
+    struct slot *dest;
+    errval_t err = cspace_find_empty(core->sched.current, call->arguments[1], slot->type, &dest);
+    if (err != SYS_ERR_OK)
+        return RESULT(err);
+    if (!cap_is_copyable(slot))
+        return RESULT(SYS_ERR_CAP_NOT_COPYABLE);
+    if (badge == 0 || badge > UINT32_MAX)
+        return RESULT(SYS_ERR_INVALID_ARGUMENT);
+    if (slot->endpoint.badge != 0)
+        return RESULT(SYS_ERR_ENDPOINT_BADGED);
+    cap_copy_into(core, dest, slot, slot->rights & call->arguments[3]);
+    dest->endpoint.badge = (uint32_t)badge;
+    return RESULT(SYS_ERR_OK);
+}
+
 HANDLER(endpoint_core)
 {
-    return (struct sysret){SYS_ERR_OK, slot->endpoint.core};
+    return (struct sysret){SYS_ERR_OK, endpoint_core_of(core, slot)};
 }
 
 HANDLER(endpoint_yield)

@@ -143,8 +143,9 @@ static errval_t judge_retype(struct round *round)
     for (const struct queued *entry = round->subject->next; entry; entry = entry->next) {
         const struct monitor_request *request = &entry->message.request;
         struct address_range held = {request->subject.base, request->subject.end};
+        const struct cap_key original = cap_key_unwrapped(request->subject);
         if (holds_subject(request) && ranges_overlap(held, retype->range) &&
-            (retype->from_root || !cap_key_covers(&request->subject, &retype->subject))) {
+            (retype->from_root || !cap_key_covers(&original, &retype->subject))) {
             round->conflict = true;
             round->kills_ahead |= request->kind == REQUEST_KILL;
         }

@@ -20,8 +20,9 @@ enum message_kind {
 
 struct message {
     uint8_t kind;
-    uint8_t ticket; /* the requester's */
-    uint8_t round;  /* QUESTION and ANSWER: the home's */
+    uint8_t ticket;  /* the requester's */
+    uint8_t round;   /* QUESTION and ANSWER: the home's */
+    uint8_t control; /* the transport's */
     uint16_t requester;
     union {
         struct monitor_request request; /* REQUEST, QUESTION, DELIVERY */
@@ -34,7 +35,6 @@ struct message {
     };
 };
 
-_Static_assert(sizeof(struct message) == CACHE_LINE_SIZE - sizeof(uint64_t),
-               "a message and its control word fill a cache line");
+_Static_assert(sizeof(struct message) == CACHE_LINE_SIZE, "a message fills a cache line");
 
 #endif

@@ -109,7 +109,7 @@ static void check_slot(unsigned core, const struct entry *entry)
     unsigned state = (model_is_foreign(object, core) ? SLOT_FOREIGN : 0) |
                      (entry->is_building ? SLOT_BUILDING : 0) | (object->is_root ? SLOT_ROOT : 0);
     REQUIRE(slot->type == type && slot->base == object->base && slot->end == object->end &&
-                slot_serial(slot) == object->serial &&
+                slot_key(slot).serial == object->serial &&
                 (entry->source || slot->rights == entry->rights) &&
                 (slot->state & ~(SLOT_LOCKED | SLOT_SHARED)) == state,
             "slot %#lx on core %u should hold " OBJECT_FORMAT ", but has %s in state %#x",

@@ -72,7 +72,7 @@ static void make_objects(unsigned core, struct entry source, const struct operat
     for (genpaddr_t base = target.base; base < target.end; at += sizeof(struct slot)) {
         struct object *object = model_create(
             core, source.object, op->type, (struct address_range){base, base + op->size_kib * KIB});
-        object->serial = slot_serial(phys_to_virt(at));
+        object->serial = slot_key(phys_to_virt(at)).serial;
         struct entry *entry =
             model_put(core, at, object, is_endpoint ? CAPRIGHTS_ALLRIGHTS : source.rights);
         entry->is_building = is_building;

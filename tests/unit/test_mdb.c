@@ -56,7 +56,7 @@ static void insert(struct slot *slot)
         model->header && host_random(&seed, 2) ? slot_key(model) : random_key();
     struct slot *original = listed_node(&key);
     slot_fill(slot, key.type, 0, key.base, key.end);
-    slot->endpoint.serial = key.serial;
+    slot_set_variant(slot, &key);
     if (original)
         mdb_insert_copy(&mdb, original, slot);
     else

@@ -23,7 +23,8 @@ typedef enum {
 #define LMP_SIGNAL_CLOSED 4
 
 struct lmp_cell {
-    uint64_t length;
+    uint32_t length;
+    uint32_t badge;    /* of the capability that the sender used; 0 if that had none */
     uint64_t cap_slot; /* the receive_slot that this message's capability went into, or 0 */
     uint64_t words[LMP_MSG_LENGTH];
 };

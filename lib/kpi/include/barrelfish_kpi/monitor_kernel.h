@@ -19,10 +19,12 @@ struct address_range {
     genpaddr_t base, end;
 };
 
-/* A capability outside any slot. Two are copies if base, end, type and serial agree. */
+/* A capability outside any slot. Two are copies if base, end, type, serial and grant agree. */
 struct cap_key {
     genpaddr_t base, end;
-    uint32_t serial; /* tells one dispatcher's endpoints apart; otherwise 0 */
+    uint32_t grant;  /* 0 unless this is a wrapper */
+    uint32_t serial; /* tells one dispatcher's endpoints apart, or extends a frame's grant */
+    uint32_t badge;  /* an endpoint's */
     uint8_t type;
     CapRights rights;
     uint16_t core; /* an endpoint's */
@@ -42,10 +44,11 @@ enum request_kind {
 
 struct monitor_request {
     uint8_t kind;
-    bool from_root;       /* the subject is a root, which holds no memory */
-    bool is_private;      /* SEND: this is the only copy, and it has no descendants */
-    bool to_iref;         /* SEND: `name` is an iref, which the receiving monitor translates */
-    uint16_t target_core; /* SEND, COUNTER */
+    bool from_root : 1;    /* the subject is a root, which holds no memory */
+    bool is_private : 1;   /* SEND: this is the only copy, and it has no descendants */
+    bool to_iref : 1;      /* SEND: `name` is an iref, which the receiving monitor translates */
+    uint16_t target_core;  /* SEND, COUNTER */
+    uint32_t target_badge; /* SEND: of the endpoint that it goes through */
     struct cap_key subject;
     union {
         struct address_range range; /* RETYPE: the target. SCAN: what to ask about. */
@@ -112,15 +115,27 @@ static inline struct address_range request_pages(const struct monitor_request *r
     return range_of_pages(request->subject.base, request->subject.end);
 }
 
+/* What a wrapper was made from; any other key as it is. */
+static inline struct cap_key cap_key_unwrapped(struct cap_key key)
+{
+    key.grant = 0;
+    if (key.type != ObjType_EndPointLMP)
+        key.serial = 0;
+    return key;
+}
+
 /* Whether `other` is a copy or a descendant of `subject`. Live capabilities are nested or
- * disjoint, and a parent's type comes before its children's, so the keys alone decide. */
+ * disjoint, and a parent's type comes before its children's, so the keys alone decide. A wrapper
+ * has no descendants. */
 static inline bool cap_key_covers(const struct cap_key *subject, const struct cap_key *other)
 {
     if (other->base < subject->base || other->end > subject->end)
         return false;
     if (other->type != subject->type)
-        return other->type > subject->type;
-    return other->serial == subject->serial;
+        return other->type > subject->type && subject->grant == 0;
+    if (subject->grant != 0)
+        return other->grant == subject->grant && other->serial == subject->serial;
+    return subject->type != ObjType_EndPointLMP || other->serial == subject->serial;
 }
 
 #endif
