@@ -79,9 +79,11 @@ void transport_send(unsigned core, const struct message *message)
         ring_doorbell(core);
         return;
     }
-    struct envelope *envelope = free_envelopes ? free_envelopes : unused_envelopes++;
-    if (envelope == free_envelopes)
+    struct envelope *envelope = free_envelopes;
+    if (envelope)
         free_envelopes = envelope->next;
+    else
+        envelope = unused_envelopes++;
     envelope->message = *message;
     envelope->next = NULL;
     *(peer->first ? &peer->last->next : &peer->first) = envelope;

@@ -3,9 +3,11 @@
 
 static struct queued *enqueue(struct home *home, const struct message *message)
 {
-    struct queued *entry = home->free ? home->free : home->unused++;
-    if (entry == home->free)
+    struct queued *entry = home->free;
+    if (entry)
         home->free = entry->next;
+    else
+        entry = home->unused++;
     entry->next = NULL;
     entry->prev = home->last;
     entry->message = *message;

@@ -23,13 +23,23 @@ genpaddr_t poke(genpaddr_t address, uint64_t value, size_t bytes);
 /* The next number below `limit` of a fixed sequence. */
 uint64_t next_random(uint64_t limit);
 
-#define BOOT_TESTS(X)                                                                              \
-    X(cores_have_sparse_and_x2apic_ids)                                                            \
-    X(xsdt_is_preferred) X(rsdp_is_found_in_the_ebda) X(surplus_cores_are_counted)                 \
-        X(nodes_are_ranked_domains) X(missing_tables_are_named) X(damaged_tables_are_survived)     \
-            X(range_sets_match_a_bitmap) X(full_range_sets_only_lose) X(memory_maps_round_inwards) \
-                X(both_multiboots_agree) X(homes_divide_all_memory) X(elf_programs_are_checked)    \
-                    X(archives_are_checked)
+// clang-format off
+#define BOOT_TESTS(X) \
+    X(cores_have_sparse_and_x2apic_ids) \
+    X(xsdt_is_preferred) \
+    X(rsdp_is_found_in_the_ebda) \
+    X(surplus_cores_are_counted) \
+    X(nodes_are_ranked_domains) \
+    X(missing_tables_are_named) \
+    X(damaged_tables_are_survived) \
+    X(range_sets_match_a_bitmap) \
+    X(full_range_sets_only_lose) \
+    X(memory_maps_round_inwards) \
+    X(both_multiboots_agree) \
+    X(homes_divide_all_memory) \
+    X(elf_programs_are_checked) \
+    X(archives_are_checked)
+// clang-format on
 
 #define DECLARE_TEST(name) void name(void **state);
 BOOT_TESTS(DECLARE_TEST)

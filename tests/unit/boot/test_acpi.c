@@ -20,7 +20,7 @@ static void set_checksum(genpaddr_t base, size_t bytes, size_t field)
 
 static void write_rsdp(genpaddr_t at, unsigned revision)
 {
-    memcpy(memory + at, "RSD PTR ", 8);
+    memcpy(memory + at, "RSD PTR ", 9);
     poke(poke(poke(poke(at + 15, revision, 1), RSDT, 4), 36, 4), XSDT, 8);
     set_checksum(at, 20, 8);
     set_checksum(at, 36, 32);
@@ -86,7 +86,7 @@ TEST(rsdp_is_found_in_the_ebda)
 {
     poke(0x40e, 0x9fc0, 2);
     write_firmware(0x9fc40, 2);
-    memcpy(memory + 0x9fc00, "RSD PTR ", 8);
+    memcpy(memory + 0x9fc00, "RSD PTR ", 9);
     acpi_read(&record, 0);
     assert_int_equal(record.acpi_rsdp, 0x9fc40);
     assert_int_equal(record.core_count, 2);

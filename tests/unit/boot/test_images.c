@@ -9,7 +9,7 @@
 
 static void write_program(void)
 {
-    memcpy(memory, "\177ELF\2\1", 6);
+    memcpy(memory, "\177ELF\2\1", 7);
     poke(poke(poke(poke(poke(16, 2, 2), 62, 2), 1, 4), 0x400010, 8), 64, 8);
     poke(poke(54, 56, 2), 2, 2);
     for (uint64_t i = 0; i < 2; i++) {
