@@ -7,6 +7,7 @@
 #include <barrelfish/deferred.h>
 #include <errno.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 #define US_PER_SECOND 1000000L
 #define NS_PER_US 1000L
@@ -30,7 +31,7 @@ _Static_assert(sizeof(struct cond) <= sizeof(pthread_cond_t), "the public type i
 static PER_CORE struct {
     struct thread_mutex lock;
     struct waitset events;
-    bool is_running;
+    void *stack; /* once its thread runs */
 } timers;
 
 static int run_timers(void *unused)
@@ -44,10 +45,14 @@ static int run_timers(void *unused)
 static bool start_timers(void)
 {
     thread_mutex_lock(&timers.lock);
-    if (!timers.is_running)
-        timers.is_running = libos_start_helper(run_timers, NULL);
+    if (timers.stack == NULL) {
+        size_t bytes = libos_thread_memory_bytes(PTHREAD_STACK_MIN);
+        timers.stack = calloc(1, bytes);
+        if (timers.stack)
+            libos_start_helper(run_timers, timers.stack, bytes);
+    }
     thread_mutex_unlock(&timers.lock);
-    return timers.is_running;
+    return timers.stack != NULL;
 }
 
 /* Whoever ends the wait first decides how it ended. */
