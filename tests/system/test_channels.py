@@ -1,4 +1,4 @@
-"""Generated stubs and raw channels, on one core and between cores."""
+"""Generated stubs, raw channels, POSIX threads and the rest of the programming interface."""
 
 import re
 from pathlib import Path
@@ -8,10 +8,23 @@ import pytest
 PROGRAMS = Path(__file__).parent / "programs/chan"
 
 
-@pytest.mark.parametrize(("cores", "server_core"), [(1, 0), (2, 1), (8, 7)])
-@pytest.mark.parametrize("program", ["stubs", "failures", "raw"])
-def test_every_check_passes(driftfish, program, cores, server_core):
+def passes_every_check(driftfish, program, *arguments, **choices):
     checks = re.findall(r"RUN\((\w+)\)", (PROGRAMS / f"{program}.c").read_text())
-    outcome = driftfish.run(f"chan/{program}", server_core, cores=cores)
+    outcome = driftfish.run(f"chan/{program}", *arguments, **choices)
     assert outcome.lines == [f"ok {check}" for check in checks]
     assert outcome.status == 0
+
+
+@pytest.mark.parametrize(("cores", "server_core"), [(1, 0), (2, 1), (8, 7)])
+@pytest.mark.parametrize("program", ["stubs", "failures", "raw"])
+def test_channels(driftfish, program, cores, server_core):
+    passes_every_check(driftfish, program, server_core, cores=cores)
+
+
+def test_one_line_channel_and_waking(driftfish):
+    passes_every_check(driftfish, "line", 1, cores=2, options=["--icount"], spawns=["chan/child"])
+
+
+@pytest.mark.parametrize("program", ["posix_threads", "surface"])
+def test_interface(driftfish, program):
+    passes_every_check(driftfish, program)

@@ -15,6 +15,9 @@
     while (!(condition))          \
     CHECK_OK(event_dispatch(get_default_waitset()))
 
+/* The last word of a message on the one-line channel. The second is the first, inverted. */
+enum { LINE_ADD, LINE_TELL, LINE_QUIT };
+
 extern coreid_t server_core;
 extern struct capref server_domain;
 extern iref_t server_iref;

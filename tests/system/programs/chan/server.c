@@ -2,6 +2,7 @@
 #include "peer.h"
 
 #include <ctype.h>
+#include <driftfish/line_channel.h>
 
 #define GROUP_MAX 16
 
@@ -275,6 +276,32 @@ static void go_raw(binding_t *b)
     }
 }
 
+static void open_line(binding_t *b, struct capref frame, struct capref peer)
+{
+    struct line_channel channel;
+    struct lmp_chan doorbell = {.local_cap = NULL_CAP};
+    void *memory;
+    CHECK_OK(vspace_map_one_frame(&memory, BASE_PAGE_SIZE, frame, NULL, NULL));
+    line_channel_init(&channel, memory, 1);
+    if (!capref_is_null(peer)) {
+        CHECK_OK(lmp_chan_accept(&doorbell, 0, peer));
+        CHECK_OK(line_channel_use_doorbell(&channel, &doorbell));
+    }
+    CHECK_OK(exercise_open_line_response__tx(b, BLOCKING_CONT, doorbell.local_cap));
+
+    for (struct line_message message, sum = {{0}};;) {
+        CHECK_OK(line_channel_receive(&channel, &message));
+        CHECK(message.words[1] == ~message.words[0]);
+        sum.words[0] += message.words[0];
+        if (message.words[2] == LINE_QUIT)
+            exit(0);
+        if (message.words[2] == LINE_TELL) {
+            CHECK_OK(line_channel_send(&channel, &sum));
+            sum.words[0] = 0;
+        }
+    }
+}
+
 static void quit(binding_t *b, uint32_t notes)
 {
     send_notes(b, notes);
@@ -301,6 +328,7 @@ static errval_t admit(void *st, binding_t *b)
         .release = release,
         .await_closed_call = await_closed,
         .go_raw = go_raw,
+        .open_line_call = open_line,
         .quit = quit,
         .stall = stall,
     };

@@ -1,0 +1,1 @@
+/* Empty: programs include it, but a monitor has no interface of this kind. */
