@@ -69,8 +69,10 @@ static void check(uint64_t received, uint64_t expected)
 }
 
 /* A batch is 2 * BATCH numbered messages, of which side 0 sends the even ones. */
-#define EACH_MESSAGE(side, n) \
-    for (uint64_t n = (side)->sequence; n < (side)->sequence + 2UL * BATCH; n++)
+static uint64_t batch_end(const struct side *side)
+{
+    return side->sequence + 2UL * BATCH;
+}
 
 static bool sends(const struct side *side, uint64_t n)
 {
@@ -80,8 +82,7 @@ static bool sends(const struct side *side, uint64_t n)
 static void bare_line(struct side *side, size_t place)
 {
     volatile uint64_t *turn = &shared.places[place].turn;
-    EACH_MESSAGE(side, n)
-    {
+    for (uint64_t n = side->sequence; n < batch_end(side); n++) {
         if (sends(side, n))
             *turn = n + 1;
         else
@@ -91,8 +92,7 @@ static void bare_line(struct side *side, size_t place)
 
 static inline void use_line_channel(struct side *side, struct line_channel *channel)
 {
-    EACH_MESSAGE(side, n)
-    {
+    for (uint64_t n = side->sequence; n < batch_end(side); n++) {
         struct line_message message = {{n}};
         if (sends(side, n)) {
             AWAIT(or_pause(line_channel_try_send(channel, &message)));
@@ -116,8 +116,7 @@ static void line_sleeping(struct side *side, size_t place)
 static void ump_ring(struct side *side, size_t place)
 {
     (void)place;
-    EACH_MESSAGE(side, n)
-    {
+    for (uint64_t n = side->sequence; n < batch_end(side); n++) {
         volatile struct ump_message *message;
         struct ump_control control;
         if (sends(side, n)) {
@@ -155,7 +154,7 @@ static void *run_side(void *arg)
             cases[i].run(side, batch % PLACES);
             if (side->number == 0)
                 cases[i].ticks[batch] = __builtin_ia32_rdtsc() - start;
-            side->sequence += 2UL * BATCH;
+            side->sequence = batch_end(side);
         }
     }
     return NULL;

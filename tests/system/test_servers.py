@@ -1,6 +1,7 @@
 """The spawn, name, memory and console servers, and init."""
 
 import re
+import subprocess
 
 import pytest
 
@@ -48,8 +49,13 @@ def test_names_memory_and_console(driftfish, cores):
 
 
 def test_a_silent_writers_unfinished_line_appears(driftfish):
-    outcome = driftfish.run("chan/child", "prompt", timeout=15)
-    assert (outcome.stdout, outcome.status) == ("prompt> ", 124)
+    child = driftfish.path.parents[1] / "tests/chan/child"
+    command = [driftfish.path, "run", "--cores", "1", "--timeout", "120", child, "--", "prompt"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as run:
+        text = run.stdout.read(len("prompt> "))
+        was_running = run.poll() is None
+        run.terminate()
+    assert (text, was_running) == (b"prompt> ", True)
 
 
 def test_the_last_line_needs_no_newline(driftfish):

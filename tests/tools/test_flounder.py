@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from flounder.header import header_text
 from flounder.reader import read_interface
 from flounder.stubs import source_text
-
 from hake.source import SourceError
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -2,6 +2,7 @@
  *
  * An unfinished line is held until its newline, its writer's end or a second of silence. If another
  * writer prints after it has come out, a newline goes in between. */
+#include "reserve.h"
 #include "uart.h"
 
 #include <driftfish/binding.h>
@@ -96,6 +97,7 @@ static void drop_writer(struct sys_console_binding *b, errval_t reason)
     LIST_REMOVE(writer, link);
     free(writer);
     b->control(b, IDC_CONTROL_TEARDOWN);
+    reserve_refill();
 }
 
 static errval_t admit_writer(void *st, struct sys_console_binding *b)
@@ -119,6 +121,8 @@ int main(void)
     ram_stop_caching();
     driftfish_services.console_write = NULL; /* its own text goes to the kernel log */
     errval_t err = uart_start((struct capref){build_cnoderef(cap_argcn, CNODE_TYPE_OTHER), 0});
+    if (err_is_ok(err))
+        err = reserve_start();
     if (err_is_ok(err))
         err = sys_console_export(NULL, NULL, admit_writer, get_default_waitset(),
                                  IDC_EXPORT_FLAG_SERVICE(SERVICE_CONSOLE));

@@ -19,8 +19,7 @@ static const char *exception_name(uint32_t vector)
         [4] = "overflow trap",
         [6] = "invalid instruction",
         [12] = "stack segment fault",
-        [13] = "general protection fault (a non-canonical or unaligned address, or a privileged "
-               "instruction)",
+        [13] = "general protection fault (bad address or privileged instruction)",
         [16] = "floating-point exception",
         [17] = "unaligned access",
         [19] = "vector floating-point exception",

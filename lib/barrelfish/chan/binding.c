@@ -91,8 +91,7 @@ void libos_binding_fail(struct binding *b, errval_t reason)
     b->state = BINDING_FAILED;
     b->error = reason;
     b->chores |= b->is_announced ? CHORE_REPORT : CHORE_ANNOUNCE | CHORE_REPORT;
-    if (err_is_ok(deferred_event_cancel(&b->retry)))
-        binding_release(b);
+    binding_cancel_retry(b);
     libos_link_close(&b->link);
     flounder_drop_cap(b->listener);
 

@@ -164,6 +164,13 @@ static inline void binding_release(struct binding *b)
         free(b);
 }
 
+/* The timer holds a reference, which is never the last while somebody has the lock. */
+static inline void binding_cancel_retry(struct binding *b)
+{
+    if (err_is_ok(deferred_event_cancel(&b->retry)))
+        __asm__ volatile("decl %0" : "+m"(b->references));
+}
+
 /* What its endpoint's signals go to. */
 endpoint_signal_fn libos_binding_signal;
 

@@ -83,8 +83,7 @@ static void lend_ring(struct binding *b)
 
 static errval_t take_endpoint(struct binding *b, struct capref server, bool ring_follows)
 {
-    if (err_is_ok(deferred_event_cancel(&b->retry)))
-        binding_release(b);
+    binding_cancel_retry(b);
     libos_link_set_peer(&b->link, server);
     flounder_drop_cap(b->listener);
     b->listener = NULL_CAP;

@@ -1,4 +1,5 @@
 /* Text for the console server. What cannot reach it goes to the kernel log. */
+#include "../cap/slots.h"
 #include "client.h"
 
 #include <driftfish/console.h>
@@ -6,11 +7,17 @@
 
 #define WRITE_MAX 1024
 
+/* Enough for the binding and its mapping, in a program whose first words are that it has run out.
+ */
+#define RESERVED_SLOTS 8
+
 static PER_CORE BINDING_STORAGE(struct sys_console_binding) storage;
 static PER_CORE struct {
     struct thread_mutex lock;
     struct sys_console_binding *server;
     bool is_binding, has_unfinished_line;
+    struct capref reserved[RESERVED_SLOTS];
+    size_t reserved_count;
 } console;
 
 /* Binding maps memory, and whatever that prints must not start another binding. */
@@ -20,6 +27,8 @@ static bool connect_to_server(void)
         return console.server != NULL;
     void *head;
     console.is_binding = true;
+    while (console.reserved_count > 0)
+        libos_slot_release(console.reserved[--console.reserved_count]);
     if (err_is_ok(libos_bind_for_calls(&sys_console_flounder_interface,
                                        system_service_iref(0, SERVICE_CONSOLE), &storage, &head))) {
         sys_console_rpc_client_init(head);
@@ -63,6 +72,9 @@ void libos_console_client_start(void)
 {
     driftfish_services.console_write = write_text;
     driftfish_services.console_flush = flush_line;
+    while (console.reserved_count < RESERVED_SLOTS &&
+           err_is_ok(slot_alloc(&console.reserved[console.reserved_count])))
+        console.reserved_count++;
 }
 
 errval_t driftfish_console_drain(void)

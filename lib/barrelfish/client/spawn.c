@@ -165,10 +165,7 @@ errval_t spawn_program_on_all_cores(bool include_own, const char *path, char *co
 static errval_t find_owner(struct capref domain, struct sys_spawn_binding **server)
 {
     struct capability identity;
-    errval_t err = cap_direct_identify(domain, &identity);
-    if (err_is_fail(err))
-        return err_push(err, SPAWN_ERR_DOMAIN_NOTFOUND);
-    if (identity.type != ObjType_Domain)
+    if (err_is_fail(cap_direct_identify(domain, &identity)) || identity.type != ObjType_Domain)
         return SPAWN_ERR_DOMAIN_NOTFOUND;
     return libos_spawn_server(synthetic_core(identity.u.ram.base), server);
 }

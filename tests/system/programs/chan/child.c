@@ -59,7 +59,8 @@ static void hoard(void)
         while (err_is_ok(ram_alloc(&ram, bits)))
             continue;
     }
-    CHECK_ERROR(ram_alloc(&ram, BASE_PAGE_BITS), LIB_ERR_RAM_ALLOC);
+    while (err_is_ok(slot_alloc(&ram)))
+        continue;
     printf("memory is exhausted\n");
 }
 

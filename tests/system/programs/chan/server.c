@@ -50,8 +50,8 @@ static errval_t shout(binding_t *b, const char *text, char *loud, bool *was_null
 {
     (void)b;
     *was_null = text == NULL;
-    while (text && *text)
-        *loud++ = (char)toupper((unsigned char)*text++);
+    for (size_t i = 0; text && text[i]; i++)
+        loud[i] = (char)toupper((unsigned char)text[i]);
     return SYS_ERR_OK;
 }
 
