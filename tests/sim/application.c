@@ -31,13 +31,15 @@ static struct syscall direct_call(const struct operation *op)
         return (struct syscall){{source}, INVOKE_CAP_DELETE};
     case OP_REVOKE:
         return (struct syscall){{source}, INVOKE_CAP_REVOKE};
+    case OP_SHARE:
+        return (struct syscall){{source}, INVOKE_FRAME_SHARE};
     case OP_PASS:
         return (struct syscall){{SYSTEM_SLOT(HOST_SLOT_ENDPOINT + RECEIVER), source, op->flags},
                                 INVOKE_ENDPOINT_SEND};
     case OP_MAP:
-        return (struct syscall){
-            {table, source, vnode_entries(op->target, 1), READ_ONLY, offset, dest},
-            INVOKE_VNODE_MAP};
+        return (struct syscall){{table, source, vnode_entries(op->target, 1),
+                                 op->is_writable ? PTABLE_ACCESS_DEFAULT : READ_ONLY, offset, dest},
+                                INVOKE_VNODE_MAP};
     case OP_UNMAP:
         return (struct syscall){{table, source}, INVOKE_VNODE_UNMAP};
     case OP_CREATE_ID:
@@ -145,6 +147,8 @@ void application_step(struct sim_core *core, unsigned index)
     bool restarts = result.error == SYS_ERR_RESTART;
     if (application->state == APP_CALLING && (!restarts || application->call.number != number))
         commit(core, index, result.error);
+    else if (number == INVOKE_FRAME_SHARE)
+        oracle_on_share_step(core, op);
 
     if (restarts) {
         /* The CPU driver ends the turn of a caller that waits for a lock. */

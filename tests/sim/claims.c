@@ -265,6 +265,7 @@ void oracle_on_complete(struct sim_core *core, unsigned ticket, errval_t reply)
     if (claim->kind == REQUEST_REVOKE && reply == SYS_ERR_OK && claim->slot) {
         struct object *survivor = model_entry_at(core->id, claim->slot)->object;
         survivor->is_exposed = survivor->is_root;
+        judge_survivor(model_entry_at(core->id, claim->slot));
     }
     *claim = (struct claim){0};
 }

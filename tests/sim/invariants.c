@@ -101,6 +101,18 @@ static void check_table(unsigned core, const struct object *table)
     }
 }
 
+/* Whatever can write a SharedFrame, a slot or a Mapping, belongs to its only copy anywhere. */
+static void check_single_writer(unsigned core, const struct entry *entry)
+{
+    const struct slot *slot = phys_to_virt(entry->at);
+    const struct object *object = entry->object;
+    bool can_write = slot->rights & CAPRIGHTS_WRITE ||
+                     (entry->pte && *(uint64_t *)phys_to_virt(entry->pte) & PTABLE_READ_WRITE);
+    const struct entry *holder = entry->source ? model_entry_at(core, entry->source) : entry;
+    REQUIRE(!can_write || (model_is_exclusive(holder) && object->slots + object->transfers == 1),
+            "core %u can write " OBJECT_FORMAT ", which is shared", core, OBJECT_VALUES(object));
+}
+
 static void check_slot(unsigned core, const struct entry *entry)
 {
     const struct slot *slot = phys_to_virt(entry->at);
@@ -116,6 +128,8 @@ static void check_slot(unsigned core, const struct entry *entry)
             entry->at, core, OBJECT_VALUES(object), type_get_name(slot->type), slot->state);
     if (type_is_vnode(type) && state == 0)
         check_table(core, object);
+    if (object->type == ObjType_SharedFrame)
+        check_single_writer(core, entry);
 }
 
 /* Whatever has a copy or descendant elsewhere, in flight or under a request must be flagged. */

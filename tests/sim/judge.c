@@ -40,8 +40,11 @@ bool judge_source(unsigned core, const struct entry *source, const struct operat
     case OP_MAP:
         return is_usable && type_is_mappable(object->type) &&
                op->offset_kib * KIB < object->end - object->base;
+    case OP_SHARE:
+        return model_is_exclusive(source);
     default:
-        return !source->source && !object->is_root;
+        return !source->source && !object->is_root &&
+               (!model_is_exclusive(source) || op->flags & LMP_FLAG_GIVEAWAY);
     }
 }
 
@@ -76,7 +79,8 @@ static void make_objects(unsigned core, struct entry source, const struct operat
         struct entry *entry =
             model_put(core, at, object, is_endpoint ? CAPRIGHTS_ALLRIGHTS : source.rights);
         entry->is_building = is_building;
-        entry->must_be_zero = op->type == ObjType_Frame && source.object->type == ObjType_RAM;
+        entry->must_be_zero = (op->type == ObjType_Frame || op->type == ObjType_SharedFrame) &&
+                              source.object->type == ObjType_RAM;
         note_new_object(object);
         base = object->end;
     }
@@ -125,6 +129,7 @@ static void revoke_locally(unsigned core, const struct entry *source)
     subject->revokes++;
     model_sweep(core, subject, survivor);
     judge_revoked(subject, model_entry_at(core, survivor) != NULL);
+    judge_survivor(model_entry_at(core, survivor));
     subject->revokes--;
     model_release(subject);
 }
@@ -175,6 +180,8 @@ static void judge_map(unsigned core, const struct entry *source, const struct op
                        model_has_room(core, op->dest, ObjType_Frame_Mapping, 1) &&
                        (table->type == ObjType_VNode_x86_64_ptable ||
                         source->object->type == ObjType_VNode_x86_64_ptable);
+    if (is_possible && op->is_writable && table->type == ObjType_VNode_x86_64_ptable)
+        is_possible = source->rights & CAPRIGHTS_WRITE && !type_is_vnode(source->object->type);
     FOR_EACH_ENTRY(entry, core)
     is_possible &= entry->pte != pte;
     expect(core, result, is_possible);
@@ -201,6 +208,29 @@ static void judge_unmap(unsigned core, struct entry *mapping, const struct opera
     if (!op->false_address)
         model_forbid_translation(core, mapping->pte);
     mapping->pte = 0;
+}
+
+static void judge_share(unsigned core, struct entry *source, const struct operation *op,
+                        errval_t result)
+{
+    expect(core, result, judge_source(core, source, op));
+    if (result != SYS_ERR_OK)
+        return;
+    source->rights &= ~CAPRIGHTS_WRITE;
+    model_sweep(core, source->object, source->at);
+}
+
+void oracle_on_share_step(struct sim_core *core, const struct operation *op)
+{
+    if (machine.config.unchecked || core->host.core.work.pending)
+        return;
+    const struct model_core *state = &model.cores[core->id];
+    genpaddr_t source = model_locate(core->id, op->source);
+    for (unsigned i = state->entry_count; source && i-- > 0;) {
+        const struct entry *entry = &state->entries[i];
+        if (entry->source == source && ((struct slot *)phys_to_virt(entry->at))->header == 0)
+            model_remove(core->id, entry->at);
+    }
 }
 
 static void judge_create_id(unsigned core, const struct operation *op, errval_t result)
@@ -256,6 +286,9 @@ void oracle_on_invocation(struct sim_core *sim_core, unsigned index, errval_t re
         break;
     case OP_UNMAP:
         judge_unmap(core, source, op, result);
+        break;
+    case OP_SHARE:
+        judge_share(core, source, op, result);
         break;
     case OP_CREATE_ID:
         judge_create_id(core, op, result);

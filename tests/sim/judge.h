@@ -17,10 +17,20 @@ void judge_retype(unsigned core, const struct entry *source, const struct operat
 /* A revoke has ended: only `survivors` slots may be left of its subject, anywhere. */
 void judge_revoked(const struct object *subject, unsigned survivors);
 
+/* The slot that survives the revoke of a SharedFrame is its writer again. It may be NULL. */
+static inline void judge_survivor(struct entry *survivor)
+{
+    if (survivor && survivor->object->type == ObjType_SharedFrame)
+        survivor->rights |= CAPRIGHTS_WRITE;
+}
+
 /* The rights that the receiver of a copy gets. */
 static inline CapRights judge_rights(const struct entry *source, const struct operation *op)
 {
-    return op->flags & LMP_FLAG_LEND ? source->rights & ~CAPRIGHTS_REVOKE : source->rights;
+    bool makes_reader =
+        source->object->type == ObjType_SharedFrame && !(op->flags & LMP_FLAG_GIVEAWAY);
+    return op->flags & LMP_FLAG_LEND || makes_reader ? source->rights & ~CAPRIGHTS_REVOKE
+                                                     : source->rights;
 }
 
 #endif

@@ -33,9 +33,9 @@ static uint64_t total(const uint64_t counts[OP_KINDS])
 
 static void run_random(void)
 {
-    static const char *const kinds[OP_KINDS] = {"",       "copy", "retype", "delete",
-                                                "revoke", "send", "pass",   "map",
-                                                "unmap",  "id",   "kill",   "reclaim"};
+    static const char *const kinds[OP_KINDS] = {"",     "copy",    "retype", "delete", "revoke",
+                                                "send", "pass",    "map",    "unmap",  "id",
+                                                "kill", "reclaim", "share"};
     uint64_t seed = first_seed;
     unsigned most_cores = 0;
     for (; total(statistics.operations) < operations; seed++) {

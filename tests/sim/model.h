@@ -147,6 +147,12 @@ static inline bool model_descends(const struct object *object, const struct obje
     return object != NULL;
 }
 
+static inline bool model_is_exclusive(const struct entry *entry)
+{
+    return !entry->source && entry->object->type == ObjType_SharedFrame &&
+           entry->rights & CAPRIGHTS_WRITE;
+}
+
 static inline bool model_is_foreign(const struct object *object, unsigned core)
 {
     return type_is_pinned(object->type) && object->owner != core;

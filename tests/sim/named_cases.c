@@ -15,6 +15,8 @@
 #define GIVEN_AB  GIVEN_A, GIVEN(0, MAKE(A, 0, RAM(2), B))
 #define GIVEN_AF  GIVEN_A, GIVEN(0, MAKE(A, 0, FRAME(1), F))
 #define GIVEN_ABF GIVEN_AB, GIVEN(0, MAKE(B, 0, FRAME(1), F))
+#define GIVEN_WRITER GIVEN_A, GIVEN(0, MAKE(A, 0, SHARED_FRAME, F))
+#define GIVEN_READER GIVEN_WRITER, GIVEN(0, SHARE(F)), GIVEN(0, SEND(F, 1, F))
 #define GIVEN_MOUNT(core) GIVEN(core, MAKE(ROOT(1), 4 * (core), CNODE, MOUNT(0)))
 
 /* A domain on core 0 whose slots are in a CNode, which its killer then destroys. */
@@ -74,6 +76,9 @@ const struct test_case named_cases[] = {
         GIVEN_A, GIVEN(0, SEND(A, 1, A)), GIVEN(0, COPY(A, X)),
         ON(0, 1, RIVAL, REVOKE(A)), ON(0, 1, EITHER, MAKE(A, 0, FRAME(1), F)),
         ON(0, 2, RIVAL, REVOKE(X)), ON(0, 2, EITHER, MAKE(X, 0, FRAME(1), F))}},
+    {"rival-revokes/two-readers", .lines = {
+        GIVEN_READER, GIVEN(0, SEND(F, 2, F)),
+        ON(0, 1, SUCCEEDS, REVOKE(F)), ON(1, 1, FAILS, REVOKE(F)), ON(2, 1, FAILS, REVOKE(F))}},
     {"rival-revokes/ancestor-and-half-done-private", .small_steps = true, .lines = {
         GIVEN_AB, GIVEN(0, MOVE(B, 1, B)), GIVEN(1, MAKE(B, 0, FRAME(1), F)),
         GIVEN(1, COPY(F, X)), GIVEN(1, MAKE(B, 1, TABLE, T)), GIVEN(1, MAP(F, T, Y)),
@@ -154,6 +159,24 @@ const struct test_case named_cases[] = {
         GIVEN_AF,
         ON(0, 1, SUCCEEDS, MOVE(A, 1, A)), ON(1, 1, EITHER, REVOKE(A)),
         ON(0, 2, EITHER, SEND(F, 2, F))}},
+
+    {"shared-frame/recall-against-onward-copy", .lines = {
+        GIVEN_READER, GIVEN(0, MAKE(ROOT(1), 0, TABLE, T)),
+        ON(0, 1, SUCCEEDS, REVOKE(F)), ON(0, 1, SUCCEEDS, MAP_WRITABLE(F, T, X)),
+        ON(1, 1, EITHER, SEND(F, 2, F)), ON(1, 2, EITHER, SEND(F, 0, Y))}},
+    {"shared-frame/lender-moves", .lines = {
+        GIVEN_READER,
+        ON(0, 1, SUCCEEDS, MOVE(F, 2, F)), ON(2, 1, EITHER, REVOKE(F)),
+        ON(1, 1, EITHER, SEND(F, 2, X))}},
+    {"shared-frame/writer-against-allocator", .lines = {
+        GIVEN_WRITER, GIVEN(0, MOVE(F, 1, F)),
+        ON(1, 1, EITHER, MOVE(F, 2, F)), ON(1, 2, FAILS, SEND(F, 0, X)),
+        ON(0, 1, SUCCEEDS, REVOKE(A)), ON(0, 1, SUCCEEDS, MAKE(A, 0, SHARED_FRAME, F))}},
+    {"shared-frame/work-inside-a-share", .small_steps = true, .lines = {
+        GIVEN_WRITER, GIVEN(0, MAKE(ROOT(1), 0, TABLE, T)), GIVEN(0, MAP_WRITABLE(F, T, X)),
+        GIVEN(0, {OP_MAP, .source = F, .table = T, .dest = Y, .target = 1}),
+        ON(0, 1, SUCCEEDS, SHARE(F)), ON(0, 2, EITHER, SEND(F, 1, F)),
+        ON(0, 3, ANYHOW, UNMAP_FALSELY(X, T)), ON(0, 3, ANYHOW, MAP_WRITABLE(F, T, Z))}},
 
     /* The receiver is killed while a capability travels to its slot. */
     {"semperos/orphaned", .lines = {

@@ -34,6 +34,7 @@ enum operation_kind {
     OP_CREATE_ID, /* in dest */
     OP_KILL,      /* the application `target` of the same core, which is then spawned anew */
     OP_RECLAIM,
+    OP_SHARE, /* source */
     OP_KINDS
 };
 
@@ -43,6 +44,7 @@ struct operation {
     uint8_t type, count;
     uint8_t flags;      /* LMP_FLAG_GIVEAWAY and LMP_FLAG_LEND */
     bool false_address; /* an unmap misdirects the selective flush */
+    bool is_writable;   /* a map asks for write access */
     uint16_t target;
     uint16_t offset_kib, size_kib;
 };

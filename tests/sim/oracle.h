@@ -12,6 +12,9 @@ void oracle_start(void);
 /* An application's direct invocation has taken effect or been refused. */
 void oracle_on_invocation(struct sim_core *core, unsigned index, errval_t result);
 
+/* A share has to be made again, and may have removed some of its Mappings. */
+void oracle_on_share_step(struct sim_core *core, const struct operation *op);
+
 /* Its monitor has answered; its operation ends; it has been killed. */
 void oracle_on_answer(struct sim_core *core, unsigned index, errval_t result);
 void oracle_on_return(struct sim_core *core, unsigned index);

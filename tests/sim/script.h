@@ -19,6 +19,9 @@
 #define MOVE(from, core, to) \
     {OP_SEND, .source = from, .target = core, .dest = to, .flags = LMP_FLAG_GIVEAWAY}
 #define MAP(from, into, to) {OP_MAP, .source = from, .table = into, .dest = to}
+#define MAP_WRITABLE(from, into, to) \
+    {OP_MAP, .source = from, .table = into, .dest = to, .is_writable = true}
+#define SHARE(slot) {OP_SHARE, .source = slot}
 #define UNMAP_FALSELY(mapping, from) \
     {OP_UNMAP, .source = mapping, .table = from, .false_address = true}
 #define KILL(application) {OP_KILL, .target = application}
@@ -29,6 +32,7 @@
     {OP_RETYPE, .source = from, .offset_kib = 4 * (offset), what, .count = 1, .dest = to}
 #define RAM(pages) .type = ObjType_RAM, .size_kib = 4 * (pages)
 #define FRAME(pages) .type = ObjType_Frame, .size_kib = 4 * (pages)
+#define SHARED_FRAME .type = ObjType_SharedFrame, .size_kib = 4
 #define CNODE .type = ObjType_L2CNode, .size_kib = 16
 #define TABLE .type = ObjType_VNode_x86_64_ptable, .size_kib = 4
 #define DISPATCHER .type = ObjType_Dispatcher, .size_kib = 1
