@@ -25,6 +25,10 @@ def test_one_line_channel_and_waking(driftfish):
     passes_every_check(driftfish, "line", 1, cores=2, options=["--icount"], spawns=["chan/child"])
 
 
-@pytest.mark.parametrize("program", ["posix_threads", "surface"])
-def test_interface(driftfish, program):
-    passes_every_check(driftfish, program)
+@pytest.mark.parametrize("cores", [1, 2])
+def test_posix_threads(driftfish, cores):
+    passes_every_check(driftfish, "posix_threads", cores=cores)
+
+
+def test_constants_and_error_codes(driftfish):
+    passes_every_check(driftfish, "surface")

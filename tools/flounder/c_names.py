@@ -9,7 +9,7 @@ _KEYWORDS = """
 """
 
 _MACROS = """
-    BARRELFISH BUFSIZ EOF NULL errno fd_set static_assert stderr stdin stdout
+    BARRELFISH BUFSIZ BYTE_ORDER CHAR_BIT EOF HZ NULL errno fd_set static_assert stderr stdin stdout
 """
 
 _RESERVED_MEMBERS = frozenset((_KEYWORDS + _MACROS).split())
@@ -19,12 +19,15 @@ _RESERVED_PATTERN = re.compile(
     r"_[A-Z_].*|E(PERM|NOENT|IO|AGAIN|NOMEM|ACCES|BUSY|EXIST|INVAL|RANGE)|[A-Z0-9_]+_(MAX|MIN)"
     r"|(NULL|NOP|MAX|LMP|IDC|EXIT|SEEK|VREGION|PTABLE|CAPRIGHTS|FLOUNDER)_[A-Z0-9_]+"
     r"|(BASE|LARGE|HUGE)_PAGE_[A-Z]+|BLOCKING_CONT|CACHE_LINE_SIZE|DISP_NAME_LEN"
+    r"|(BARRELFISH|CAPREF|L2_CNODE|OBJSIZE|OBJTYPES|SYNTHETIC|THREAD|UMP|X86_64)_[A-Z0-9_]+"
+    r"|(PRI|SCN)[diouxX][A-Z0-9]+|(BIG|LITTLE)_ENDIAN"
 )
 
 _GLOBALS = """
     cap_argcn cap_copy cap_delete cap_destroy cap_dispatcher cap_mint cap_retype cap_revoke cap_root
     debug_printf disp_name err_code err_no err_pop err_push event_dispatch frame_alloc frame_create
-    frame_identify idc_control_t ram_alloc ram_available slot_alloc slot_free spawn_flags_t
+    frame_identify idc_control_t lmp_chan_accept
+    ram_alloc ram_available slot_alloc slot_free spawn_flags_t
     spawn_kill spawn_program spawn_span spawn_wait sys_print terminal_write thread_create
     thread_detach thread_exit thread_func_t thread_id thread_join thread_self thread_yield
     vregion_flags_t vregion_map vspace_unmap waitset_destroy waitset_init

@@ -105,8 +105,8 @@ void libos_call_fail(struct binding *b, uint32_t token, errval_t reason)
     struct waiter **place = find_call(&b->waiters, token, NULL);
     if (place)
         libos_waiter_finish(*place, reason);
-    else if (!forget_abandoned(b, token, NULL))
-        libos_binding_fail(b, reason); /* only the error handler can tell an asynchronous caller */
+    else if (!forget_abandoned(b, token, NULL)) /* only the error handler can tell this caller */
+        libos_binding_fail(b, err_push(reason, FLOUNDER_ERR_CALL_FAILED));
 }
 
 /* Take back what is left of a wait that ended early. */

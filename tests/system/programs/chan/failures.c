@@ -107,6 +107,60 @@ static void bad_messages(void)
         INJECT(FLOUNDER_ERR_RX_PROTOCOL, make_header(NUMBER_OF(step), 0) | HEADER_HAS_CAP, 0);
 }
 
+static void a_failed_call_without_a_caller(void)
+{
+    struct exercise_binding *other = watched_binding();
+    CHECK_OK(exercise_fail_call__tx(other, NOP_CONT, FLOUNDER_ERR_TX_BUSY));
+    DISPATCH_UNTIL(failure);
+    CHECK(failure == err_push(FLOUNDER_ERR_TX_BUSY, FLOUNDER_ERR_CALL_FAILED));
+    CHECK_ERROR(exercise_ping__tx(other, BLOCKING_CONT, 1), FLOUNDER_ERR_CALL_FAILED);
+    check_server_saw(FLOUNDER_ERR_PEER_CLOSED);
+}
+
+static uint64_t random_word(void)
+{
+    static uint64_t state = 88172645463325252ULL; /* xorshift */
+    state ^= state << 13;
+    state ^= state >> 7;
+    state ^= state << 17;
+    return state;
+}
+
+/* Mostly small words, so that many fragments get past the first checks. */
+static void send_noise(struct link *link, struct capref frame)
+{
+    const uint16_t numbers[] = {
+        NUMBER_OF(shout_call),  NUMBER_OF(reverse_call), NUMBER_OF(count_blue_call),
+        NUMBER_OF(mirror_call), NUMBER_OF(locate_call),  CONTROL_HELLO,
+        CONTROL_RING,           CONTROL_WANT_SLOT,       CONTROL_CALL_FAILED};
+    uint64_t header =
+        make_header(numbers[random_word() % ARRAY_LENGTH(numbers)], random_word() % 4);
+    for (int fragment = 0; fragment < 4; fragment++, header |= HEADER_CONTINUES) {
+        uint64_t words[FRAGMENT_WORDS];
+        for (size_t i = 0; i < FRAGMENT_WORDS; i++)
+            words[i] = random_word() % 16 ? random_word() % 20 : random_word();
+        libos_link_send(link, header, words, FRAGMENT_WORDS, random_word() % 8 ? NULL : &frame,
+                        false);
+    }
+}
+
+static void noise(void)
+{
+    struct capref frame = new_frame();
+    for (int round = 0; round < 200; round++) {
+        struct exercise_binding *noisy = new_binding();
+        struct link *link = &binding_of(noisy)->link;
+        send_noise(link, frame);
+        if (link->ring && round % 4 == 0) {
+            for (size_t i = 0; i < BASE_PAGE_SIZE / sizeof(uint64_t); i++)
+                ((volatile uint64_t *)link->mapping)[i] = random_word() | BIT(30);
+            invoke_endpoint_notify(link->peer);
+        }
+        CHECK_OK(noisy->control(noisy, IDC_CONTROL_TEARDOWN));
+        CHECK_OK(RPC(b, await_closed, ++closed, NULL));
+    }
+}
+
 static void a_deaf_client_costs_little(void)
 {
     struct exercise_binding *deaf = new_binding();
@@ -195,6 +249,8 @@ int main(int argc, char **argv)
     RUN(refusals);
     RUN(teardown_returns_everything);
     RUN(bad_messages);
+    RUN(a_failed_call_without_a_caller);
+    RUN(noise);
     RUN(a_deaf_client_costs_little);
     RUN(last_words_arrive);
     RUN(death_ends_binds_and_sends);

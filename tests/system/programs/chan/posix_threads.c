@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <unistd.h>
 
 #define THREADS 6
 #define ROUNDS 200
@@ -12,12 +13,27 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t cond = PTHREAD_COND_INITIALIZER;
 static long counter;
 
-/* Run a function in several threads, each of which is given its number and must return it. */
+static pthread_t threads[THREADS];
+static void *(*task)(void *);
+
+static int start_task(void *number)
+{
+    return pthread_create(&threads[(intptr_t)number], NULL, task, number);
+}
+
+/* Run a function in threads on all cores. Each is given its number and must return it. */
 static void run_all(void *(*function)(void *))
 {
-    pthread_t threads[THREADS];
-    for (intptr_t i = 0; i < THREADS; i++)
-        CHECK(pthread_create(&threads[i], NULL, function, (void *)i) == 0);
+    task = function;
+    for (intptr_t i = 0; i < THREADS; i++) {
+        coreid_t core = i % sysconf(_SC_NPROCESSORS_ONLN);
+        struct thread *starter;
+        int error = EINVAL;
+        CHECK_OK(spawn_span(core));
+        CHECK_OK(domain_thread_create_on_varstack(core, start_task, (void *)i, 32768, &starter));
+        CHECK_OK(domain_thread_join(starter, &error));
+        CHECK(error == 0);
+    }
     for (intptr_t i = 0; i < THREADS; i++) {
         void *result = NULL;
         CHECK(pthread_join(threads[i], &result) == 0 && result == (void *)i);

@@ -337,6 +337,88 @@ static void through_shared_memory(void)
     b = usual;
 }
 
+static void ping_back(struct exercise_binding *from, uint32_t n)
+{
+    CHECK_OK(exercise_pong__tx(from, NOP_CONT, n));
+}
+
+static void count_pong(struct exercise_binding *from, uint32_t n)
+{
+    CHECK(n == (*(uint32_t *)from->st)++);
+}
+
+static struct exercise_binding *own_server;
+static iref_t own_iref;
+
+static void note_iref(void *st, errval_t err, iref_t iref)
+{
+    CHECK(st == NULL && err_is_ok(err));
+    own_iref = iref;
+}
+
+static errval_t note_client(void *st, struct exercise_binding *client)
+{
+    (void)st;
+    own_server = client;
+    return SYS_ERR_OK;
+}
+
+/* Both sides send requests as fast as they may, and take a busy reply as fatal. */
+static void two_sides_in_one_domain_flood_each_other(void)
+{
+    CHECK_OK(exercise_export(NULL, note_iref, note_client, b->waitset, IDC_EXPORT_FLAGS_DEFAULT));
+    DISPATCH_UNTIL(own_iref != NULL_IREF);
+    struct exercise_binding *sides[2] = {try_bind(own_iref).b};
+    sides[1] = own_server;
+    uint32_t sent[2] = {0, 0}, answered[2] = {0, 0};
+    for (int i = 0; i < 2; i++) {
+        sides[i]->st = &answered[i];
+        sides[i]->rx_vtbl = (struct exercise_rx_vtbl){.ping = ping_back, .pong = count_pong};
+    }
+    while (answered[0] + answered[1] < 2 * STREAM_LENGTH) {
+        for (int i = 0; i < 2; i++) {
+            while (sent[i] < STREAM_LENGTH &&
+                   err_is_ok(exercise_ping__tx(sides[i], NOP_CONT, sent[i])))
+                sent[i]++;
+        }
+        CHECK_OK(event_dispatch(b->waitset));
+    }
+    for (int i = 0; i < 2; i++)
+        CHECK_OK(sides[i]->control(sides[i], IDC_CONTROL_TEARDOWN));
+}
+
+static struct thread_sem pongs_taken;
+
+static void post_pong(struct exercise_binding *from, uint32_t n)
+{
+    (void)from, (void)n;
+    thread_sem_post(&pongs_taken);
+}
+
+static int dispatch_for_ever(void *ws)
+{
+    while (err_is_ok(event_dispatch(ws)))
+        continue;
+    return 1;
+}
+
+static void other_threads_dispatch(void)
+{
+    static struct waitset ws;
+    struct exercise_binding *shared = new_binding();
+    shared->rx_vtbl.pong = post_pong;
+    CHECK_OK(shared->change_waitset(shared, &ws));
+    for (int i = 0; i < 3; i++)
+        CHECK(thread_create(dispatch_for_ever, &ws) != NULL);
+    for (uint32_t n = 0; n < STREAM_LENGTH; n++) {
+        CHECK_OK(exercise_ping__tx(shared, BLOCKING_CONT, n));
+        if (n % 7 == 0)
+            check_adds(shared);
+    }
+    for (uint32_t n = 0; n < STREAM_LENGTH; n++)
+        thread_sem_wait(&pongs_taken);
+}
+
 static void many_bindings(void)
 {
     static struct outcome outcomes[MANY_BINDINGS];
@@ -376,6 +458,8 @@ int main(int argc, char **argv)
     RUN(other_waitsets);
     RUN(through_an_endpoint);
     RUN(through_shared_memory);
+    RUN(two_sides_in_one_domain_flood_each_other);
+    RUN(other_threads_dispatch);
     RUN(many_bindings);
     return 0;
 }
