@@ -38,6 +38,7 @@ all: configured
 
 run: run-packages all
 	@build/bin/driftfish run --cores 4 --icount tour
+	@if [ -t 0 ] && [ -t 1 ]; then echo; build/bin/driftfish run --cores 4; fi
 
 test: test-programs
 	@$(VENV_PYTHON) -m pytest -q --numprocesses=auto --maxprocesses=8 $(TESTS)

@@ -10,13 +10,22 @@ enum { TAG_END, TAG_COMMAND_LINE, TAG_MODULE = 3, TAG_MEMORY_MAP = 6, TAG_RSDP =
 
 static void read_options(struct boot_record *record, const char *text, size_t limit)
 {
-    static const char broadcast[] = "revoke=broadcast";
+    static const struct {
+        const char *word;
+        uint64_t bit;
+    } options[] = {
+        {"revoke=broadcast", BOOT_OPTION_BROADCAST},
+        {"trace", BOOT_OPTION_TRACE},
+        {"input=pipe", BOOT_OPTION_PIPED},
+    };
     for (size_t start = 0, end = 0; start < limit && text[start] != '\0'; start = end) {
         while (end < limit && text[end] != '\0' && text[end] != ' ')
             end++;
-        if (end - start == sizeof broadcast - 1 &&
-            __builtin_memcmp(text + start, broadcast, end - start) == 0)
-            record->options |= BOOT_OPTION_BROADCAST;
+        for (size_t i = 0; i < ARRAY_LENGTH(options); i++) {
+            if (end - start == __builtin_strlen(options[i].word) &&
+                __builtin_memcmp(text + start, options[i].word, end - start) == 0)
+                record->options |= options[i].bit;
+        }
         end += end < limit && text[end] == ' ';
     }
 }

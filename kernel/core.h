@@ -6,6 +6,7 @@
 #include "mdb/mdb.h"
 
 struct dcb;
+struct trace_buffer;
 
 struct sched {
     struct dcb *current;     /* NULL when idle, or when the running dispatcher has just stopped */
@@ -59,11 +60,12 @@ struct core_config {
     uint16_t id, core_count;
     genpaddr_t memory_limit; /* the end of the highest RAM */
     bool has_huge_pages;
-    bool broadcast;       /* even a private revoke goes to its home */
-    int step_budget;      /* in units of about 100 instructions */
-    gensize_t zero_step;  /* bytes zeroed in one step */
-    uint64_t slice_ticks; /* a dispatcher's turn */
-    uint64_t scan_ticks;  /* how long dropped memory waits, to be scanned in batches */
+    bool broadcast;             /* even a private revoke goes to its home */
+    int step_budget;            /* in units of about 100 instructions */
+    gensize_t zero_step;        /* bytes zeroed in one step */
+    uint64_t slice_ticks;       /* a dispatcher's turn */
+    uint64_t scan_ticks;        /* how long dropped memory waits, to be scanned in batches */
+    struct trace_buffer *trace; /* NULL unless tracing is on */
 };
 
 struct core {

@@ -4,6 +4,7 @@
 
 #include "self.h"
 #include <barrelfish_kpi/invoke_stubs.h>
+#include <barrelfish_kpi/trace.h>
 
 #define RING_CELLS (MONITOR_RING_BYTES / sizeof(struct message))
 #define POLLS 16
@@ -19,6 +20,7 @@ _Static_assert(sizeof(struct doorbell) == MONITOR_DOORBELL_BYTES, "a doorbell is
 struct peer {
     struct envelope *first, *last; /* in the outbox */
     uint8_t sent, received;
+    uint16_t traced[2]; /* messages sent and received, to pair them up in a trace */
 };
 
 static struct peer peers[MAX_CPUS];
@@ -40,6 +42,20 @@ void transport_init(const struct boot_info *info, unsigned core, struct envelope
 static struct message *cell_of(unsigned sender, unsigned receiver, unsigned number)
 {
     return &rings[(receiver * core_count + sender) * RING_CELLS + number % RING_CELLS];
+}
+
+static inline void trace_message(enum trace_system_event event, unsigned core, unsigned kind)
+{
+    if (__builtin_expect(SHARED->tracing != 0, 0)) {
+        uint16_t number = peers[core].traced[event == TRACE_SYSTEM_RECEIVE]++;
+        trace_user_add(TRACE_SUBSYS_SYSTEM, event, core << 24 | kind << 16 | number);
+    }
+}
+
+static void receive(struct capops *capops, unsigned core, const struct message *message)
+{
+    trace_message(TRACE_SYSTEM_RECEIVE, core, message->kind);
+    capops_receive(capops, core, message);
 }
 
 static void ring_doorbell(unsigned core)
@@ -75,6 +91,7 @@ static bool publish(unsigned core, const struct message *message)
 void transport_send(unsigned core, const struct message *message)
 {
     struct peer *peer = &peers[core];
+    trace_message(TRACE_SYSTEM_SEND, core, message->kind);
     if (core != own_core && peer->first == NULL && publish(core, message)) {
         ring_doorbell(core);
         return;
@@ -114,7 +131,7 @@ static void visit(struct capops *capops, unsigned core)
         struct message message = *cell;
         must_ring |= __atomic_exchange_n(&cell->control, CELL_EMPTY, __ATOMIC_ACQ_REL) != CELL_FULL;
         peer->received++;
-        capops_receive(capops, core, &message);
+        receive(capops, core, &message);
     }
     if (must_ring)
         ring_doorbell(core);
@@ -126,7 +143,7 @@ bool transport_drain(struct capops *capops)
     for (struct peer *self = &peers[own_core]; self->first; any = true) {
         struct message message = self->first->message;
         drop_first(self);
-        capops_receive(capops, own_core, &message);
+        receive(capops, own_core, &message);
     }
     uint64_t *words = doorbells[own_core].senders;
     for (unsigned i = 0; i < doorbell_words; i++) {

@@ -5,6 +5,7 @@
 #include "cap/ticket.h"
 #include "ipc/lmp.h"
 #include "sched/sched.h"
+#include "trace.h"
 #include "vm/vm.h"
 
 #define INITIAL_RFLAGS 0x202
@@ -80,6 +81,8 @@ errval_t dispatcher_start(struct core *core, struct dcb *dcb, uint64_t entry, ui
         .rdi = argument,
     };
     dcb->shared->disabled = 1;
+    dcb->shared->tracing = core->config.trace != NULL;
+    trace_dispatcher(core, TRACE_SYSTEM_START, dcb);
     platform_prepare_dispatcher(dcb->shared);
     dcb->state = DCB_STARTED;
     dcb->blocked = true;

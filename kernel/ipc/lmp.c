@@ -5,6 +5,7 @@
 #include "cap/cspace.h"
 #include "cap/work.h"
 #include "sched/sched.h"
+#include "trace.h"
 
 errval_t lmp_check_buffer(const struct dcb *dcb, uint64_t location, uint64_t cells)
 {
@@ -74,6 +75,7 @@ ALWAYS_INLINE void signal_buffer(struct core *core, const struct slot *endpoint,
         buffer->next_signalled = dcb->shared->signalled;
         dcb->shared->signalled = endpoint->endpoint.location;
     }
+    trace_dispatcher(core, TRACE_SYSTEM_LMP, dcb);
     sched_raise(core, dcb, PENDING_ENDPOINT);
 }
 

@@ -103,11 +103,15 @@ static void create_cores(const struct boot_record *record, struct machine *machi
     machine->mailboxes = phys_to_virt(allocate(record->core_count * sizeof(struct mailbox)));
     machine->log_owner = phys_to_virt(allocate(2 * sizeof(uint32_t)));
     machine->cores_up = machine->log_owner + 1;
+    if (record->options & BOOT_OPTION_TRACE)
+        machine->traces = allocate(record->core_count * TRACE_BYTES);
     for (unsigned id = 0; id < record->core_count; id++) {
         struct cpu *other = paging_create_core(record->local_apic, allocate);
         other->id = (uint16_t)id;
         other->scratch_page = allocate(BASE_PAGE_SIZE);
         other->machine = *machine;
+        if (machine->traces)
+            paging_share_trace(other, machine->traces + id * TRACE_BYTES, allocate);
         boot_core_roots[record->cores[id].apic_id] = other->own_root;
     }
 }
@@ -167,6 +171,8 @@ __attribute__((used)) void kernel_run_core(void)
         .zero_step = ZERO_STEP_BYTES,
         .slice_ticks = info->tsc_per_ms * SLICE_MS,
         .scan_ticks = info->tsc_per_ms * SCAN_DELAY_MS,
+        .trace =
+            cpu.machine.traces ? phys_to_virt(cpu.machine.traces + cpu.id * TRACE_BYTES) : NULL,
     };
     core_init(&this_core, &config);
     domains_build(&this_core, info, cpu.scratch_page);

@@ -2,6 +2,7 @@
 #include "cap/copy.h"
 #include "ipc/lmp.h"
 #include "syscall/handlers.h"
+#include "vm/vm.h"
 
 static errval_t find_argument(struct core *core, const struct syscall *call, unsigned index,
                               struct slot **slot)
@@ -58,6 +59,15 @@ HANDLER(dispatcher_get_cspace)
     if (err == SYS_ERR_OK)
         cap_copy_into(core, dest, cspace, cspace->rights);
     return RESULT(err);
+}
+
+HANDLER(dispatcher_find_pages)
+{
+    const struct slot *root = &dcb_of(slot)->slots[DCB_VROOT];
+    if (root->header == 0)
+        return RESULT(SYS_ERR_CAP_NOT_FOUND);
+    const struct mapped_pages pages = vm_find_pages(root->base, call->arguments[1]);
+    return copy_result(call->arguments[2], &pages, sizeof pages);
 }
 
 HANDLER(dispatcher_add_frame)

@@ -1,5 +1,6 @@
 /* The system call table, and the checks that every invocation passes on its way to its handler. */
 #include "syscall/handlers.h"
+#include "trace.h"
 
 /* With constant arguments, all that remains of this is the checks that one invocation needs. */
 ALWAYS_INLINE struct sysret
@@ -19,11 +20,28 @@ HANDLER(ram_noop)
     return RESULT(SYS_ERR_OK);
 }
 
+/* The invocations that show in a trace. */
+static const uint8_t trace_events[INVOKE_COUNT] = {
+    [INVOKE_CAP_RETYPE] = TRACE_SYSTEM_RETYPE,
+    [INVOKE_CAP_DELETE] = TRACE_SYSTEM_DELETE,
+    [INVOKE_CAP_REVOKE] = TRACE_SYSTEM_SWEEP,
+    [INVOKE_KERNEL_TAKE] = TRACE_SYSTEM_TAKE,
+    [INVOKE_KERNEL_EXAMINE] = TRACE_SYSTEM_EXAMINE,
+    [INVOKE_KERNEL_DELIVER] = TRACE_SYSTEM_DELIVER,
+    [INVOKE_KERNEL_COMPLETE] = TRACE_SYSTEM_COMPLETE,
+};
+
 #define DEFINE_ENTRY(upper, lower, types, rights, options)                            \
     static struct sysret enter_##lower(struct core *core, struct syscall *call)       \
     {                                                                                 \
         unsigned more = INVOKE_##upper == INVOKE_CAP_DELETE ? RESOLVE_UNFINISHED : 0; \
-        return invoke(core, call, types, rights, (options) | more, handle_##lower);   \
+        if (trace_events[INVOKE_##upper])                                             \
+            trace_point(core, trace_events[INVOKE_##upper], 0);                       \
+        struct sysret result =                                                        \
+            invoke(core, call, types, rights, (options) | more, handle_##lower);      \
+        if (trace_events[INVOKE_##upper])                                             \
+            trace_point(core, TRACE_SYSTEM_DONE, 0);                                  \
+        return result;                                                                \
     }
 INVOCATION_TABLE(DEFINE_ENTRY)
 

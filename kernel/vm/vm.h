@@ -26,6 +26,9 @@ errval_t vm_unmap(struct core *core, const struct slot *table, struct slot *mapp
 errval_t vm_protect(struct core *core, struct slot *mapping, uint64_t first, uint64_t count,
                     uint64_t attr, genvaddr_t address);
 
+/* The pages at `address` under a root table, as far as one table maps them alike. */
+struct mapped_pages vm_find_pages(genpaddr_t root, genvaddr_t address);
+
 /* Clear a Mapping's entries and empty its slot. vm_flush() must follow. */
 void vm_delete_mapping(struct core *core, struct slot *mapping);
 

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 
 from driftfish import archive, emulator, host
 from driftfish.errors import LaunchError
+from driftfish.keyboard import Keyboard
 from driftfish.machine import Machine
 from driftfish.programs import Programs
 from hake.layout import Layout
 
+SHELL = "shell"
 MIB = 1 << 20
 # The firmware, the kernel and a boot loader must fit beside the archive.
 LOADING_RESERVE_MIB = 16
@@ -24,12 +26,16 @@ def boot(
     console: emulator.Sink,
     timeout: float | None,
     verbose: bool,
+    trace: emulator.Sink | None = None,
 ) -> int:
     """Return the command's exit status."""
     kernel = layout.programs / "cpu"
     if not kernel.is_file():
         raise LaunchError(f"the system is not built: there is no {kernel}; run make")
 
+    keyboard = Keyboard(passes_interrupts=any(instance.program == SHELL for instance in plan))
+    words = [*machine.boot_options, *(["trace"] if trace else [])]
+    words += [] if keyboard.is_terminal else ["input=pipe"]
     with contextlib.ExitStack() as stack:
         packed = stack.enter_context(open(os.memfd_create("driftfish-archive"), "w+b"))
         files = programs.images() | {archive.PLAN_NAME: archive.encode_plan(plan)}
@@ -43,7 +49,7 @@ def boot(
         if machine.firmware == "bios":
             from driftfish import grub  # start-up time counts
 
-            image = stack.enter_context(grub.make_image(kernel, packed, machine.boot_options))
+            image = stack.enter_context(grub.make_image(kernel, packed, words))
             descriptors = [image.fileno()]
             drive = f"file={host.descriptor_path(image.fileno())},media=cdrom,format=raw"
             medium = ["-drive", drive, "-boot", "order=d,reboot-timeout=0"]
@@ -51,7 +57,7 @@ def boot(
             descriptors = [stack.enter_context(kernel.open("rb")).fileno(), packed.fileno()]
             kernel_path, archive_path = map(host.descriptor_path, descriptors)
             medium = ["-kernel", kernel_path, "-initrd", archive_path]
-            medium += ["-append", " ".join(machine.boot_options)]
+            medium += ["-append", " ".join(words)]
 
         return emulator.run(
             [*machine.arguments(), *medium],
@@ -60,4 +66,6 @@ def boot(
             console=console,
             timeout=timeout,
             verbose=verbose,
+            keyboard=keyboard,
+            trace=trace,
         )

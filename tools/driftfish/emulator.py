@@ -15,6 +15,7 @@ from types import FrameType
 
 from driftfish import host
 from driftfish.errors import STATUS_FAILURE, STATUS_TIMEOUT, LaunchError
+from driftfish.keyboard import Keyboard
 
 Sink = Callable[[bytes], None]
 
@@ -28,6 +29,7 @@ POWER_OFF_MILLISECONDS = 2000
 EXIT_LINE = re.compile(rb"driftfish: exit (-?\d+)\s*")
 PANIC_PREFIX = b"driftfish: panic: "
 ERROR_PREFIX = b"driftfish: error: "
+INPUT_REQUEST = b"core 0: console: input wanted"
 
 
 def write_all(descriptor: int, data: bytes) -> None:
@@ -41,7 +43,8 @@ def write_all(descriptor: int, data: bytes) -> None:
 class KernelLog:
     """Takes the second serial port's bytes. `status` is set once the kernel gives its verdict."""
 
-    def __init__(self, verbose: bool) -> None:
+    def __init__(self, verbose: bool, keyboard: Keyboard | None = None) -> None:
+        self._keyboard = keyboard
         self.status: int | None = None
         self._verbose = verbose
         self._partial = b""
@@ -60,6 +63,8 @@ class KernelLog:
             self.status = STATUS_FAILURE
         elif (found := EXIT_LINE.fullmatch(line)) and self.status is None:
             self.status = int(found[1]) & 0xFF
+        elif line == INPUT_REQUEST and self._keyboard:
+            self._keyboard.start()
         if self._verbose or line.startswith((PANIC_PREFIX, ERROR_PREFIX)):
             write_all(STDERR, line + b"\n")
 
@@ -91,10 +96,12 @@ def run(
     console: Sink,
     timeout: float | None,
     verbose: bool,
+    keyboard: Keyboard,
+    trace: Sink | None,
 ) -> int:
     """Run QEMU with our arguments, then the user's, and return the command's exit status."""
     command = [host.find_tool("qemu-system-x86_64", package="qemu-system-x86"), *ours]
-    log = KernelLog(verbose)
+    log = KernelLog(verbose, keyboard)
     complaints = bytearray()
     # The user's own arguments may ask QEMU for output, such as a trace.
     own_output: Sink = complaints.extend
@@ -102,21 +109,34 @@ def run(
         own_output = functools.partial(write_all, STDERR)
 
     (console_out, console_in), (log_out, log_in), (own_out, own_in) = _pipe(), _pipe(), _pipe()
-    for port, end in (("console", console_in), ("log", log_in)):
-        command += ["-chardev", f"file,id=driftfish-{port},path={host.descriptor_path(end)}"]
-        command += ["-serial", f"chardev:driftfish-{port}"]
+    sinks = {console_out: console, log_out: log.feed, own_out: own_output}
+    inherit = [log_in]
+    command += ["-chardev", "stdio,id=driftfish-console,signal=off"]
+    command += ["-chardev", f"file,id=driftfish-log,path={host.descriptor_path(log_in)}"]
+    command += ["-serial", "chardev:driftfish-console", "-serial", "chardev:driftfish-log"]
+    if trace:
+        trace_out, trace_in = _pipe()
+        sinks[trace_out] = trace
+        inherit.append(trace_in)
+        command += ["-debugcon", f"file:{host.descriptor_path(trace_in)}"]
     command += theirs
     if verbose:
         print(f"driftfish: {shlex.join(command)}", file=sys.stderr)
 
-    sinks = {console_out: console, log_out: log.feed, own_out: own_output}
-    inherit = [*files, console_in, log_in]
     try:
         with (
-            host.child(command, output=own_in, inherit=inherit, stop=signal.SIGKILL) as qemu,
+            keyboard.attached(),
+            host.child(
+                command,
+                source=keyboard.guest_end,
+                output=console_in,
+                errors=own_in,
+                inherit=[*files, *inherit],
+                stop=signal.SIGKILL,
+            ) as qemu,
             _deadline(timeout),
         ):
-            for end in (console_in, log_in, own_in):
+            for end in (console_in, own_in, *inherit):
                 os.close(end)
             _relay(sinks, log)
             log.finish()

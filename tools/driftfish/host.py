@@ -32,6 +32,8 @@ def child(
     command: Sequence[str | Path],
     *,
     output: int,
+    source: int = subprocess.DEVNULL,
+    errors: int = subprocess.STDOUT,
     inherit: Sequence[int] = (),
     folder: Path | None = None,
     stop: signal.Signals = signal.SIGTERM,
@@ -47,9 +49,9 @@ def child(
 
     with subprocess.Popen(
         command,
-        stdin=subprocess.DEVNULL,
+        stdin=source,
         stdout=output,
-        stderr=subprocess.STDOUT,
+        stderr=errors,
         pass_fds=inherit,
         cwd=folder,
         preexec_fn=tie_to_parent,

@@ -93,6 +93,7 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
     add("--accel", choices=["tcg", "kvm"], default="tcg", help="emulate (default), or use KVM")
     add("--icount", action="store_true", help="make rdtsc count guest instructions")
     add("--gdb", action="store_true", help=argparse.SUPPRESS)
+    add("--trace", type=Path, metavar="FILE", help="write a trace that Perfetto opens")
     add("--menu", type=Path, metavar="FILE", help="a menu.lst that says what starts")
     add(
         "--with",
@@ -106,7 +107,7 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
         "program",
         nargs="?",
         metavar="PROGRAM",
-        help="a shipped program's name, an ELF file, a .c file or a folder with a Hakefile",
+        help="a shipped program's name, an ELF file, a .c file or a folder with a Hakefile; default: the shell",
     )
 
 

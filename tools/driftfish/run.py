@@ -2,10 +2,11 @@
 
 import argparse
 import functools
+import sys
 
 from driftfish import emulator, menu
 from driftfish.archive import Instance
-from driftfish.boot import boot
+from driftfish.boot import SHELL, boot
 from driftfish.errors import LaunchError
 from driftfish.programs import Programs, base_name
 from hake.layout import Layout
@@ -15,7 +16,7 @@ def run(layout: Layout, options: argparse.Namespace) -> int:
     if options.gdb:
         raise LaunchError("--gdb is not supported")
     if options.program is None and options.menu is None:
-        raise LaunchError("there is no shell; name a PROGRAM, such as tour, or give a --menu")
+        options.program = SHELL
     if options.menu and options.arguments:
         raise LaunchError("with --menu, a program's arguments go on its line of the menu")
     options.machine.check()
@@ -28,7 +29,8 @@ def run(layout: Layout, options: argparse.Namespace) -> int:
         plan = menu.plan(options.menu, programs, options.machine.core_limit())
     else:
         plan = [Instance(first, [base_name(first), *options.arguments])]
-    return boot(
+    dump = bytearray()
+    status = boot(
         layout,
         options.machine,
         programs,
@@ -36,4 +38,14 @@ def run(layout: Layout, options: argparse.Namespace) -> int:
         console=functools.partial(emulator.write_all, emulator.STDOUT),
         timeout=options.timeout,
         verbose=options.verbose,
+        trace=dump.extend if options.trace else None,
     )
+    if options.trace and not dump:
+        print(
+            "driftfish: there is no trace, because the run did not end by itself", file=sys.stderr
+        )
+    elif options.trace:
+        from driftfish import trace  # start-up time counts
+
+        trace.write_json(trace.read(bytes(dump)), options.trace)
+    return status

@@ -65,3 +65,33 @@ BENCHMARK(messages)
     static const size_t sizes[] = {256, 65536};
     sweep_sizes(true, sizes, ARRAY_LENGTH(sizes));
 }
+
+/* Each case once, warm, among 4,096 capabilities. The command reads the results from the trace. */
+BENCHMARK(breakdown)
+{
+    struct meter meter = {0};
+    if (!has_cores(2))
+        return;
+    meter_start_agents(&meter, SHARERS_MAX);
+    populate_mdb(4096);
+    for (size_t each = 0; each < ARRAY_LENGTH(all_cases); each++) {
+        uint32_t letters[4] = {0};
+        strncpy((char *)letters, all_cases[each].name, sizeof letters - 1);
+        all_cases[each].run(&meter);
+        MUST(inspect_settle());
+        for (size_t i = 0; i < ARRAY_LENGTH(letters); i++)
+            trace_event(TRACE_CASES, CASE_NAME, letters[i]);
+        all_cases[each].run(&meter);
+    }
+}
+
+BENCHMARK(trace_point)
+{
+    struct samples samples = {0};
+    for (bool more = true; more;) {
+        uint64_t timer = TICKS(SYS_ERR_OK);
+        more = samples_add(&samples, TICKS(trace_event(1, 1, (uint32_t)samples.count)) - timer);
+    }
+    bool is_on = ((struct dispatcher_shared *)DISPATCHER_ADDRESS)->tracing;
+    report(is_on ? "trace_point_on" : "trace_point", &samples, "ticks");
+}

@@ -6,6 +6,7 @@
 #include "agent.h"
 #include "harness.h"
 #include <driftfish/inspect.h>
+#include <trace/trace.h>
 
 struct meter {
     bool counts_messages; /* between monitors, instead of ticks */
@@ -14,10 +15,15 @@ struct meter {
     unsigned agent_count;
 };
 
+/* What tools/driftfish/breakdown.py looks for in a trace. */
+enum { TRACE_CASES = 2, CASE_BEGINS = 1, CASE_ENDS, CASE_NAME };
+
 #define MEASURE(meter, call)                                                 \
     do {                                                                     \
         uint64_t before = (meter)->counts_messages ? inspect_messages() : 0; \
+        trace_event(TRACE_CASES, CASE_BEGINS, 0);                            \
         (meter)->value = TICKS(call);                                        \
+        trace_event(TRACE_CASES, CASE_ENDS, 0);                              \
         if ((meter)->counts_messages)                                        \
             (meter)->value = inspect_messages() - before;                    \
     } while (0)

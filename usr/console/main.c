@@ -2,6 +2,7 @@
  *
  * An unfinished line is held until its newline, its writer's end or a second of silence. If another
  * writer prints after it has come out, a newline goes in between. */
+#include "input.h"
 #include "reserve.h"
 #include "uart.h"
 
@@ -89,11 +90,34 @@ static errval_t handle_flush(struct sys_console_binding *b, bool everyone)
     return SYS_ERR_OK;
 }
 
+void console_echo(const char *text, size_t length)
+{
+    uart_write(text, length);
+    if (text[length - 1] == '\n')
+        line_owner = 0;
+}
+
+static errval_t handle_read(struct sys_console_binding *b, bool raw, uint32_t most, char *text,
+                            size_t *length)
+{
+    (void)text, (void)length;
+    print_held(b->st); /* its prompt */
+    return input_defer_read(b, raw, most);
+}
+
+static errval_t handle_is_terminal(struct sys_console_binding *b, bool *answer)
+{
+    (void)b;
+    *answer = input_is_terminal();
+    return SYS_ERR_OK;
+}
+
 static void drop_writer(struct sys_console_binding *b, errval_t reason)
 {
     (void)reason;
     struct writer *writer = b->st;
     print_held(writer);
+    input_forget(b);
     LIST_REMOVE(writer, link);
     free(writer);
     b->control(b, IDC_CONTROL_TEARDOWN);
@@ -110,14 +134,17 @@ static errval_t admit_writer(void *st, struct sys_console_binding *b)
     deferred_event_init(&writer->silence);
     LIST_INSERT_HEAD(&writers, writer, link);
     b->st = writer;
-    b->rpc_rx_vtbl = (struct sys_console_rpc_rx_vtbl){handle_write, handle_flush};
+    b->rpc_rx_vtbl = (struct sys_console_rpc_rx_vtbl){handle_write, handle_flush, handle_read,
+                                                      handle_is_terminal, input_defer_interrupt};
     b->error_handler = drop_writer;
     return SYS_ERR_OK;
 }
 
-/* The first slot of cap_argcn holds the UART's ports. */
-int main(void)
+/* The first slot of cap_argcn holds the UART's ports. The argument "pipe" says that no terminal is
+ * behind it. */
+int main(int argc, char *argv[])
 {
+    input_start(argc < 2 || strcmp(argv[1], "pipe") != 0);
     ram_stop_caching();
     driftfish_services.console_write = NULL; /* its own text goes to the kernel log */
     errval_t err = uart_start((struct capref){build_cnoderef(cap_argcn, CNODE_TYPE_OTHER), 0});

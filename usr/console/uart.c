@@ -10,10 +10,12 @@ enum { DIVISOR_LOW = DATA, DIVISOR_HIGH = INTERRUPT_ENABLE, INTERRUPT_ID = FIFO_
 #define LINE_8N1 0x03
 #define LINE_DIVISOR_ACCESS 0x80
 #define DIVISOR_115200 1
-#define FIFO_ENABLE 0x01
+#define FIFO_ENABLE 0xc1 /* with room for 14 arriving bytes */
 #define FIFO_WORKS 0xc0
 #define FIFO_BYTES 16
 #define MODEM_READY 0x03
+#define STATUS_HAS_DATA 0x01
+#define STATUS_ABSENT 0xff
 #define STATUS_HAS_ROOM 0x20
 #define STATUS_IDLE 0x40
 
@@ -86,6 +88,15 @@ void uart_write(const char *text, size_t length)
             return;
         write_register(DATA, text[i]);
     }
+}
+
+bool uart_read(char *byte)
+{
+    uint8_t status = read_register(LINE_STATUS);
+    if (!(status & STATUS_HAS_DATA) || status == STATUS_ABSENT)
+        return false;
+    *byte = (char)read_register(DATA);
+    return true;
 }
 
 void uart_drain(void)

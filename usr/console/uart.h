@@ -1,4 +1,4 @@
-/* Output through a 16550 UART, which may be absent or stuck. */
+/* A 16550 UART, which may be absent or stuck. */
 #ifndef CONSOLE_UART_H
 #define CONSOLE_UART_H
 
@@ -9,6 +9,9 @@ errval_t uart_start(struct capref ports);
 
 /* Write bytes as they are. While the device is stuck they are dropped. */
 void uart_write(const char *text, size_t length);
+
+/* Take a byte that has arrived; false if none has. */
+bool uart_read(char *byte);
 
 /* Wait until all bytes have left, unless the device is stuck. */
 void uart_drain(void);

@@ -1,6 +1,7 @@
 /* The first ordinary domain: starts the remaining servers, runs the plan and ends the run. */
 #include "plan.h"
 
+#include <barrelfish_kpi/bootinfo.h>
 #include <driftfish/console.h>
 #include <driftfish/runtime.h>
 #include <driftfish/spawn.h>
@@ -40,8 +41,10 @@ static errval_t start_console(void)
                      COM1_FIRST_PORT * SYNTHETIC_UNIT, ObjType_IO, UART_PORTS * SYNTHETIC_UNIT, 1);
     if (err_is_fail(err))
         return err;
-    return spawn_program_with_caps(0, "system/console", (char *[]){"console", NULL}, NULL, NULL_CAP,
-                                   argcn, SPAWN_FLAGS_DEFAULT, NULL);
+    const struct boot_info *boot = (const struct boot_info *)SYSTEM_AREA_ADDRESS;
+    char *argv[] = {"console", boot->options & BOOT_OPTION_PIPED ? "pipe" : NULL, NULL};
+    return spawn_program_with_caps(0, "system/console", argv, NULL, NULL_CAP, argcn,
+                                   SPAWN_FLAGS_DEFAULT, NULL);
 }
 
 static void start_servers(void)

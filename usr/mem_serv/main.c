@@ -76,6 +76,27 @@ static errval_t handle_distance(struct sys_memory_binding *b, uint8_t from_node,
     return SYS_ERR_OK;
 }
 
+static errval_t handle_count_node(struct sys_memory_binding *b, uint8_t node, uint64_t *free_bytes,
+                                  uint64_t *total_bytes)
+{
+    (void)b;
+    const uint64_t *map = (const uint64_t *)(SYSTEM_AREA_ADDRESS + boot->free_map_offset);
+    *free_bytes = *total_bytes = 0;
+    for (const struct boot_home *home = boot->homes; home < boot->homes + boot->home_count;
+         home++) {
+        if (home->is_device || home->node != node)
+            continue;
+        *total_bytes += home->bytes;
+        uint64_t end = (home->base + home->bytes) >> BASE_PAGE_BITS;
+        for (uint64_t page = home->base >> BASE_PAGE_BITS, span; page < end; page += span) {
+            span = MIN(64 - page % 64, end - page);
+            *free_bytes +=
+                __builtin_popcountl(map[page / 64] >> page % 64 << (64 - span)) * BASE_PAGE_SIZE;
+        }
+    }
+    return SYS_ERR_OK;
+}
+
 static void drop_client(struct sys_memory_binding *b, errval_t reason)
 {
     (void)reason;
@@ -85,8 +106,9 @@ static void drop_client(struct sys_memory_binding *b, errval_t reason)
 static errval_t admit_client(void *st, struct sys_memory_binding *b)
 {
     (void)st;
-    b->rpc_rx_vtbl = (struct sys_memory_rpc_rx_vtbl){
-        handle_allocate, handle_available, handle_window, handle_locate_core, handle_distance};
+    b->rpc_rx_vtbl =
+        (struct sys_memory_rpc_rx_vtbl){handle_allocate,    handle_available, handle_window,
+                                        handle_locate_core, handle_distance,  handle_count_node};
     b->error_handler = drop_client;
     flounder_free_given_slots(b);
     return SYS_ERR_OK;

@@ -1,5 +1,6 @@
 /* The name server: maps names to irefs for as long as the domain that entered them lives. */
 #include <driftfish/binding.h>
+#include <driftfish/census.h>
 #include <driftfish/runtime.h>
 #include <if/sys_names_defs.h>
 #include <sys/queue.h>
@@ -125,6 +126,26 @@ static errval_t handle_lookup(struct sys_names_binding *b, const char *name, boo
     return SYS_ERR_OK;
 }
 
+static errval_t handle_next(struct sys_names_binding *b, const char *after, char *name,
+                            iref_t *iref)
+{
+    (void)b;
+    const struct record *best = NULL;
+    for (size_t i = 0; after && i < BUCKETS; i++) {
+        for (struct record *each = LIST_FIRST(&buckets[i]); each;
+             each = LIST_NEXT(each, in_bucket)) {
+            if (!each->is_lookup && strcmp(each->name, after) > 0 &&
+                (best == NULL || strcmp(each->name, best->name) < 0))
+                best = each;
+        }
+    }
+    if (best == NULL)
+        return LIB_ERR_NAMESERVICE_UNKNOWN_NAME;
+    strlcpy(name, best->name, CENSUS_NAME_MAX);
+    *iref = best->iref;
+    return SYS_ERR_OK;
+}
+
 static void drop_client(struct sys_names_binding *b, errval_t reason)
 {
     (void)reason;
@@ -145,7 +166,7 @@ static errval_t admit_client(void *st, struct sys_names_binding *b)
         return LIB_ERR_MALLOC_FAIL;
     client->binding = b;
     b->st = client;
-    b->rpc_rx_vtbl = (struct sys_names_rpc_rx_vtbl){handle_add, handle_lookup};
+    b->rpc_rx_vtbl = (struct sys_names_rpc_rx_vtbl){handle_add, handle_lookup, handle_next};
     b->error_handler = drop_client;
     return SYS_ERR_OK;
 }

@@ -1,4 +1,5 @@
 /* The spawn server: starts, awaits and kills the domains of one core for clients on any. */
+#include "census.h"
 #include "domains.h"
 
 #include <driftfish/binding.h>
@@ -195,6 +196,16 @@ static errval_t handle_kill(struct sys_spawn_binding *b, struct capref cap)
     return SYS_ERR_OK;
 }
 
+static errval_t handle_identify(struct sys_spawn_binding *b, struct capref cap, uint32_t *id)
+{
+    (void)b;
+    const struct domain *domain = take_domain(cap);
+    if (domain == NULL)
+        return SPAWN_ERR_DOMAIN_NOTFOUND;
+    *id = domain->id;
+    return SYS_ERR_OK;
+}
+
 static errval_t handle_next_running(struct sys_spawn_binding *b, uint32_t first, uint32_t *id)
 {
     (void)b;
@@ -246,6 +257,10 @@ static errval_t admit_client(void *st, struct sys_spawn_binding *b)
         .kill_call = handle_kill,
         .next_running_call = handle_next_running,
         .describe_call = handle_describe,
+        .describe_cnode_call = handle_describe_cnode,
+        .describe_pages_call = handle_describe_pages,
+        .identify_call = handle_identify,
+        .program_call = handle_program,
     };
     b->error_handler = drop_client;
     flounder_free_given_slots(b);

@@ -32,8 +32,10 @@
 #include "arch/x86_64/x86.h"
 #include "cap/dispatcher.h"
 #include <barrelfish_kpi/boot_record.h>
+#include <barrelfish_kpi/trace.h>
 
 #define MAILBOX_CELLS 16
+#define TRACE_BYTES ROUND_UP(sizeof(struct trace_buffer), BASE_PAGE_SIZE)
 
 /* The only memory that two CPU drivers both write, and like the monitors' rings it only carries
  * messages: names of endpoints to notify. */
@@ -47,6 +49,7 @@ struct machine {
     struct mailbox *mailboxes;
     uint32_t *log_owner; /* of the serial port: 0, or a core + 1 */
     uint32_t *cores_up;
+    genpaddr_t traces;      /* TRACE_BYTES for each core, or 0 */
     uint64_t timer_per_tsc; /* local APIC ticks, in units of 2^-32 */
 };
 
@@ -88,6 +91,12 @@ void paging_map_memory(genpaddr_t limit, boot_allocator *allocate);
 
 /* Build a core's root table and its copy of the variables; returns its `cpu`, to be filled in. */
 struct cpu *paging_create_core(genpaddr_t local_apic, boot_allocator *allocate);
+
+/* Let user mode on that core reach its trace buffer. */
+void paging_share_trace(const struct cpu *other, genpaddr_t buffer, boot_allocator *allocate);
+
+/* trace_dump.c: hand the traces, if any, to the emulator. */
+void trace_dump(void);
 
 /* apic.c: until paging_create_core()'s tables are loaded, the registers are at `registers`. */
 void apic_init(volatile void *registers);

@@ -156,6 +156,7 @@ void panic(const char *format, ...)
 void platform_power_off(unsigned status)
 {
     await_status(CONSOLE_PORT, STATUS_ALL_SENT);
+    trace_dump();
     log_line("exit %u", status);
     halt();
 }

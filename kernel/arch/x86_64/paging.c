@@ -72,6 +72,18 @@ struct cpu *paging_create_core(genpaddr_t local_apic, boot_allocator *allocate)
     return other;
 }
 
+void paging_share_trace(const struct cpu *other, genpaddr_t buffer, boot_allocator *allocate)
+{
+    uint64_t *table = phys_to_virt(other->own_root);
+    uint64_t *entry = &table[X86_64_PML4_BASE(TRACE_BUFFER_ADDRESS)];
+    for (unsigned level = 1; level < 4; level++, entry = table) {
+        table = table_under(entry, allocate);
+        *entry |= PTABLE_USER_SUPERVISOR;
+    }
+    const char *start = (const char *)TRACE_BUFFER_ADDRESS;
+    map_pages(table, start, start + TRACE_BYTES, buffer, ENTRY_DATA | PTABLE_USER_SUPERVISOR);
+}
+
 void platform_zero(genpaddr_t address, gensize_t bytes)
 {
     void *to = phys_to_virt(address);
@@ -98,6 +110,7 @@ void platform_prepare_root(struct core *core, genpaddr_t root)
     unsigned last = PML4_USER_ENTRIES + X86_64_PML4_BASE(core->config.memory_limit - 1);
     for (unsigned i = PML4_USER_ENTRIES; i <= last; i++)
         entries[i] = own[i];
+    entries[X86_64_PML4_BASE(TRACE_BUFFER_ADDRESS)] = own[X86_64_PML4_BASE(TRACE_BUFFER_ADDRESS)];
     entries[PTABLE_SIZE - 1] = own[PTABLE_SIZE - 1];
 }
 

@@ -5,6 +5,7 @@
 #include "ipc/lmp.h"
 #include "sched/sched.h"
 #include "syscall/syscall.h"
+#include "trace.h"
 
 #define USED_BY_ASSEMBLY __attribute__((used))
 #define CLEAN_RFLAGS 0x202
@@ -127,6 +128,8 @@ USED_BY_ASSEMBLY _Noreturn void cpu_resume(void)
     for (;;) {
         struct dcb *last = this_core.sched.current;
         struct dcb *next = sched_pick(&this_core);
+        if (last != next)
+            trace_switch(&this_core);
         if (last && last != next)
             switch_out(last);
         if (unlikely(next == NULL))

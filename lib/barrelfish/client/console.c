@@ -77,11 +77,41 @@ void libos_console_client_start(void)
         console.reserved_count++;
 }
 
-errval_t driftfish_console_drain(void)
+/* For the calls that may wait, during which other threads must be able to print. */
+static bool is_connected(void)
 {
     thread_mutex_lock_nested(&console.lock);
-    errval_t err = connect_to_server() ? console.server->rpc_tx_vtbl.flush(console.server, true)
-                                       : FLOUNDER_ERR_BIND_REFUSED;
+    bool connected = connect_to_server();
     thread_mutex_unlock(&console.lock);
+    return connected;
+}
+
+#define CALL_SERVER(call, ...)                                                        \
+    (is_connected() ? console.server->rpc_tx_vtbl.call(console.server, ##__VA_ARGS__) \
+                    : FLOUNDER_ERR_BIND_REFUSED)
+
+errval_t driftfish_console_drain(void)
+{
+    return CALL_SERVER(flush, true);
+}
+
+errval_t driftfish_console_read(char *text, size_t *length, bool raw)
+{
+    char piece[WRITE_MAX];
+    errval_t err =
+        *length == 0 ? SYS_ERR_OK : CALL_SERVER(read, raw, MIN(*length, WRITE_MAX), piece, length);
+    if (err_is_ok(err))
+        memcpy(text, piece, *length);
     return err;
+}
+
+bool driftfish_console_is_terminal(void)
+{
+    bool answer;
+    return err_is_ok(CALL_SERVER(is_terminal, &answer)) && answer;
+}
+
+errval_t driftfish_console_await_interrupt(void)
+{
+    return CALL_SERVER(await_interrupt);
 }

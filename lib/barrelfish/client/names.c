@@ -1,6 +1,7 @@
 /* Calls to the name server, which is bound on first use. */
 #include "client.h"
 
+#include <driftfish/census.h>
 #include <driftfish/nameservice.h>
 #include <if/sys_names_defs.h>
 
@@ -51,4 +52,10 @@ errval_t nameservice_blocking_lookup(const char *name, iref_t *iref)
 errval_t nameservice_timed_lookup(const char *name, iref_t *iref, delayus_t timeout)
 {
     return look_up(name, true, timeout, iref);
+}
+
+errval_t census_name(const char *after, char name[CENSUS_NAME_MAX], iref_t *iref)
+{
+    errval_t err = connect_to_server(after);
+    return err_is_fail(err) ? err : server->rpc_tx_vtbl.next(server, after, name, iref);
 }

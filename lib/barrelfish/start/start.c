@@ -7,6 +7,7 @@
 #include "../heap/heap.h"
 #include "../vm/pages.h"
 
+#include <barrelfish_kpi/trace.h>
 #include <driftfish/runtime.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -48,9 +49,19 @@ static void run_destructors(void)
         (*--next)();
 }
 
+static void trace_name(const char *name)
+{
+    for (size_t at = 0; at < DISP_NAME_LEN; at += sizeof(uint32_t)) {
+        uint32_t letters;
+        __builtin_memcpy(&letters, name + at, sizeof letters);
+        trace_user_add(TRACE_SUBSYS_SYSTEM, TRACE_SYSTEM_NAME, letters);
+    }
+}
+
 void libos_start_domain(const struct domain_start *start)
 {
     libos_start = *start;
+    trace_name(start->name);
     libos_upward = (struct libos_upward){
         .enable = libos_enable,
         .lock_memory = lock_memory,

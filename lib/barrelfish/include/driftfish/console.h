@@ -3,8 +3,19 @@
 #define DRIFTFISH_CONSOLE_H
 
 #include <errors/errno.h>
+#include <stddef.h>
 
 /* Have every writer's unfinished line printed, and return once all text has left the device. */
 errval_t driftfish_console_drain(void);
+
+/* Wait for input, and store at most *length bytes of it and their number; 0 means the end. A
+ * terminal's input comes echoed and a line at a time, or with `raw` unechoed and as it is typed. */
+errval_t driftfish_console_read(char *text, size_t *length, bool raw);
+
+/* Whether the input is typed, rather than piped in. */
+bool driftfish_console_is_terminal(void);
+
+/* Block this thread until Ctrl-C is typed, other than during a raw read. */
+errval_t driftfish_console_await_interrupt(void);
 
 #endif

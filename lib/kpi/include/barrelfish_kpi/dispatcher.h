@@ -58,6 +58,7 @@ struct dispatcher_shared {
     } upcall;
     errval_t monitor_result;
     uint64_t monitor_value;
+    uint32_t tracing; /* there is a trace buffer */
 };
 
 _Static_assert(offsetof(struct dispatcher_shared, upcall.rip) == DISPATCHER_UPCALL_RIP &&

@@ -54,6 +54,13 @@ typedef uint64_t paging_x86_64_flags_t;
 #define X86_64_PDIR_BASE(address) (((uint64_t)(address) >> 21) & (PTABLE_SIZE - 1))
 #define X86_64_PTABLE_BASE(address) (((uint64_t)(address) >> 12) & (PTABLE_SIZE - 1))
 
+/* Consecutive pages that are mapped alike. With 0 bytes, nothing is mapped below the address. */
+struct mapped_pages {
+    genvaddr_t address;
+    gensize_t bytes;
+    uint64_t entry; /* the first one's */
+};
+
 /* The `entries` argument of invoke_vnode_map(). A huge count stays out of range. */
 static inline uint64_t vnode_entries(uint32_t first, uint64_t count)
 {

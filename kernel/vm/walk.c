@@ -1,0 +1,29 @@
+/* Reading an address space's page tables, for those who look into a domain. */
+#include "vm/vm.h"
+
+#define ROOT_ENTRY_BITS (BASE_PAGE_BITS + 3 * PTABLE_BITS)
+
+struct mapped_pages vm_find_pages(genpaddr_t root, genvaddr_t address)
+{
+    const uint64_t *table = phys_to_virt(root);
+    for (unsigned bits = ROOT_ENTRY_BITS; address < USER_ADDRESS_LIMIT; bits -= PTABLE_BITS) {
+        unsigned index = address >> bits & MASK(PTABLE_BITS);
+        uint64_t entry = table[index] & ~(PTABLE_ACCESSED | PTABLE_DIRTY);
+        if (entry != 0 && bits > BASE_PAGE_BITS && !(entry & PTABLE_LARGE_PAGE)) {
+            table = phys_to_virt(entry & PTABLE_ADDRESS_MASK);
+            continue;
+        }
+        uint64_t step = entry != 0 ? BIT(bits) : 0;
+        uint64_t count = 1;
+        while (index + count < PTABLE_SIZE &&
+               (table[index + count] & ~(PTABLE_ACCESSED | PTABLE_DIRTY)) == entry + count * step)
+            count++;
+        address = ROUND_DOWN(address, BIT(bits));
+        if (entry != 0)
+            return (struct mapped_pages){address, count << bits, entry};
+        address += count << bits;
+        break;
+    }
+    return (struct mapped_pages){.address =
+                                     address < USER_ADDRESS_LIMIT ? address : USER_ADDRESS_LIMIT};
+}

@@ -1,0 +1,32 @@
+/* What the system's servers tell anyone about domains, programs, names and memory. It gives no
+ * authority over any of them. */
+#ifndef DRIFTFISH_CENSUS_H
+#define DRIFTFISH_CENSUS_H
+
+#include <barrelfish/capabilities.h>
+#include <barrelfish_kpi/paging.h>
+
+#define CENSUS_NAME_MAX 1024
+#define CENSUS_END UINT32_MAX
+
+/* The id of the domain that a Domain capability names. SPAWN_ERR_DOMAIN_NOTFOUND */
+errval_t census_domain_id(struct capref domain, domainid_t *id);
+
+/* Describe the first L2 CNode of a running domain whose root index is *index or more, and set
+ * *index to that, or to CENSUS_END. SPAWN_ERR_DOMAIN_NOTFOUND */
+errval_t census_cnode(domainid_t domain, uint32_t *index, struct capability slots[L2_CNODE_SLOTS]);
+
+/* Describe a running domain's first pages from `address` on that are mapped alike. After the last,
+ * the address returned is USER_ADDRESS_LIMIT. SPAWN_ERR_DOMAIN_NOTFOUND */
+errval_t census_pages(domainid_t domain, genvaddr_t address, struct mapped_pages *pages);
+
+/* The name of the boot archive's file number `index`. SPAWN_ERR_FIND_MODULE after the last. */
+errval_t census_program(uint32_t index, char name[CENSUS_NAME_MAX]);
+
+/* The first registered name that sorts after `after`. LIB_ERR_NAMESERVICE_UNKNOWN_NAME if none. */
+errval_t census_name(const char *after, char name[CENSUS_NAME_MAX], iref_t *iref);
+
+/* A NUMA node's free and total bytes. */
+errval_t census_node(nodeid_t node, gensize_t *free_bytes, gensize_t *total_bytes);
+
+#endif

@@ -1,0 +1,55 @@
+"""Passes standard input to the guest's console, from the moment that a program there reads."""
+
+import contextlib
+import os
+import termios
+import threading
+import tty
+from collections.abc import Iterator
+
+STDIN = 0
+# What is not a terminal may hold any bytes, so its end is marked as usr/console/input.c expects.
+ESCAPE, END_OF_INPUT = b"\x10", b"\x10E"
+
+
+class Keyboard:
+    def __init__(self, *, passes_interrupts: bool) -> None:
+        """With `passes_interrupts`, Ctrl-C goes to the guest instead of ending the command."""
+        self.guest_end, self._own_end = os.pipe()
+        self.is_terminal = os.isatty(STDIN)
+        self._passes_interrupts = passes_interrupts
+        self._undo = contextlib.ExitStack()
+        self._started = False
+
+    @contextlib.contextmanager
+    def attached(self) -> Iterator[None]:
+        with self._undo:
+            yield
+
+    def start(self) -> None:
+        if self._started:
+            return
+        self._started = True
+        if self.is_terminal:
+            self._take_terminal()
+        threading.Thread(target=self._copy, daemon=True).start()
+
+    def _take_terminal(self) -> None:
+        """The guest echoes and edits."""
+        self._undo.callback(termios.tcsetattr, STDIN, termios.TCSANOW, termios.tcgetattr(STDIN))
+        tty.setcbreak(STDIN, termios.TCSANOW)
+        mode = termios.tcgetattr(STDIN)
+        keys = mode[-1]
+        keys[termios.VSUSP] = b"\0"
+        if self._passes_interrupts:
+            keys[termios.VINTR] = keys[termios.VQUIT]  # Ctrl-\ now ends the command
+        keys[termios.VQUIT] = b"\0"
+        termios.tcsetattr(STDIN, termios.TCSANOW, mode)
+
+    def _copy(self) -> None:
+        with contextlib.suppress(OSError), open(self._own_end, "wb", closefd=False) as guest:
+            with contextlib.suppress(OSError):  # a closed input is an empty one
+                while data := os.read(STDIN, 4096):
+                    guest.write(data if self.is_terminal else data.replace(ESCAPE, 2 * ESCAPE))
+                    guest.flush()
+            guest.write(b"\x04" if self.is_terminal else END_OF_INPUT)

@@ -1,0 +1,200 @@
+/* The device is polled, and only while somebody waits, so that an idle system stays idle. */
+#include "input.h"
+
+#include "uart.h"
+#include <barrelfish/deferred.h>
+#include <driftfish/binding.h>
+#include <sys/queue.h>
+
+#define CONTROL(letter) ((letter) - '@')
+#define DELETE 0x7f
+/* From a pipe, ESCAPE twice is that byte, and ESCAPE before anything else is the end. */
+#define ESCAPE 0x10
+
+#define LINE_MAX_BYTES 4096
+#define READ_MAX 1024
+#define WAITS_PER_CLIENT_MAX 64
+#define POLL_MIN_US 20
+#define POLL_MAX_US 10000
+
+struct waiter {
+    TAILQ_ENTRY(waiter) link;
+    struct sys_console_binding *client;
+    flounder_call_t call;
+    bool raw;
+    size_t most;
+};
+TAILQ_HEAD(waiters, waiter);
+
+static struct waiters readers = TAILQ_HEAD_INITIALIZER(readers);
+static struct waiters watchers = TAILQ_HEAD_INITIALIZER(watchers);
+static bool is_terminal, has_ended, is_escaped, was_asked_for;
+static struct deferred_event poll_event;
+static delayus_t poll_delay;
+
+/* Bytes as they came, and the line that has been made of earlier ones. */
+static struct buffer {
+    char bytes[LINE_MAX_BYTES];
+    size_t count;
+} typed, line;
+static bool line_is_complete;
+
+void input_start(bool terminal)
+{
+    is_terminal = terminal;
+    deferred_event_init(&poll_event);
+}
+
+bool input_is_terminal(void)
+{
+    return is_terminal;
+}
+
+static void consume(struct buffer *buffer, size_t count)
+{
+    buffer->count -= count;
+    memmove(buffer->bytes, buffer->bytes + count, buffer->count);
+}
+
+static struct sys_console_binding *resume_first(struct waiters *waiters)
+{
+    struct waiter *waiter = TAILQ_FIRST(waiters);
+    struct sys_console_binding *client = waiter->client;
+    flounder_resume_call(waiter->call);
+    TAILQ_REMOVE(waiters, waiter, link);
+    free(waiter);
+    return client;
+}
+
+static void interrupt(void)
+{
+    typed.count = line.count = 0;
+    line_is_complete = false;
+    console_echo("^C\n", 3);
+    while (!TAILQ_EMPTY(&watchers))
+        sys_console_await_interrupt_response__tx(resume_first(&watchers), NOP_CONT);
+}
+
+static void receive(char byte)
+{
+    bool is_for_raw_reader = !TAILQ_EMPTY(&readers) && TAILQ_FIRST(&readers)->raw;
+    if (is_terminal && byte == CONTROL('C') && !is_for_raw_reader && !TAILQ_EMPTY(&watchers))
+        interrupt();
+    else if (!is_terminal && is_escaped && byte != ESCAPE)
+        has_ended = true;
+    else if (is_terminal || byte != ESCAPE || is_escaped)
+        typed.bytes[typed.count++] = byte;
+    is_escaped = !is_escaped && byte == ESCAPE;
+}
+
+static void erase_character(void)
+{
+    if (line.count == 0)
+        return;
+    do
+        line.count--;
+    while (line.count > 0 && (line.bytes[line.count] & 0xc0) == 0x80);
+    console_echo("\b \b", 3);
+}
+
+static void edit_line(char byte)
+{
+    if (is_terminal && (byte == DELETE || byte == '\b')) {
+        erase_character();
+    } else if (is_terminal && byte == CONTROL('U')) {
+        while (line.count > 0)
+            erase_character();
+    } else if (is_terminal && byte == CONTROL('D')) {
+        line_is_complete = true;
+    } else {
+        byte = is_terminal && byte == '\r' ? '\n' : byte;
+        line.bytes[line.count++] = byte;
+        line_is_complete = byte == '\n' || line.count == sizeof line.bytes;
+        if (is_terminal)
+            console_echo(&byte, 1);
+    }
+}
+
+/* False if the first reader must go on waiting. */
+static bool serve_reader(void)
+{
+    const struct waiter *reader = TAILQ_FIRST(&readers);
+    size_t used = 0;
+    while (!reader->raw && !line_is_complete && used < typed.count)
+        edit_line(typed.bytes[used++]);
+    consume(&typed, used);
+
+    struct buffer *from = reader->raw && line.count == 0 ? &typed : &line;
+    if (!has_ended && (reader->raw ? from->count == 0 : !line_is_complete))
+        return false;
+    size_t count = MIN(from->count, reader->most);
+    sys_console_read_response__tx(resume_first(&readers), NOP_CONT, from->bytes, count);
+    consume(from, count);
+    line_is_complete &= line.count != 0;
+    return true;
+}
+
+static void poll_device(void *unused)
+{
+    char byte;
+    poll_delay = MIN(2 * poll_delay, POLL_MAX_US);
+    for (; !has_ended && typed.count < sizeof typed.bytes && uart_read(&byte); receive(byte))
+        poll_delay = POLL_MIN_US;
+    while (!TAILQ_EMPTY(&readers) && serve_reader())
+        continue;
+    if (!TAILQ_EMPTY(&readers) || !TAILQ_EMPTY(&watchers)) {
+        deferred_event_register(&poll_event, get_default_waitset(), poll_delay,
+                                MKCLOSURE(poll_device, unused));
+    }
+}
+
+static errval_t defer(struct waiters *waiters, struct waiter model)
+{
+    unsigned count = 0;
+    for (struct waiter *other = TAILQ_FIRST(waiters); other; other = TAILQ_NEXT(other, link))
+        count += other->client == model.client;
+    struct waiter *waiter = count < WAITS_PER_CLIENT_MAX ? malloc(sizeof *waiter) : NULL;
+    if (waiter == NULL)
+        return count < WAITS_PER_CLIENT_MAX ? LIB_ERR_MALLOC_FAIL : LIB_ERR_CLIENT_LIMIT;
+    *waiter = model;
+    waiter->call = flounder_defer_call();
+    TAILQ_INSERT_TAIL(waiters, waiter, link);
+
+    /* The launcher leaves its own input alone until it sees this in the log. */
+    static const char request[] = "console: input wanted";
+    if (!was_asked_for)
+        kpi_syscall2(SYSCALL_LOG, (uintptr_t)request, sizeof request - 1);
+    was_asked_for = true;
+    poll_delay = POLL_MIN_US;
+    deferred_event_cancel(&poll_event);
+    return deferred_event_register(&poll_event, get_default_waitset(), 0,
+                                   MKCLOSURE(poll_device, NULL));
+}
+
+errval_t input_defer_read(struct sys_console_binding *client, bool raw, size_t most)
+{
+    return defer(&readers,
+                 (struct waiter){.client = client, .raw = raw, .most = MIN(most, READ_MAX)});
+}
+
+errval_t input_defer_interrupt(struct sys_console_binding *client)
+{
+    return defer(&watchers, (struct waiter){.client = client});
+}
+
+static void forget_in(struct waiters *waiters, const struct sys_console_binding *client)
+{
+    for (struct waiter *next, *waiter = TAILQ_FIRST(waiters); waiter; waiter = next) {
+        next = TAILQ_NEXT(waiter, link);
+        if (waiter->client == client) {
+            TAILQ_REMOVE(waiters, waiter, link);
+            free(waiter);
+        }
+    }
+}
+
+void input_forget(struct sys_console_binding *client)
+{
+    forget_in(&readers, client);
+    forget_in(&watchers, client);
+}

@@ -1,0 +1,73 @@
+/* Looks into a domain through its Dispatcher capability, in bounded pieces. */
+#include "census.h"
+
+#include "domains.h"
+#include <barrelfish_kpi/archive.h>
+#include <barrelfish_kpi/bootinfo.h>
+#include <driftfish/census.h>
+
+/* A domain can make its root far larger than the library ever would. */
+#define ROOT_SLOTS_SEARCHED 65536
+
+static uint32_t find_cnode(struct capref root, uint32_t from)
+{
+    struct capability identity;
+    if (err_is_fail(cap_direct_identify(root, &identity)))
+        return CENSUS_END;
+    uint64_t end = MIN(get_size(&identity) >> OBJBITS_CTE, ROOT_SLOTS_SEARCHED);
+    for (struct capref slot = {build_cnoderef(root, CNODE_TYPE_ROOT), from}; slot.slot < end;
+         slot.slot++) {
+        if (err_is_ok(cap_direct_identify(slot, &identity)))
+            return slot.slot;
+    }
+    return CENSUS_END;
+}
+
+errval_t handle_describe_cnode(struct sys_spawn_binding *b, uint32_t id, uint32_t from,
+                               uint32_t *index, uint8_t *slots, size_t *bytes)
+{
+    (void)b;
+    const struct domain *domain = domains_find_id(id);
+    if (domain == NULL || !domain->is_running)
+        return SPAWN_ERR_DOMAIN_NOTFOUND;
+    struct capref root;
+    errval_t err = slot_alloc(&root);
+    if (err_is_fail(err))
+        return err;
+    invoke_dispatcher_get_cspace(domain->dispatcher, root);
+    *index = find_cnode(root, from);
+    *bytes = *index == CENSUS_END ? 0 : L2_CNODE_SLOTS * sizeof(struct capability);
+    memset(slots, 0, *bytes);
+    struct capref cnode = {build_cnoderef(root, CNODE_TYPE_ROOT), *index};
+    for (struct capref slot = {build_cnoderef(cnode, CNODE_TYPE_OTHER), 0};
+         slot.slot * sizeof(struct capability) < *bytes; slot.slot++)
+        invoke_cap_identify(slot, slots + slot.slot * sizeof(struct capability));
+    cap_delete(root);
+    return slot_free(root);
+}
+
+errval_t handle_describe_pages(struct sys_spawn_binding *b, uint32_t id, uint64_t from,
+                               uint64_t *address, uint64_t *bytes, uint64_t *entry)
+{
+    (void)b;
+    const struct domain *domain = domains_find_id(id);
+    struct mapped_pages pages;
+    if (domain == NULL || !domain->is_running ||
+        err_is_fail(invoke_dispatcher_find_pages(domain->dispatcher, from, &pages)))
+        return SPAWN_ERR_DOMAIN_NOTFOUND;
+    *address = pages.address;
+    *bytes = pages.bytes;
+    *entry = pages.entry;
+    return SYS_ERR_OK;
+}
+
+errval_t handle_program(struct sys_spawn_binding *b, uint32_t index, char *name)
+{
+    (void)b;
+    const struct archive_header *archive = (const struct archive_header *)BOOT_ARCHIVE_ADDRESS;
+    if (index >= archive->count)
+        return SPAWN_ERR_FIND_MODULE;
+    snprintf(name, CENSUS_NAME_MAX, "%.*s", (int)sizeof archive->entries->name,
+             archive->entries[index].name);
+    return SYS_ERR_OK;
+}

@@ -1,0 +1,13 @@
+/* The handlers that describe domains and programs, as if/sys_spawn.if says. */
+#ifndef SPAWND_CENSUS_H
+#define SPAWND_CENSUS_H
+
+#include <if/sys_spawn_defs.h>
+
+errval_t handle_describe_cnode(struct sys_spawn_binding *b, uint32_t id, uint32_t from,
+                               uint32_t *index, uint8_t *slots, size_t *bytes);
+errval_t handle_describe_pages(struct sys_spawn_binding *b, uint32_t id, uint64_t from,
+                               uint64_t *address, uint64_t *bytes, uint64_t *entry);
+errval_t handle_program(struct sys_spawn_binding *b, uint32_t index, char *name);
+
+#endif
