@@ -2,6 +2,7 @@
 #
 #   make run      build, and boot the tour on four cores
 #   make          build; TARGETS="build/x86_64/sbin/cpu ..." builds only those files
+#   make ports    fetch the third-party programs' sources too, and build
 #   make test     run every test; TESTS="..." goes to pytest
 #   make lint     run the formatters' checks, clang-tidy and mypy
 #   make install  copy the driftfish command and all that it needs to PREFIX
@@ -23,11 +24,12 @@ INSTALL_PACKAGES := tools/setup/install-packages
 # A stamp is named after the contents of its recipe's inputs, so file times do not matter.
 stamp = $(DEPS)/$(1)-$(firstword $(shell cat $(addprefix tools/setup/,$(2)) | cksum)).done
 NEWLIB := $(call stamp,newlib,build-newlib sources.toml)
+LIBGC := $(call stamp,libgc,sources.toml)
 PYTHON_BUILD := $(call stamp,requirements,requirements.txt)
 PYTHON_TEST := $(call stamp,requirements-test,requirements-test.txt)
 PYTHON_LINT := $(call stamp,requirements-lint,requirements-lint.txt)
 
-.PHONY: all run test lint install clean configured test-programs
+.PHONY: all run ports test lint install clean configured test-programs
 .PHONY: build-packages run-packages test-packages lint-packages
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
@@ -40,10 +42,14 @@ run: run-packages all
 	@build/bin/driftfish run --cores 4 --icount tour
 	@if [ -t 0 ] && [ -t 1 ]; then echo; build/bin/driftfish run --cores 4; fi
 
+# Only these goals fetch a port, so one that cannot be had never stops the others.
+ports: configured $(LIBGC)
+	@$(NINJA) all
+
 test: test-programs
 	@$(VENV_PYTHON) -m pytest -q --numprocesses=auto --maxprocesses=8 $(TESTS)
 
-test-programs: test-packages configured $(PYTHON_TEST)
+test-programs: test-packages configured $(LIBGC) $(PYTHON_TEST)
 	@$(NINJA) all-tests
 
 lint: lint-packages test-programs $(PYTHON_LINT)
@@ -90,6 +96,16 @@ $(NEWLIB): | $(DEPS)
 	@$(PYTHON) tools/setup/fetch_source.py newlib $(DEPS)/newlib.tar
 	@tools/setup/build-newlib $(DEPS)/newlib.tar $(DEPS)/newlib
 	@rm -f $(DEPS)/newlib.tar $(DEPS)/newlib-*.done
+	@touch $@
+
+$(LIBGC): | $(DEPS)
+	@echo "Fetching libgc, the Boehm collector; this happens once"
+	@$(PYTHON) tools/setup/fetch_source.py libgc $(DEPS)/libgc.tar
+	@rm -rf $(DEPS)/libgc $(DEPS)/libgc.part $(DEPS)/libgc-*.done
+	@mkdir $(DEPS)/libgc.part
+	@tar -xmf $(DEPS)/libgc.tar -C $(DEPS)/libgc.part --strip-components=1 --no-same-owner
+	@mv $(DEPS)/libgc.part $(DEPS)/libgc
+	@rm $(DEPS)/libgc.tar
 	@touch $@
 
 # From then on, Ninja runs hake when it is needed.

@@ -5,11 +5,13 @@ import sys
 from pathlib import Path
 
 from hake.evaluate import ARCHITECTURE, Record, Text, entries, list_of, text_of
+from hake.layout import Layout
 from hake.source import Place, SourceError, suggestion
 from hake.targets import Kind, Target
 
 IGNORED_FIELDS = {"mackerelDevices", "libraryOs"}
-COMMON_FIELDS = {"target", "cFiles", "addCFlags", "addIncludes", "architectures", *IGNORED_FIELDS}
+CONDITION_FIELDS = {"architectures", "needsSource"}
+COMMON_FIELDS = {"target", "cFiles", "addCFlags", "addIncludes", *CONDITION_FIELDS, *IGNORED_FIELDS}
 FLOUNDER_FIELDS = {"flounderBindings", "flounderDefs", "flounderExtraBindings", "flounderExtraDefs"}
 PROGRAM_FIELDS = {*COMMON_FIELDS, "assemblyFiles", "addLinkFlags"}
 FIELDS = {
@@ -31,7 +33,7 @@ def load(path: Path, root: Path, *, system: bool) -> list[Target]:
     for record in entries(path):
         if record.kind in kinds:
             entry = _Entry(record, root, system)
-            if entry.suits_architecture():
+            if entry.suits_architecture() and entry.has_its_source():
                 targets.append(entry.target(kinds[record.kind]))
         elif system:
             message = f"unknown kind '{record.kind}'{suggestion(record.kind, kinds)}"
@@ -49,6 +51,12 @@ class _Entry:
 
     def suits_architecture(self) -> bool:
         return "architectures" not in self.fields or ARCHITECTURE in self._words("architectures")
+
+    def has_its_source(self) -> bool:
+        """Whether the third-party source that the entry needs, if any, has been fetched."""
+        if "needsSource" not in self.fields:
+            return True
+        return (Layout(self.root).deps / text_of(self.fields["needsSource"]).value).is_dir()
 
     def target(self, kind: Kind) -> Target:
         for name, value in self.fields.items():

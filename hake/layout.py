@@ -21,8 +21,13 @@ class Layout:
         return self.root / "if"
 
     @property
+    def deps(self) -> Path:
+        """Holds what has been fetched, each third-party source under its name."""
+        return self.build / "deps"
+
+    @property
     def newlib(self) -> Path:
-        return self.build / "deps/newlib"
+        return self.deps / "newlib"
 
     @property
     def programs(self) -> Path:

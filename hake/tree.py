@@ -52,7 +52,8 @@ def configure(layout: Layout) -> None:
     graph.ninja.build("phony", ["all"], [*kpi_headers, *interface_headers, *archives, *shipped])
     graph.ninja.build("phony", ["all-tests"], ["all", *programs])
     graph.ninja.default("all")
-    _add_regeneration(graph, layout, [*folders, *hakefiles, *sorted(layout.root.glob("hake/*.py"))])
+    own_sources = sorted(layout.root.glob("hake/*.py"))
+    _add_regeneration(graph, layout, [*folders, layout.deps, *hakefiles, *own_sources])
 
     _write_lists(layout, programs)
     _write_compile_commands(graph, layout)

@@ -142,3 +142,11 @@ def test_bench_marks_only_medians_above_their_target(capsys):
         "1 of 2 targets met by the median",
     ]
     assert printed.err == "something else\n"
+
+
+def test_the_command_line_overrides_a_benchmarks_own_machine():
+    wishes = {"cores": 8, "memory_mib": 4096, "qemu_arguments": ["-cpu", "EPYC"]}
+    chosen = options.parse(["bench", "--cores", "2", "--qemu-arg", "-S"])
+    machine = bench.machine_for(bench.Benchmark("", machine=wishes), chosen)
+    assert (machine.cores, machine.memory_mib, machine.icount) == (2, 4096, True)
+    assert machine.qemu_arguments == ["-cpu", "EPYC", "-S"]

@@ -125,3 +125,13 @@ def test_two_programs_cannot_share_a_name(tree):
         tree.write(f"{folder}/Hakefile", PROGRAM % EVERY_C_FILE)
         tree.write(f"{folder}/main.c", "int main(void) { return 0; }")
     assert "two/Hakefile:1:9: error: the target 'p' clashes" in tree.build(status=1)
+
+
+def test_a_port_is_built_once_its_source_has_been_fetched(tree):
+    tree.write("port/Hakefile", PROGRAM % '[ "/build/deps/thing/main.c" ], needsSource = "thing"')
+    tree.build()
+    assert not (tree.root / "build/host/p").exists()
+
+    tree.write("build/deps/thing/main.c", "int main(void) { return 3; }")
+    tree.build()
+    assert tree.status_of_program() == 3

@@ -64,3 +64,23 @@ def test_a_changed_download_is_refused(source, write):
     write("upstream", "changed")
     with pytest.raises(OSError, match="checksum"):
         fetch(source)
+
+
+def test_a_source_package_comes_from_the_hosts_own_mirror(source, write, tmp_path, monkeypatch):
+    apt_get = write(
+        "bin/apt-get",
+        """#!/bin/sh
+case "$*" in
+*indextargets*) echo "stable file:/debian/"; echo "stable file:/vendor/" ;;
+*"source --download-only thing") read -r entry <parts/source.list
+    [ "$entry" = "deb-src file:/debian/ stable main" ] && printf debian >thing.tar ;;
+esac
+""",
+    )
+    apt_get.chmod(0o755)
+    monkeypatch.setenv("PATH", str(apt_get.parent))
+    source |= {"debian_package": "thing", "debian_file": "thing.tar"}
+    assert fetch(source | {"debian_suite": "stable"}) == b"debian"
+    assert fetch(source | {"debian_suite": "other"}) == b"upstream"
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert fetch(source | {"debian_suite": "stable"}) == b"upstream"

@@ -5,25 +5,29 @@ import re
 import sys
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from driftfish.archive import Instance
 from driftfish.boot import boot
 from driftfish.errors import LaunchError
+from driftfish.machine import Machine
 from driftfish.programs import Programs
 from hake.layout import Layout
 from hake.source import suggestion
 
 RESULT_LINE = re.compile(r"result (\S+) (\d+) (\d+) (\d+) (\d+) (\S+)\s*")
-UNIT_NAMES = {"ticks": "guest instructions"}  # which ticks are, under -icount
-ROW = "{:<24} {:>10} {:>10} {:>10} {:>7} {:>9} {:<4}  {}"
+TICKS = "guest instructions"  # which they are, under -icount
+ROW = "{:<24} {:>11} {:>11} {:>11} {:>7} {:>9} {:<4}  {}"
 
 
 @dataclass(frozen=True)
 class Benchmark:
     what: str
     target: int | None = None
+    program: str | None = None  # one of its own, which is booted apart and only when named
+    machine: Mapping[str, Any] = field(default_factory=dict)  # fields of Machine, for that boot
 
 
 def load_benchmarks() -> dict[str, Benchmark]:
@@ -68,7 +72,33 @@ class Table:
         if target is not None:
             self._met.append(not missed)
         cells = [*map(_figure, [*figures, target]), "MISS" if missed else ""]
-        print(ROW.format(name, *cells, UNIT_NAMES.get(unit, unit)), flush=True)
+        print(ROW.format(name, *cells, unit.replace("ticks", TICKS)), flush=True)
+
+
+def machine_for(row: Benchmark, options: argparse.Namespace) -> Machine:
+    """The row's machine, except where the command line says otherwise."""
+    ours: Machine = options.machine
+    wishes = {**row.machine, **options.machine_choices}
+    wishes["qemu_arguments"] = [*row.machine.get("qemu_arguments", []), *ours.qemu_arguments]
+    return replace(ours, **wishes)
+
+
+def _plan_boots(
+    benchmarks: Mapping[str, Benchmark], programs: Programs, options: argparse.Namespace
+) -> list[tuple[Machine, Instance]]:
+    """One boot for all the rows of the program `bench`, and one for each other row."""
+    common = [name for name in options.names if not benchmarks[name].program]
+    boots = []
+    if common or not options.names:
+        boots.append((options.machine, Instance("bench", ["bench", *common])))
+    for name in options.names:
+        if program := benchmarks[name].program:
+            if not programs.find(program):
+                raise LaunchError(f"the benchmark '{name}' is not built; run make ports")
+            boots.append((machine_for(benchmarks[name], options), Instance(program, [program])))
+    for machine, _ in boots:
+        machine.check()
+    return boots
 
 
 def bench(layout: Layout, options: argparse.Namespace) -> int:
@@ -80,19 +110,24 @@ def bench(layout: Layout, options: argparse.Namespace) -> int:
         print(f"{'benchmark':<24} {'target':>9}  what is counted, in guest instructions")
         for name in options.names or benchmarks:
             row = benchmarks[name]
-            print(f"{name:<24} {_figure(row.target):>9}  {row.what}", flush=True)
+            note = " (only when named)" if row.program else ""
+            print(f"{name:<24} {_figure(row.target):>9}  {row.what}{note}", flush=True)
         return 0
 
-    options.machine.check()
+    programs = Programs(layout)
     table = Table(benchmarks)
-    status = boot(
-        layout,
-        options.machine,
-        Programs(layout),
-        [Instance("bench", ["bench", *options.names])],
-        console=table.feed,
-        timeout=options.timeout,
-        verbose=options.verbose,
-    )
+    status = 0
+    for machine, instance in _plan_boots(benchmarks, programs, options):
+        status = boot(
+            layout,
+            machine,
+            programs,
+            [instance],
+            console=table.feed,
+            timeout=options.timeout,
+            verbose=options.verbose,
+        )
+        if status != 0:
+            break
     table.finish()
     return status

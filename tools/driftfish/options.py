@@ -56,10 +56,11 @@ def _boot_option(text: str) -> str:
 
 
 def _add_machine_options(parser: argparse.ArgumentParser, cores: int) -> None:
+    parser.set_defaults(usual_cores=cores)
     add = parser.add_argument
     cores_help = f"1 to {MAX_CORES}; default {cores}"
-    add("--cores", type=_count_up_to(MAX_CORES), default=cores, metavar="N", help=cores_help)
-    add("--memory", type=_mebibytes, default=1024, metavar="SIZE", help="such as 512M; default 1G")
+    add("--cores", type=_count_up_to(MAX_CORES), metavar="N", help=cores_help)
+    add("--memory", type=_mebibytes, metavar="SIZE", help="such as 512M; default 1G")
     add("--numa", type=_count_up_to(MAX_NODES), metavar="NODES", help="split cores and memory")
     add("--timeout", type=_seconds, metavar="SECONDS", help="stop the guest, with status 124")
     add("--verbose", action="store_true", help="show the kernel's log on standard error")
@@ -124,7 +125,7 @@ def _parser() -> argparse.ArgumentParser:
     bench = commands.add_parser("bench", help="count the guest instructions that operations take")
     _add_machine_options(bench, cores=2)
     bench.add_argument("--list", action="store_true", help="name the benchmarks and their targets")
-    bench.add_argument("names", nargs="*", metavar="NAME", help="default: all")
+    bench.add_argument("names", nargs="*", metavar="NAME", help="default: all but the experiments")
     bench.set_defaults(firmware="direct", accel="tcg", icount=True)
     return parser
 
@@ -151,9 +152,11 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         raise LaunchError(
             f"unexpected argument '{unknown[0]}'{hint} (see driftfish {chosen.command} --help)"
         )
+    sizes = {"cores": chosen.cores, "memory_mib": chosen.memory, "nodes": chosen.numa}
+    chosen.machine_choices = {name: value for name, value in sizes.items() if value is not None}
     chosen.machine = Machine(
-        cores=chosen.cores,
-        memory_mib=chosen.memory,
+        cores=chosen.cores or chosen.usual_cores,
+        memory_mib=chosen.memory or Machine.memory_mib,
         nodes=chosen.numa,
         firmware=chosen.firmware,
         accelerator=chosen.accel,

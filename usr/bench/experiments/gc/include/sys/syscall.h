@@ -1,0 +1,1 @@
+/* The collector includes this header, and uses nothing from it. */
