@@ -15,6 +15,8 @@ static void read_options(struct boot_record *record, const char *text, size_t li
         uint64_t bit;
     } options[] = {
         {"revoke=broadcast", BOOT_OPTION_BROADCAST},
+        {"lookup=mmu", BOOT_OPTION_MMU_LOOKUP},
+        {"lookup=walk", 0},
         {"trace", BOOT_OPTION_TRACE},
         {"input=pipe", BOOT_OPTION_PIPED},
     };

@@ -61,6 +61,7 @@ struct core_config {
     genpaddr_t memory_limit; /* the end of the highest RAM */
     bool has_huge_pages;
     bool broadcast;             /* even a private revoke goes to its home */
+    bool mmu_lookup;            /* ask each dispatcher to donate a lookup window */
     int step_budget;            /* in units of about 100 instructions */
     gensize_t zero_step;        /* bytes zeroed in one step */
     uint64_t slice_ticks;       /* a dispatcher's turn */

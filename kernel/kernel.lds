@@ -16,6 +16,10 @@ SECTIONS
     image_constants = .;
     .rodata : {
         *(.rodata .rodata.*)
+        . = ALIGN(8);
+        fixups_start = .;
+        KEEP(*(.fixups))
+        fixups_end = .;
         . = ALIGN(4096);
     }
     image_loaded_end = .;

@@ -6,6 +6,8 @@
 #include <barrelfish_kpi/dispatcher.h>
 
 struct core;
+struct dcb;
+struct slot;
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
@@ -36,6 +38,14 @@ struct user_registers {
     uint64_t rip, cs, rflags, rsp, ss;
     uint64_t fs_base, gs_base;
 };
+
+/* Where the running dispatcher's lookup window is: a root table entry of its own. */
+#define WINDOW_ADDRESS 0xfffffe8000000000UL
+
+/* The slot at `index` in that window, to be read only; NULL if window_fill() cannot map it. */
+#ifndef DRIFTFISH_KERNEL /* which has it inline */
+struct slot *platform_window_slot(struct dcb *dcb, uint64_t index);
+#endif
 
 /* Clear whole words of physical memory. */
 void platform_zero(genpaddr_t address, gensize_t bytes);

@@ -6,8 +6,15 @@
 #include <barrelfish_kpi/capref.h>
 #include <barrelfish_kpi/invocations.h>
 
+#ifdef DRIFTFISH_KERNEL
+#include "arch/x86_64/fixup.h"
+#endif
+
 /* Beside the INVOKE_OPTION_ bits: the slot may hold an object that is not zeroed yet. */
 #define RESOLVE_UNFINISHED 0x100
+/* The dispatcher is the running one, and the slot is neither written nor linked to: so it may be
+ * found in the lookup window, at an address that is not its own. */
+#define RESOLVE_READ_ONLY 0x200
 
 /* A place in a CSpace. */
 struct place {
@@ -37,6 +44,21 @@ ALWAYS_INLINE struct slot *cspace_find_own(const struct dcb *dcb, uint64_t addre
     return (struct slot *)phys_to_virt(cnode->base) + (uint8_t)address;
 }
 
+/* cspace_find_own() for RESOLVE_READ_ONLY. */
+ALWAYS_INLINE struct slot *cspace_peek_own(struct dcb *dcb, uint64_t address)
+{
+    uint64_t index = address ^ (uint64_t)CAPADDR_ROOT << 32;
+    if (unlikely(index < dcb->window_slots))
+        return platform_window_slot(dcb, index);
+    return cspace_find_own(dcb, address);
+}
+
+/* The system call address of a slot in one's own CSpace. */
+static inline uint64_t cspace_own_address(capaddr_t address)
+{
+    return (uint64_t)CAPADDR_ROOT << 32 | address;
+}
+
 /* Find any place. SYS_ERR_CNODE_NOT_FOUND, SYS_ERR_CAP_FOREIGN or SYS_ERR_CAP_RIGHTS if a CNode
  * on the way cannot be looked into. */
 errval_t cspace_locate(struct dcb *dcb, uint64_t address, struct place *place);
@@ -62,15 +84,33 @@ ALWAYS_INLINE unsigned cspace_refused_states(unsigned options)
            (options & INVOKE_OPTION_UNFENCED ? 0 : SLOT_LOCKED);
 }
 
+/* The common case of cspace_resolve(); NULL leaves the answer to cspace_resolve_any(). */
+ALWAYS_INLINE struct slot *cspace_resolve_own(struct dcb *dcb, uint64_t address, uint64_t types,
+                                              CapRights rights, unsigned options)
+{
+    struct slot *own =
+        options & RESOLVE_READ_ONLY ? cspace_peek_own(dcb, address) : cspace_find_own(dcb, address);
+    if (unlikely(own == NULL))
+        return NULL;
+    uint32_t mask = cspace_refused_states(options) << 8 | (uint32_t)rights << 16;
+    uint32_t wanted = (uint32_t)rights << 16;
+    /* A single type is checked along with the rest of the header. */
+    if ((types & (types - 1)) == 0) {
+        mask |= 0xff;
+        wanted |= (uint32_t)__builtin_ctzl(types);
+    } else if (unlikely(!slot_is_one_of(own, types))) {
+        return NULL;
+    }
+    return likely((own->header & mask) == wanted) ? own : NULL;
+}
+
 /* Find a capability of one of `types` that has `rights`. Beside the errors of cspace_locate():
  * SYS_ERR_CAP_NOT_FOUND, _ILLEGAL_INVOCATION, _CAP_FOREIGN, _CAP_RIGHTS, _CAP_LOCKED. */
 ALWAYS_INLINE errval_t cspace_resolve(struct dcb *dcb, uint64_t address, uint64_t types,
                                       CapRights rights, unsigned options, struct slot **slot)
 {
-    struct slot *own = cspace_find_own(dcb, address);
-    const uint32_t mask = cspace_refused_states(options) << 8 | (uint32_t)rights << 16;
-    if (likely(own && slot_is_one_of(own, types) &&
-               (own->header & mask) == (uint32_t)rights << 16)) {
+    struct slot *own = cspace_resolve_own(dcb, address, types, rights, options);
+    if (likely(own)) {
         *slot = own;
         return SYS_ERR_OK;
     }

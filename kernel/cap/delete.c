@@ -9,6 +9,7 @@
 #include "cap/dispatcher.h"
 #include "cap/dropped.h"
 #include "cap/ticket.h"
+#include "cap/window.h"
 #include "ipc/lmp.h"
 #include "sched/sched.h"
 #include "vm/vm.h"
@@ -68,8 +69,12 @@ static void release(struct core *core, struct slot *slot)
     }
     if (slot->state & SLOT_HELD)
         dispatcher_lose_slot(core, slot);
-    if (slot->type == ObjType_EndPointLMP)
+    if (slot_is_reply(slot))
+        lmp_signal(core, slot, LMP_SIGNAL_CLOSED);
+    else if (slot->type == ObjType_EndPointLMP)
         lmp_end_watch(core, slot, true);
+    else if (slot->type == ObjType_L2CNode && !(slot->state & SLOT_HIDDEN))
+        window_forget(core, slot);
 }
 
 /* Move the last copy into its object's first slot, whatever that memory held. */

@@ -10,7 +10,7 @@ enum { COST_SLOT = 1, COST_SEARCH = 4, COST_REMOVAL = 12 };
 /* Empty the slot if it is a copy that nothing else depends on, and say whether it was. */
 ALWAYS_INLINE bool delete_plain_copy(struct core *core, struct slot *slot)
 {
-    /* Any detail is a Mapping, a wrapper or an endpoint; and a Mapping has no copies. */
+    /* Any detail is a Mapping, a wrapper, a window or an endpoint; and a Mapping has no copies. */
     if (!slot->copies.next || slot->details[0] || slot->details[1] ||
         slot->state & ~(SLOT_SHARED | SLOT_FOREIGN) || core->tlb_unsure)
         return false;

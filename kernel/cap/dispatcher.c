@@ -3,6 +3,9 @@
 
 #include "cap/copy.h"
 #include "cap/ticket.h"
+#include "cap/window.h"
+#include "cap/work.h"
+#include "ipc/call.h"
 #include "ipc/lmp.h"
 #include "sched/sched.h"
 #include "trace.h"
@@ -83,6 +86,7 @@ errval_t dispatcher_start(struct core *core, struct dcb *dcb, uint64_t entry, ui
     dcb->shared->disabled = 1;
     dcb->shared->tracing = core->config.trace != NULL;
     trace_dispatcher(core, TRACE_SYSTEM_START, dcb);
+    dcb->shared->wants_window = core->config.mmu_lookup;
     platform_prepare_dispatcher(dcb->shared);
     dcb->state = DCB_STARTED;
     dcb->blocked = true;
@@ -119,11 +123,36 @@ errval_t dispatcher_set_root(struct core *core, struct dcb *dcb, struct slot *ro
     if (old->state & SLOT_LOCKED)
         return SYS_ERR_CAP_LOCKED;
 
+    window_close(core, dcb);
     if (!is_cspace)
         vm_pass_on_table_ring(old);
     mdb_remove_copy(&core->mdb, old);
     hold(core, dcb, index, root);
+    if (dcb->slots[DCB_WINDOW].header != 0 && window_can_open(dcb, &dcb->slots[DCB_WINDOW]))
+        window_open(dcb);
     core->sched.attention = true;
+    return SYS_ERR_OK;
+}
+
+errval_t dispatcher_set_window(struct core *core, struct dcb *dcb, struct slot *window)
+{
+    struct slot *held = &dcb->slots[DCB_WINDOW];
+    if (!dcb->shared)
+        return SYS_ERR_DISPATCHER_STATE;
+    if (window == NULL) {
+        window_close(core, dcb);
+        held->state &= ~SLOT_HELD;
+        if (held->header != 0)
+            work_delete(core, held);
+        return SYS_ERR_OK;
+    }
+    errval_t err = check_part(window, ObjType_CapWindow);
+    if (err != SYS_ERR_OK)
+        return err;
+    if (held->header != 0 || !window_can_open(dcb, window))
+        return SYS_ERR_WINDOW_IN_USE;
+    hold(core, dcb, DCB_WINDOW, window);
+    window_open(dcb);
     return SYS_ERR_OK;
 }
 
@@ -133,12 +162,15 @@ void dispatcher_stop(struct core *core, struct dcb *dcb, const struct dispatcher
         return;
     if (dcb->system_name)
         platform_system_domain_stopped(core, dcb->system_name, why);
+    window_close(core, dcb);
     dcb->state = DCB_STOPPED;
     dcb->stop = *why;
     dcb->shared = NULL;
     dcb->root_slots = 0;
     sched_remove(core, dcb);
     ticket_forget_caller(core, dcb);
+    call_cancel(dcb);
+    call_drop(core, dcb);
     if (dcb->slots[DCB_SUPERVISOR].type == ObjType_EndPointLMP)
         lmp_signal(core, &dcb->slots[DCB_SUPERVISOR], LMP_SIGNAL_CLOSED);
 }

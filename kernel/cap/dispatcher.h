@@ -10,6 +10,7 @@ enum dcb_slot {
     DCB_CSPACE,
     DCB_VROOT,
     DCB_SUPERVISOR,
+    DCB_WINDOW,
     DCB_FRAMES,
     DCB_SLOTS = DCB_FRAMES + DISPATCHER_FRAMES
 };
@@ -28,12 +29,19 @@ struct dcb {
     uint8_t state;
     bool blocked;
     bool calling_monitor;
-    uint32_t call_turn;      /* the scheduler's `turns` when it called */
+    uint32_t awaited;      /* 0 unless it is inside a system call of ipc/call.h */
+    uint32_t window_slots; /* the addresses below this are in its window; 0 without one */
+    capaddr_t reply_port;  /* of its call to `callee` */
+    struct dcb *callee;
+    struct dcb *caller; /* the dispatcher itself if the caller is gone and it has yet to notice */
+    uint32_t call_turn; /* the scheduler's `turns` when it called */
     const char *system_name; /* only of a domain that boot code built */
     struct link ready_link, sleep_link, call_link;
     uint64_t wakeup;
-    struct monitor_call call;
-    struct dispatcher_stop stop;
+    union {
+        struct monitor_call call;
+        struct dispatcher_stop stop; /* instead, once DCB_STOPPED */
+    };
     _Alignas(16) struct user_registers registers; /* an interrupt pushes straight into these */
 };
 
@@ -57,6 +65,9 @@ errval_t dispatcher_add_frame(struct core *core, struct dcb *dcb, struct slot *f
 /* Likewise, but the slot's old capability must have other copies, so that replacing it takes
  * constant time; else SYS_ERR_DISPATCHER_STATE. */
 errval_t dispatcher_set_root(struct core *core, struct dcb *dcb, struct slot *root);
+
+/* Likewise; `window` is NULL to take the window back, which may leave work pending. */
+errval_t dispatcher_set_window(struct core *core, struct dcb *dcb, struct slot *window);
 
 /* Stop a dispatcher for good and tell its supervisor. Only the first stop counts. */
 void dispatcher_stop(struct core *core, struct dcb *dcb, const struct dispatcher_stop *why);

@@ -4,20 +4,22 @@
 #include "cap/copy.h"
 #include "cap/cspace.h"
 #include "cap/work.h"
-#include "sched/sched.h"
-#include "trace.h"
+#include "ipc/buffer.h"
 
 errval_t lmp_check_buffer(const struct dcb *dcb, uint64_t location, uint64_t cells)
 {
     uint64_t index = location >> LMP_LOCATION_OFFSET_BITS;
     uint64_t offset = location & MASK(LMP_LOCATION_OFFSET_BITS);
+    uint64_t inbox_bytes = cells & IPC_PORT ? sizeof(struct ipc_inbox) : 0;
+    cells &= ~IPC_PORT;
     if (!dcb->shared)
         return SYS_ERR_DISPATCHER_STATE;
     if (location == 0 || index >= DISPATCHER_FRAMES || offset % LMP_BUFFER_ALIGN != 0 ||
         cells > LMP_CELLS_MAX || cells & (cells - 1))
         return SYS_ERR_ENDPOINT_BUFFER;
     const struct slot *frame = &dcb->slots[DCB_FRAMES + index];
-    uint64_t end = offset + sizeof(struct lmp_buffer) + cells * sizeof(struct lmp_cell);
+    uint64_t end =
+        offset + sizeof(struct lmp_buffer) + cells * sizeof(struct lmp_cell) + inbox_bytes;
     return frame->header != 0 && end <= frame->end - frame->base ? SYS_ERR_OK
                                                                  : SYS_ERR_ENDPOINT_BUFFER;
 }
@@ -41,7 +43,7 @@ struct slot *lmp_find_endpoint(const struct core *core, uint64_t name)
 }
 
 void lmp_create_endpoint(struct core *core, struct slot *dest, struct dcb *dcb, uint32_t location,
-                         uint32_t cells)
+                         uint64_t cells)
 {
     /* Serials are per core, so an old name does not fit a new dispatcher in the same memory. */
     genpaddr_t base = virt_to_phys(dcb);
@@ -52,38 +54,16 @@ void lmp_create_endpoint(struct core *core, struct slot *dest, struct dcb *dcb, 
     slot_fill(dest, ObjType_EndPointLMP, CAPRIGHTS_ALLRIGHTS, base, base + OBJSIZE_DISPATCHER);
     dest->endpoint.serial = core->last_serial;
     dest->endpoint.location = location;
-    dest->endpoint.cell_bits = (uint8_t)__builtin_ffs((int)cells);
+    dest->endpoint.cell_bits = (uint8_t)__builtin_ffs((int)(cells & ~IPC_PORT));
+    dest->endpoint.is_port = (cells & IPC_PORT) != 0;
     mdb_insert(&core->mdb, dest);
-}
-
-/* The dispatcher has not stopped, so it still holds the frame. */
-ALWAYS_INLINE struct lmp_buffer *buffer_of(const struct slot *endpoint)
-{
-    uint32_t location = endpoint->endpoint.location;
-    const struct slot *frame =
-        &dcb_of(endpoint)->slots[DCB_FRAMES + (location >> LMP_LOCATION_OFFSET_BITS)];
-    return phys_to_virt(frame->base + (location & MASK(LMP_LOCATION_OFFSET_BITS)));
-}
-
-ALWAYS_INLINE void signal_buffer(struct core *core, const struct slot *endpoint,
-                                 struct lmp_buffer *buffer, uint32_t signals)
-{
-    struct dcb *dcb = dcb_of(endpoint);
-    uint32_t before = buffer->signals;
-    buffer->signals = before | signals;
-    if (before == 0) {
-        buffer->next_signalled = dcb->shared->signalled;
-        dcb->shared->signalled = endpoint->endpoint.location;
-    }
-    trace_dispatcher(core, TRACE_SYSTEM_LMP, dcb);
-    sched_raise(core, dcb, PENDING_ENDPOINT);
 }
 
 bool lmp_signal(struct core *core, const struct slot *endpoint, uint32_t signals)
 {
     if (!dcb_of(endpoint)->shared)
         return false;
-    signal_buffer(core, endpoint, buffer_of(endpoint), signals);
+    buffer_signal(core, endpoint, buffer_of(endpoint), signals);
     return true;
 }
 
@@ -94,58 +74,17 @@ void lmp_signal_name(struct core *core, uint64_t name)
         sched_switch_to(core, dcb_of(endpoint));
 }
 
-/* A message that has room, but that the receiver cannot see yet. */
-struct draft {
-    struct lmp_buffer *buffer;
-    struct lmp_cell *cell;
-    uint32_t number;
-};
-
-ALWAYS_INLINE errval_t begin_message(const struct slot *endpoint, struct draft *draft)
-{
-    if (unlikely(!dcb_of(endpoint)->shared))
-        return SYS_ERR_LMP_NO_TARGET;
-    uint32_t cells = (1U << endpoint->endpoint.cell_bits) >> 1;
-    draft->buffer = buffer_of(endpoint);
-    draft->number = draft->buffer->delivered;
-    if (unlikely(draft->number - draft->buffer->consumed >= cells))
-        return SYS_ERR_LMP_BUF_OVERFLOW;
-    draft->cell = &draft->buffer->cells[draft->number & (cells - 1)];
-    draft->cell->cap_slot = 0;
-    return SYS_ERR_OK;
-}
-
-static errval_t claim_slot(const struct slot *endpoint, const struct draft *draft,
-                           struct slot **dest)
-{
-    uint64_t address = draft->buffer->receive_slot;
-    if (cspace_find_empty(dcb_of(endpoint), address, ObjType_Null, dest) != SYS_ERR_OK)
-        return SYS_ERR_LMP_CAPTRANSFER_DST_SLOT;
-    draft->buffer->receive_slot = 0;
-    draft->cell->cap_slot = address;
-    return SYS_ERR_OK;
-}
-
-ALWAYS_INLINE void publish(struct core *core, const struct slot *endpoint,
-                           const struct draft *draft, uint32_t badge, uint64_t length)
-{
-    draft->cell->length = (uint32_t)length;
-    draft->cell->badge = badge;
-    draft->buffer->delivered = draft->number + 1;
-    signal_buffer(core, endpoint, draft->buffer, LMP_SIGNAL_MESSAGE);
-}
-
 errval_t lmp_accept(struct core *core, const struct slot *endpoint, uint32_t badge, uint64_t word,
                     struct slot **dest)
 {
     struct draft draft;
-    errval_t err = begin_message(endpoint, &draft);
+    errval_t err = draft_begin(endpoint, &draft);
     if (err == SYS_ERR_OK)
-        err = claim_slot(endpoint, &draft, dest);
+        err = draft_claim_slot(endpoint, &draft, dest);
     if (err != SYS_ERR_OK)
         return err;
     draft.cell->words[0] = word;
-    publish(core, endpoint, &draft, badge, 1);
+    draft_publish(core, endpoint, &draft, badge, 1);
     return SYS_ERR_OK;
 }
 
@@ -157,19 +96,19 @@ errval_t lmp_send(struct core *core, const struct slot *endpoint, struct slot *p
     struct dcb *receiver = dcb_of(endpoint);
     struct draft draft;
     struct slot *dest = NULL;
-    errval_t err = begin_message(endpoint, &draft);
+    errval_t err = draft_begin(endpoint, &draft);
     if (likely(err == SYS_ERR_OK) && length != 0 &&
         !platform_copy_in(draft.cell->words, user_words, length * sizeof(uint64_t)))
         return SYS_ERR_INVALID_USER_BUFFER;
     if (payload && err == SYS_ERR_OK)
-        err = claim_slot(endpoint, &draft, &dest);
+        err = draft_claim_slot(endpoint, &draft, &dest);
     if (unlikely(err != SYS_ERR_OK)) {
         if (flags & LMP_FLAG_YIELD)
             sched_switch_to(core, receiver);
         return err;
     }
 
-    publish(core, endpoint, &draft, endpoint->endpoint.badge, length);
+    draft_publish(core, endpoint, &draft, endpoint->endpoint.badge, length);
     if (flags & LMP_FLAG_SYNC)
         sched_switch_to(core, receiver);
     if (payload) {

@@ -87,7 +87,8 @@ struct slot {
                     slot_ref next, prev; /* among the dying, then among those awaiting a kill */
                     uint64_t cursor;     /* the next of the object's slots to empty */
                 } tombstone;
-                gensize_t zeroed_bytes; /* while SLOT_BUILDING */
+                genpaddr_t window_entries; /* of an L2 CNode in a root: where it is mapped, or 0 */
+                gensize_t zeroed_bytes;    /* while SLOT_BUILDING */
                 uint64_t details[2];
             };
         };

@@ -58,6 +58,7 @@ void sched_remove(struct core *core, struct dcb *dcb)
     list_remove(&dcb->ready_link);
     list_remove(&dcb->sleep_link);
     dcb->blocked = false;
+    dcb->awaited = 0;
     if (dcb == core->sched.interrupted)
         core->sched.interrupted = NULL;
     if (dcb == core->sched.current) {
@@ -133,6 +134,7 @@ struct dcb *sched_pick(struct core *core)
             return sched->current = NULL;
         next = CONTAINER_OF(sched->ready.next, struct dcb, ready_link);
         list_remove(&next->ready_link);
+        next->awaited = 0;
     } else if (last != next) {
         sched->interrupted = last;
     }

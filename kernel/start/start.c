@@ -167,6 +167,7 @@ __attribute__((used)) void kernel_run_core(void)
         .memory_limit = info->ram_limit,
         .has_huge_pages = cpu_has_huge_pages(),
         .broadcast = info->options & BOOT_OPTION_BROADCAST,
+        .mmu_lookup = info->options & BOOT_OPTION_MMU_LOOKUP,
         .step_budget = STEP_BUDGET,
         .zero_step = ZERO_STEP_BYTES,
         .slice_ticks = info->tsc_per_ms * SLICE_MS,

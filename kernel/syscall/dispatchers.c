@@ -37,7 +37,10 @@ HANDLER(dispatcher_stop)
 
 HANDLER(dispatcher_status)
 {
-    return copy_result(call->arguments[1], &dcb_of(slot)->stop, sizeof(struct dispatcher_stop));
+    static const struct dispatcher_stop running = {.cause = STOP_RUNNING};
+    const struct dcb *dcb = dcb_of(slot);
+    return copy_result(call->arguments[1], dcb->state == DCB_STOPPED ? &dcb->stop : &running,
+                       sizeof running);
 }
 
 HANDLER(dispatcher_set_root)
@@ -45,6 +48,16 @@ HANDLER(dispatcher_set_root)
     struct slot *root;
     errval_t err = find_argument(core, call, 1, &root);
     return refuse(core, err != SYS_ERR_OK ? err : dispatcher_set_root(core, dcb_of(slot), root));
+}
+
+HANDLER(dispatcher_set_window)
+{
+    struct slot *window = NULL;
+    errval_t err =
+        call->arguments[1] == CAPREF_NULL ? SYS_ERR_OK : find_argument(core, call, 1, &window);
+    if (err != SYS_ERR_OK)
+        return refuse(core, err);
+    return after_work(core, call, dispatcher_set_window(core, dcb_of(slot), window), 0);
 }
 
 HANDLER(dispatcher_get_cspace)
@@ -89,8 +102,7 @@ HANDLER(dispatcher_create_endpoint)
     if (err == SYS_ERR_OK)
         err = lmp_check_buffer(dcb_of(slot), arguments[2], arguments[3]);
     if (err == SYS_ERR_OK)
-        lmp_create_endpoint(core, dest, dcb_of(slot), (uint32_t)arguments[2],
-                            (uint32_t)arguments[3]);
+        lmp_create_endpoint(core, dest, dcb_of(slot), (uint32_t)arguments[2], arguments[3]);
     return RESULT(err);
 }
 

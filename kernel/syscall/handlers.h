@@ -17,7 +17,10 @@ INVOCATION_TABLE(DECLARE_HANDLER)
 /* The calls that name no capability. */
 syscall_fn plain_wait, plain_yield, plain_set_wakeup, plain_stop, plain_call_monitor,
     plain_create_id, plain_finish_retype, plain_finish_work, plain_log, plain_count_caps,
-    plain_check_mdb, plain_unknown;
+    plain_check_mdb;
+
+/* Those of <barrelfish_kpi/ipc.h>, whose numbers lie beyond the table; it refuses any other. */
+syscall_fn plain_beyond_table;
 
 /* Find an endpoint that the caller itself receives on, so that it can forge no other's signals. */
 errval_t find_own_endpoint(struct core *core, uint64_t address, struct slot **endpoint);

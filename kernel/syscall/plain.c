@@ -106,8 +106,3 @@ PLAIN(check_mdb)
         return restart(core);
     return RESULT(core->work.check_failed ? SYS_ERR_MDB_CORRUPT : SYS_ERR_OK);
 }
-
-PLAIN(unknown)
-{
-    return RESULT(SYS_ERR_ILLEGAL_SYSCALL);
-}

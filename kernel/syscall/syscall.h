@@ -14,7 +14,7 @@ struct syscall {
  * *call, which may have been rewritten. The caller may have stopped by the time this returns. */
 typedef struct sysret syscall_fn(struct core *core, struct syscall *call);
 
-/* By number; the last entry refuses. */
+/* By number; the last entry takes all larger numbers. */
 extern syscall_fn *const syscall_table[SYSCALL_COUNT + 1];
 
 static inline struct sysret syscall_run(struct core *core, struct syscall *call)

@@ -20,6 +20,23 @@ HANDLER(ram_noop)
     return RESULT(SYS_ERR_OK);
 }
 
+ALWAYS_INLINE unsigned further_options(unsigned invocation)
+{
+    switch (invocation) {
+    case INVOKE_CAP_DELETE:
+        return RESOLVE_UNFINISHED;
+    case INVOKE_RAM_NOOP:
+    case INVOKE_CAP_IDENTIFY:
+    case INVOKE_ENDPOINT_SEND:
+    case INVOKE_ENDPOINT_NOTIFY:
+    case INVOKE_ENDPOINT_CORE:
+    case INVOKE_ENDPOINT_YIELD:
+        return RESOLVE_READ_ONLY;
+    default:
+        return 0;
+    }
+}
+
 /* The invocations that show in a trace. */
 static const uint8_t trace_events[INVOKE_COUNT] = {
     [INVOKE_CAP_RETYPE] = TRACE_SYSTEM_RETYPE,
@@ -31,17 +48,17 @@ static const uint8_t trace_events[INVOKE_COUNT] = {
     [INVOKE_KERNEL_COMPLETE] = TRACE_SYSTEM_COMPLETE,
 };
 
-#define DEFINE_ENTRY(upper, lower, types, rights, options)                            \
-    static struct sysret enter_##lower(struct core *core, struct syscall *call)       \
-    {                                                                                 \
-        unsigned more = INVOKE_##upper == INVOKE_CAP_DELETE ? RESOLVE_UNFINISHED : 0; \
-        if (trace_events[INVOKE_##upper])                                             \
-            trace_point(core, trace_events[INVOKE_##upper], 0);                       \
-        struct sysret result =                                                        \
-            invoke(core, call, types, rights, (options) | more, handle_##lower);      \
-        if (trace_events[INVOKE_##upper])                                             \
-            trace_point(core, TRACE_SYSTEM_DONE, 0);                                  \
-        return result;                                                                \
+#define DEFINE_ENTRY(upper, lower, types, rights, options)                       \
+    static struct sysret enter_##lower(struct core *core, struct syscall *call)  \
+    {                                                                            \
+        unsigned more = further_options(INVOKE_##upper);                         \
+        if (trace_events[INVOKE_##upper])                                        \
+            trace_point(core, trace_events[INVOKE_##upper], 0);                  \
+        struct sysret result =                                                   \
+            invoke(core, call, types, rights, (options) | more, handle_##lower); \
+        if (trace_events[INVOKE_##upper])                                        \
+            trace_point(core, TRACE_SYSTEM_DONE, 0);                             \
+        return result;                                                           \
     }
 INVOCATION_TABLE(DEFINE_ENTRY)
 
@@ -59,5 +76,5 @@ syscall_fn *const syscall_table[SYSCALL_COUNT + 1] = {[SYSCALL_WAIT] = plain_wai
                                                       [SYSCALL_LOG] = plain_log,
                                                       [SYSCALL_COUNT_CAPS] = plain_count_caps,
                                                       [SYSCALL_CHECK_MDB] = plain_check_mdb,
-                                                      [SYSCALL_COUNT] = plain_unknown,
+                                                      [SYSCALL_COUNT] = plain_beyond_table,
                                                       INVOCATION_TABLE(LIST_ENTRY)};

@@ -40,7 +40,7 @@ struct host_core {
 /* What the CPU drivers have asked of the machine, and the machine's clock. */
 struct host_machine {
     uint64_t now;
-    uint64_t tlb_flushes, page_flushes, bytes_zeroed;
+    uint64_t tlb_flushes, page_flushes, bytes_zeroed, window_faults;
     genpaddr_t forgotten_root;
     unsigned notified_core;
     /* If set, told of each flush; the address is 0 for the whole TLB. */

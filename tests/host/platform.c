@@ -1,6 +1,8 @@
 /* kernel/platform.h on the host. */
 #include "host.h"
 
+#include "cap/window.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,6 +43,31 @@ bool platform_copy_out(uint64_t user_address, const void *from, size_t bytes)
         return false;
     memcpy((void *)user_address, from, bytes);
     return true;
+}
+
+/* What an MMU without a TLB would find; NULL for a fault. */
+static void *translate(const struct dcb *dcb, genvaddr_t address)
+{
+    genpaddr_t page = dcb->slots[DCB_VROOT].base;
+    for (unsigned bits = HUGE_PAGE_BITS + PTABLE_BITS; bits >= BASE_PAGE_BITS;
+         bits -= PTABLE_BITS) {
+        uint64_t entry = ((uint64_t *)phys_to_virt(page))[(address >> bits) % PTABLE_SIZE];
+        if (!(entry & PTABLE_PRESENT))
+            return NULL;
+        page = entry & PTABLE_ADDRESS_MASK;
+    }
+    return phys_to_virt(page + address % BASE_PAGE_SIZE);
+}
+
+struct slot *platform_window_slot(struct dcb *dcb, uint64_t index)
+{
+    genvaddr_t address = WINDOW_ADDRESS + (index << OBJBITS_CTE);
+    if (translate(dcb, address) == NULL) {
+        host_machine.window_faults++;
+        if (!window_fill(dcb, index))
+            return NULL;
+    }
+    return translate(dcb, address);
 }
 
 void platform_flush_tlb(struct core *core)

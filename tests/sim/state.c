@@ -46,7 +46,7 @@ static void carry_core(struct cursor *cursor, struct sim_core *core)
     carry_until(cursor, &host->root[HOST_CNODE_SYSTEM], &host->root[HOST_CNODE_SYSTEM + 1]);
     carry_until(cursor, host->system, &host->system[FIRST_ROOT_SLOT + HOMES_MAX]);
     for (unsigned i = 0; i < HOST_DOMAINS; i++) {
-        carry_until(cursor, &host->domains[i]->root, &host->domains[i]->stop);
+        carry_until(cursor, &host->domains[i]->root, &host->domains[i]->call + 1);
         carry(cursor, host->frames[i], sizeof *host->frames[i]);
     }
     struct model_core *modelled = &model.cores[core->id];

@@ -1,6 +1,7 @@
 /* Entering and leaving the CPU driver. It runs with interrupts off, and keeps nothing on its stack
  * from one entry to the next. */
 #include "arch/x86_64/arch.h"
+#include <barrelfish_kpi/ipc.h>
 
 #define RFLAGS_TRAP_AND_RESUME 0x10100
 
@@ -23,12 +24,57 @@
 9:
 .endm
 
+.macro SAVE_KEPT_REGISTERS to
+    mov %r15, 0(\to)
+    mov %r14, 8(\to)
+    mov %r13, 16(\to)
+    mov %r12, 24(\to)
+    mov %rbp, 64(\to)
+    mov %rbx, 104(\to)
+.endm
+
+/* Into fast.c, with the system call's arguments as a C function's.
+ * Where the scheduler often resumes the sender, rcx and r11 are saved too, which lets sysret do it. */
+.macro FAST_PATH function, resumable=0
+    mov cpu + CPU_REGISTERS(%rip), %rax
+    SAVE_KEPT_REGISTERS %rax
+    mov %rcx, 120(%rax)
+    mov %r11, 136(%rax)
+    mov %rsp, 144(%rax)
+    .if \resumable
+    mov %rcx, 96(%rax)
+    mov %r11, 32(%rax)
+    .endif
+    mov $kernel_stack_top - 8, %rsp
+    mov %r10, %rcx
+    jmp \function
+.endm
+
     .text
+
+/* The flags are those of comparing the number with SYSCALL_IPC_CALL. */
+ipc_entry:
+    jne 1f
+    FAST_PATH fast_call
+1:  cmp $SYSCALL_IPC_SEND, %rax
+    jae 2f
+    FAST_PATH fast_reply
+2:  jne 3f
+    FAST_PATH fast_send, 1
+3:  cmp $SYSCALL_IPC_CALL_EXTRAS, %rax
+    jne 4f
+    FAST_PATH fast_call_extras
+4:  cmp $SYSCALL_IPC_SEND_CAP, %rax
+    jne table_entry
+    FAST_PATH fast_send_cap, 1
 
 /* Builds a struct syscall_frame. Unless the scheduler wants attention, the registers that C
  * functions keep are never saved. */
     .globl syscall_entry
 syscall_entry:
+    cmp $SYSCALL_IPC_CALL, %rax
+    jae ipc_entry
+table_entry:
     mov %rsp, kernel_stack_top - 8(%rip)
     mov $kernel_stack_top - 8, %rsp
     .irp name, r11, rcx, rax, r9, r8, r10, rdx, rsi, rdi
@@ -55,12 +101,7 @@ syscall_entry:
     sysretq
 
 1:  mov cpu + CPU_REGISTERS(%rip), %rcx
-    mov %r15, 0(%rcx)
-    mov %r14, 8(%rcx)
-    mov %r13, 16(%rcx)
-    mov %r12, 24(%rcx)
-    mov %rbp, 64(%rcx)
-    mov %rbx, 104(%rcx)
+    SAVE_KEPT_REGISTERS %rcx
     mov %rsp, %rdi
     mov %rax, %rsi
     call syscall_leave
@@ -169,15 +210,6 @@ copy_user:
 2:  mov %rdx, %rcx
     rep movsb
 3:  IF_SMAP clac
-    mov $1, %eax
-    ret
-
-/* bool restore_fpu(area, features): user mode can write the area, so it may be malformed. */
-    .globl restore_fpu
-restore_fpu:
-    mov %esi, %eax
-    xor %edx, %edx
-    xrstor64 (%rdi)
     mov $1, %eax
     ret
 user_access_end:

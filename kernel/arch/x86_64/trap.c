@@ -1,13 +1,12 @@
 /* What happens between entering the CPU driver and leaving it: faults, interrupts, upcalls and the
  * switch from one dispatcher to another. */
-#include "arch/x86_64/arch.h"
+#include "arch/x86_64/switch.h"
+#include "cap/window.h"
 #include "cap/work.h"
 #include "ipc/lmp.h"
 #include "sched/sched.h"
-#include "syscall/syscall.h"
 #include "trace.h"
 
-#define USED_BY_ASSEMBLY __attribute__((used))
 #define CLEAN_RFLAGS 0x202
 #define SYSCALL_INSTRUCTION_BYTES 2
 
@@ -17,15 +16,9 @@ _Static_assert(offsetof(struct core, sched.attention) == CORE_ATTENTION &&
                    offsetof(struct user_registers, fs_base) == REGISTERS_END,
                "entry.S has these offsets");
 
-struct syscall_frame {
-    struct syscall call;
-    uint64_t rip, rflags, rsp;
-};
-
-_Noreturn void resume_user(const struct user_registers *registers);
 _Noreturn void idle(bool halt);
 bool copy_user(void *to, const void *from, size_t bytes);
-bool restore_fpu(const void *area, uint64_t features);
+extern const struct fixup fixups_start[], fixups_end[];
 extern const char idle_end[], user_access_start[], user_access_end[], user_access_failed[];
 
 USED_BY_ASSEMBLY struct core this_core;
@@ -48,11 +41,6 @@ bool platform_copy_out(uint64_t user_address, const void *from, size_t bytes)
 {
     return bytes == 0 ||
            (is_user_range(user_address, bytes) && copy_user((void *)user_address, from, bytes));
-}
-
-static inline void *fpu_area(struct dispatcher_shared *shared)
-{
-    return (char *)shared + DISPATCHER_FPU_OFFSET;
 }
 
 void platform_prepare_dispatcher(struct dispatcher_shared *shared)
@@ -92,25 +80,10 @@ static inline void fault(struct dcb *dcb, uint32_t vector, uint64_t code, uint64
         upcall(dcb, vector, code, address);
 }
 
-/* Vector registers are switched eagerly, so they never belong to anyone but `current`. */
-static inline void switch_out(struct dcb *dcb)
+void cpu_refuse_switch(struct dcb *dcb)
 {
-    __asm__ volatile("xsave64 (%0)"
-                     :
-                     : "r"(fpu_area(dcb->shared)), "a"((uint32_t)cpu.fpu_features), "d"(0)
-                     : "memory");
-    __asm__ volatile("rdfsbase %0; rdgsbase %1"
-                     : "=r"(dcb->registers.fs_base), "=r"(dcb->registers.gs_base));
-}
-
-static inline bool switch_in(struct dcb *dcb)
-{
-    cpu.registers = &dcb->registers;
-    cpu.task_state.ring0_stack = (uint64_t)&dcb->registers + REGISTERS_END;
-    __asm__ volatile("wrfsbase %0; wrgsbase %1"
-                     :
-                     : "r"(dcb->registers.fs_base), "r"(dcb->registers.gs_base));
-    return restore_fpu(fpu_area(dcb->shared), cpu.fpu_features);
+    stop_for_fault(dcb, VECTOR_PROTECTION, 0, 0);
+    cpu_resume();
 }
 
 /* Returns only if the dispatcher cannot run on and has been blamed for it. */
@@ -139,12 +112,8 @@ USED_BY_ASSEMBLY _Noreturn void cpu_resume(void)
             stop_for_fault(next, VECTOR_PROTECTION, 0, 0);
             continue;
         }
-        genpaddr_t root = next->slots[DCB_VROOT].base;
-        if (root != cpu.loaded_root) {
-            cpu.loaded_root = root;
-            this_core.tlb_unsure = false;
-            x86_write_cr3(root);
-        }
+        if (next->slots[DCB_VROOT].base != cpu.loaded_root)
+            switch_root(next);
         try_resume(next);
     }
 }
@@ -224,8 +193,19 @@ USED_BY_ASSEMBLY void trap_from_kernel(struct user_registers *registers)
     const char *at = (const char *)registers->rip;
     if (trap_vector >= VECTOR_FIRST_INTERRUPT && at >= (const char *)idle && at < idle_end)
         interrupt(trap_vector);
-    if ((trap_vector != VECTOR_PAGE_FAULT && trap_vector != VECTOR_PROTECTION) ||
-        at < user_access_start || at >= user_access_end)
+    if (trap_vector != VECTOR_PAGE_FAULT && trap_vector != VECTOR_PROTECTION)
         fatal_trap(registers);
-    registers->rip = (uint64_t)user_access_failed;
+    if (at >= user_access_start && at < user_access_end) {
+        registers->rip = (uint64_t)user_access_failed;
+        return;
+    }
+
+    const struct fixup *fixup = fixups_start;
+    while (fixup < fixups_end && fixup->instruction != registers->rip)
+        fixup++;
+    if (fixup == fixups_end)
+        fatal_trap(registers);
+    if (trap_vector != VECTOR_PAGE_FAULT ||
+        !window_fill(this_core.sched.current, (fault_address() - WINDOW_ADDRESS) >> OBJBITS_CTE))
+        registers->rip = fixup->continuation;
 }

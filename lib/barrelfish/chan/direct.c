@@ -4,14 +4,38 @@
  * does not expect, errors included, it leaves untouched for the general path. */
 #include "binding.h"
 
+#include <barrelfish_kpi/ipc.h>
+
 static inline bool may_send_directly(const struct binding *b, const struct flounder_message *type)
 {
     return b->is_idle &&
            (type->is_bare || (type->is_short && !(type->cap_count && type->gives_away[0])));
 }
 
-static inline bool send_directly(const struct binding *b, const struct flounder_message *type,
-                                 const struct flounder_values *values, uint32_t token)
+/* A message that fits the registers takes the CPU driver's direct switch. A call also waits there
+ * for its response, unless the dispatcher has something else to do. */
+static inline __attribute__((always_inline)) bool
+send_in_registers(const struct binding *b, const struct flounder_message *type,
+                  const uint64_t *values, uint32_t token, bool is_call)
+{
+    uint64_t count = type->word_count;
+    uint64_t control = (1 + count) << 32;
+    if (is_call && likely(!endpoint_has_message(&b->link.endpoint) && libos_may_sleep()))
+        control |= b->link.endpoint.location;
+    uint64_t words[IPC_WORDS] = {make_header(type->number, token)};
+    if (count > 0)
+        words[1] = values[0];
+    if (count > 1) {
+        words[2] = values[1];
+        words[3] = count > 2 ? values[2] : 0;
+    }
+    return kpi_ipc(SYSCALL_IPC_SEND, b->link.peer_address, control, words).error == SYS_ERR_OK;
+}
+
+static __attribute__((noinline)) bool send_from_memory(const struct binding *b,
+                                                       const struct flounder_message *type,
+                                                       const struct flounder_values *values,
+                                                       uint32_t token)
 {
     uint64_t message[1 + FRAGMENT_WORDS];
     size_t count = type->word_count;
@@ -21,6 +45,16 @@ static inline bool send_directly(const struct binding *b, const struct flounder_
     return kpi_syscall5(INVOKE_ENDPOINT_SEND, b->link.peer_address, cap, b->link.send_flags,
                         (uintptr_t)message, 1 + count)
                .error == SYS_ERR_OK;
+}
+
+static inline __attribute__((always_inline)) bool
+send_directly(const struct binding *b, const struct flounder_message *type,
+              const struct flounder_values *values, uint32_t token, bool is_call)
+{
+    if (likely(type->word_count < IPC_WORDS && type->cap_count == 0 &&
+               b->link.send_flags == LMP_SEND_FLAGS_DEFAULT))
+        return send_in_registers(b, type, values->words, token, is_call);
+    return send_from_memory(b, type, values, token);
 }
 
 /* Whether a cell holds exactly this message, which needs no further checks. */
@@ -41,7 +75,8 @@ static inline __attribute__((always_inline)) bool try_send(struct binding *b,
                                                            uint32_t token)
 {
     libos_disable();
-    bool is_sent = likely(may_send_directly(b, type)) && send_directly(b, type, values, token);
+    bool is_sent =
+        likely(may_send_directly(b, type)) && send_directly(b, type, values, token, false);
     if (endpoint_take_sole_signal(&b->link.endpoint))
         b->link.endpoint.on_signal(&b->link.endpoint, LMP_SIGNAL_MESSAGE);
     libos_enable();
@@ -113,7 +148,8 @@ errval_t flounder_call(void *head, const struct flounder_message *type,
     struct binding *b = binding_of(head);
     libos_disable();
     uint32_t token = next_token(b);
-    bool is_sent = likely(may_send_directly(b, type)) && send_directly(b, type, values, token);
+    bool is_sent =
+        likely(may_send_directly(b, type)) && send_directly(b, type, values, token, true);
     if (likely(is_sent && take_response(b, type + 1, results, token))) {
         libos_enable();
         return SYS_ERR_OK;

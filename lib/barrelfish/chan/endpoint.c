@@ -118,6 +118,12 @@ static void give_buffer(const struct lmp_endpoint *endpoint)
 errval_t libos_endpoint_open(struct lmp_endpoint *endpoint, uint32_t cells,
                              endpoint_signal_fn *on_signal)
 {
+    return libos_endpoint_open_as(endpoint, cells, cells, on_signal);
+}
+
+errval_t libos_endpoint_open_as(struct lmp_endpoint *endpoint, uint32_t cells, uint64_t shape,
+                                endpoint_signal_fn *on_signal)
+{
     *endpoint = (struct lmp_endpoint){.cells = cells, .on_signal = on_signal};
     thread_mutex_lock(&space.lock);
     errval_t err = take_buffer(cells, &endpoint->location);
@@ -131,7 +137,7 @@ errval_t libos_endpoint_open(struct lmp_endpoint *endpoint, uint32_t cells,
     err = slot_alloc(&endpoint->cap);
     if (err_is_ok(err)) {
         err = invoke_dispatcher_create_endpoint(cap_dispatcher, endpoint->cap, endpoint->location,
-                                                cells);
+                                                shape);
         if (err_is_fail(err))
             slot_free(endpoint->cap);
     }

@@ -27,6 +27,10 @@ extern struct lmp_endpoint *libos_last_receiver;
 errval_t libos_endpoint_open(struct lmp_endpoint *endpoint, uint32_t cells,
                              endpoint_signal_fn *on_signal);
 
+/* The same room, but the CPU driver is given `shape` as the number of cells, and must fit it. */
+errval_t libos_endpoint_open_as(struct lmp_endpoint *endpoint, uint32_t cells, uint64_t shape,
+                                endpoint_signal_fn *on_signal);
+
 /* End it everywhere, destroying the capabilities of unread messages. No signal follows. */
 void libos_endpoint_close(struct lmp_endpoint *endpoint);
 

@@ -2,6 +2,7 @@
 #include "endpoint.h"
 
 #include <barrelfish/barrelfish.h>
+#include <barrelfish_kpi/ipc.h>
 #include <driftfish/endpoint.h>
 
 #define WORDS_PER_MESSAGE 3
@@ -78,14 +79,9 @@ errval_t lmp_chan_accept(struct lmp_chan *chan, size_t words, struct capref remo
     return endpoint_create(words, &chan->local_cap, &chan->endpoint);
 }
 
-errval_t lmp_send_to_address(uint64_t endpoint, uint64_t cap, uint64_t flags,
-                             const uintptr_t *words, size_t length)
+/* Enable, after a send that may have brought an answer. */
+static inline errval_t finish_send(errval_t err, bool was_disabled)
 {
-    /* Disabled, a reply that comes before we run again needs no upcall. */
-    bool was_disabled = libos_is_disabled();
-    libos_disable();
-    errval_t err =
-        kpi_syscall5(INVOKE_ENDPOINT_SEND, endpoint, cap, flags, (uintptr_t)words, length).error;
     if (unlikely(was_disabled))
         return err;
     struct lmp_endpoint *own = libos_last_receiver;
@@ -93,6 +89,26 @@ errval_t lmp_send_to_address(uint64_t endpoint, uint64_t cap, uint64_t flags,
         own->on_signal(own, LMP_SIGNAL_MESSAGE);
     libos_enable();
     return err;
+}
+
+/* Disabled, a reply that comes before we run again needs no upcall. */
+errval_t lmp_send_to_address(uint64_t endpoint, uint64_t cap, uint64_t flags,
+                             const uintptr_t *words, size_t length)
+{
+    bool was_disabled = libos_is_disabled();
+    libos_disable();
+    return finish_send(
+        kpi_syscall5(INVOKE_ENDPOINT_SEND, endpoint, cap, flags, (uintptr_t)words, length).error,
+        was_disabled);
+}
+
+errval_t lmp_send_in_registers(uint64_t endpoint, uint64_t word0, uint64_t control, uint64_t word1,
+                               uint64_t word2, uint64_t word3)
+{
+    uint64_t words[IPC_WORDS] = {word0, word1, word2, word3};
+    bool was_disabled = libos_is_disabled();
+    libos_disable();
+    return finish_send(kpi_ipc(SYSCALL_IPC_SEND, endpoint, control, words).error, was_disabled);
 }
 
 errval_t lmp_chan_recv(struct lmp_chan *chan, struct lmp_recv_msg *message, struct capref *cap)

@@ -53,6 +53,14 @@ void libos_wake_all(struct thread_waiters *waiters);
 /* Whether a thread waits for its turn to run. */
 bool libos_has_ready_thread(void);
 
+/* Whether the caller may sleep in a system call of its own, instead of in libos_block_on(): no
+ * other thread is ready, and no channel is polled. Either would have asked for ticks. */
+bool libos_stop_needless_ticks(void);
+static inline bool libos_may_sleep(void)
+{
+    return likely(!libos_dispatcher.wants_ticks) || libos_stop_needless_ticks();
+}
+
 /* Act on the dispatcher's pending bits, without switching threads. */
 void libos_handle_pending(void);
 

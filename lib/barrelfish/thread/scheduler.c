@@ -52,6 +52,12 @@ bool libos_has_ready_thread(void)
     return ready.first != NULL;
 }
 
+bool libos_stop_needless_ticks(void)
+{
+    libos_dispatcher.wants_ticks = ready.first || polls_on_ticks;
+    return !libos_dispatcher.wants_ticks;
+}
+
 void libos_poll_on_ticks(bool wanted)
 {
     polls_on_ticks = wanted;

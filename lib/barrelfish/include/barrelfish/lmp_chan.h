@@ -52,10 +52,19 @@ static inline bool lmp_err_is_transient(errval_t err)
 errval_t lmp_send_to_address(uint64_t endpoint, uint64_t cap, uint64_t flags,
                              const uintptr_t *words, size_t length);
 
+/* The same for up to four words, the default flags and no capability; `control` is length << 32. */
+errval_t lmp_send_in_registers(uint64_t endpoint, uint64_t word0, uint64_t control, uint64_t word1,
+                               uint64_t word2, uint64_t word3);
+
 /* Send `length` words and a capability or NULL_CAP, without blocking. */
 static inline errval_t lmp_ep_send(struct capref endpoint, lmp_send_flags_t flags,
                                    struct capref cap, size_t length, const uintptr_t *words)
 {
+    if (length <= 4 && flags == LMP_SEND_FLAGS_DEFAULT && capref_address(cap) == CAPREF_NULL) {
+        return lmp_send_in_registers(capref_address(endpoint), length > 0 ? words[0] : 0,
+                                     length << 32, length > 1 ? words[1] : 0,
+                                     length > 2 ? words[2] : 0, length > 3 ? words[3] : 0);
+    }
     return lmp_send_to_address(capref_address(endpoint), capref_address(cap), flags, words, length);
 }
 

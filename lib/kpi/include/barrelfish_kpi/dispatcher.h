@@ -44,6 +44,15 @@
 #include <barrelfish_kpi/types.h>
 #include <errors/errno.h>
 
+/* What a message of ipc.h has beside its words. */
+struct ipc_extras {
+    uint16_t cap_count;
+    uint16_t lends; /* as LMP_FLAG_LEND */
+    uint32_t string_bytes;
+    uint64_t string;
+    uint64_t caps[4]; /* capref_address() */
+};
+
 struct dispatcher_shared {
     volatile uint32_t disabled; /* 1 at the start */
     volatile uint32_t pending;
@@ -59,6 +68,8 @@ struct dispatcher_shared {
     errval_t monitor_result;
     uint64_t monitor_value;
     uint32_t tracing; /* there is a trace buffer */
+    volatile struct ipc_extras ipc_extras;
+    uint32_t wants_window; /* set at the start: the system was booted with lookup=mmu */
 };
 
 _Static_assert(offsetof(struct dispatcher_shared, upcall.rip) == DISPATCHER_UPCALL_RIP &&

@@ -1,0 +1,29 @@
+/* Instructions of the CPU driver that may fault, each listed with where to continue then. */
+#ifndef KERNEL_ARCH_FIXUP_H
+#define KERNEL_ARCH_FIXUP_H
+
+#include "platform.h"
+#include <barrelfish_kpi/capbits.h>
+
+struct fixup {
+    uint64_t instruction, continuation;
+};
+
+/* For an `asm goto` that has a label `faulted`. */
+#define MAY_FAULT(instruction)                                    \
+    "1: " instruction "; .pushsection .fixups, \"a\"; .balign 8;" \
+    ".quad 1b, %l[faulted]; .popsection"
+
+/* As platform.h describes it. The fault is the validity check. */
+static inline __attribute__((always_inline)) struct slot *platform_window_slot(struct dcb *dcb,
+                                                                               uint64_t index)
+{
+    (void)dcb;
+    char *slot = (char *)WINDOW_ADDRESS + (index << OBJBITS_CTE);
+    __asm__ goto(MAY_FAULT("cmpb $0, (%0)") : : "r"(slot) : "cc", "memory" : faulted);
+    return (struct slot *)slot;
+faulted:
+    return NULL;
+}
+
+#endif

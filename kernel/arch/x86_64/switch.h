@@ -1,0 +1,68 @@
+/* The steps from one dispatcher's context to another's, for trap.c and the fast paths. */
+#ifndef KERNEL_ARCH_SWITCH_H
+#define KERNEL_ARCH_SWITCH_H
+
+#include "arch/x86_64/arch.h"
+#include "arch/x86_64/fixup.h"
+#include "syscall/syscall.h"
+
+#define USED_BY_ASSEMBLY __attribute__((used))
+
+struct syscall_frame {
+    struct syscall call;
+    uint64_t rip, rflags, rsp;
+};
+
+/* entry.S: load all of a dispatcher's registers. Its rip is canonical. */
+_Noreturn void resume_user(const struct user_registers *registers);
+
+/* trap.c: end a system call through the scheduler. The registers that C functions keep are saved.
+ */
+_Noreturn void syscall_leave(const struct syscall_frame *frame, errval_t error, uint64_t value);
+
+/* trap.c: stop a dispatcher that switch_in() has failed for, and run another. */
+_Noreturn void cpu_refuse_switch(struct dcb *dcb);
+
+static inline void *fpu_area(struct dispatcher_shared *shared)
+{
+    return (char *)shared + DISPATCHER_FPU_OFFSET;
+}
+
+/* Vector registers are switched eagerly, so they never belong to anyone but `current`. */
+ALWAYS_INLINE void switch_out(struct dcb *dcb)
+{
+    __asm__ volatile("rdfsbase %0" : "=r"(dcb->registers.fs_base));
+    __asm__ volatile("rdgsbase %0" : "=r"(dcb->registers.gs_base));
+    __asm__ volatile("xsave64 %c1(%0)"
+                     :
+                     : "r"(dcb->shared), "i"(DISPATCHER_FPU_OFFSET),
+                       "a"((uint32_t)cpu.fpu_features), "d"(0)
+                     : "memory");
+}
+
+/* False if the XSAVE area, which user mode can write, is malformed. */
+ALWAYS_INLINE bool switch_in(struct dcb *dcb)
+{
+    __asm__ goto(MAY_FAULT("xrstor64 %c1(%0)")
+                 :
+                 : "r"(dcb->shared), "i"(DISPATCHER_FPU_OFFSET), "a"((uint32_t)cpu.fpu_features),
+                   "d"(0)
+                 : "memory"
+                 : faulted);
+    cpu.registers = &dcb->registers;
+    cpu.task_state.ring0_stack = (uint64_t)&dcb->registers + REGISTERS_END;
+    __asm__ volatile("wrfsbase %0" : : "r"(dcb->registers.fs_base));
+    __asm__ volatile("wrgsbase %0" : : "r"(dcb->registers.gs_base));
+    return true;
+faulted:
+    return false;
+}
+
+ALWAYS_INLINE void switch_root(const struct dcb *dcb)
+{
+    cpu.loaded_root = dcb->slots[DCB_VROOT].base;
+    this_core.tlb_unsure = false;
+    x86_write_cr3(cpu.loaded_root);
+}
+
+#endif
