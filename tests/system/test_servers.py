@@ -34,7 +34,8 @@ def test_names_memory_and_console(driftfish, cores):
         own = [line for line in written if line.startswith(f"{writer} ")]
         assert own == [f"{writer} {number} {letter * 20}" for number in range(40)]
 
-    assert {"no newline", "prompt> ", "last words"} <= set(lines)
+    assert {"no newline", "prompt> "} <= set(lines)
+    assert lines[lines.index("last words") + 1].startswith("child on core")
     reports = [
         re.sub(r"0x[0-9a-f]{6,}", "ADDRESS", line) for line in lines if line.startswith("child on")
     ]

@@ -5,18 +5,27 @@
 #include <driftfish/runtime.h>
 
 #define RESERVE_BYTES (256UL * 1024)
+#define HEADROOM_BYTES (64UL * 1024)
 
 static errval_t (*ask_memory_server)(struct capref dest, const struct ram_request *request);
 static struct capref reserve;
 static bool is_held;
 
+/* Whether the other side would find memory too. `slot` is empty before and after. */
+static bool has_headroom(struct capref slot)
+{
+    const struct ram_request probe = {.bytes = HEADROOM_BYTES, .alignment = BASE_PAGE_SIZE};
+    return err_is_ok(ask_memory_server(slot, &probe)) && err_is_ok(cap_delete(slot));
+}
+
 static errval_t allocate(struct capref dest, const struct ram_request *request)
 {
-    errval_t err = ask_memory_server(dest, request);
-    if (err_is_ok(err) || !is_held)
-        return err;
-    cap_delete(reserve);
-    is_held = false;
+    if (is_held) {
+        if (has_headroom(dest) && err_is_ok(ask_memory_server(dest, request)))
+            return SYS_ERR_OK;
+        cap_delete(reserve);
+        is_held = false;
+    }
     return ask_memory_server(dest, request);
 }
 

@@ -4,7 +4,7 @@
 
 #include <errors/errno.h>
 
-/* Take the reserve, and give it up whenever one of this server's allocations fails. */
+/* Take the reserve, and give it up when this server allocates and finds memory short. */
 errval_t reserve_start(void);
 
 /* Take it again if it has been given up and there is memory. */

@@ -68,9 +68,14 @@ static void reap(struct domain *domain)
     struct dispatcher_stop stop;
     if (err_is_fail(invoke_dispatcher_status(domain->dispatcher, &stop)))
         stop.cause = STOP_LOST_CAPABILITY;
-    /* The report comes first, because the rest of a spanned domain ends with the dispatcher. */
+
+    /* Destroying first frees memory for the report, and has the console print the domain's last
+     * words before it. But an extension's end ends its whole domain, and perhaps the run. */
+    if (!domain->is_extension)
+        launch_destroy(domain->dispatcher);
     domain->status = report_stop(domain->name, &stop);
-    launch_destroy(domain->dispatcher);
+    if (domain->is_extension)
+        launch_destroy(domain->dispatcher);
     lmp_endpoint_free(domain->supervisor);
     free(domain->arguments);
     domain->arguments = NULL;

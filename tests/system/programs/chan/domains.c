@@ -3,6 +3,8 @@
 
 #include <driftfish/spawn.h>
 
+#define SLAB_ALLOWANCE (64UL * 1024)
+
 static void statuses(void)
 {
     struct capref domains[MAX_CPUS];
@@ -163,9 +165,21 @@ static void memory_returns(void)
     genpaddr_t before = free_bytes_at_rest();
     come_and_go(40);
     genpaddr_t after = free_bytes_at_rest();
-    if (after != before)
+
+    /* With other timing a server's heap may need another slab. A page per domain would be more. */
+    if (after > before + SLAB_ALLOWANCE || before > after + SLAB_ALLOWANCE)
         USER_PANIC("%" PRIuGENPADDR " bytes were free, and now %" PRIuGENPADDR, before, after);
     CHECK(finish(remembered) == 42);
+}
+
+static void a_quiet_domains_memory_returns_exactly(void)
+{
+    for (unsigned core = 0; core <= last_core(); core++) {
+        CHECK(finish(START(core, "exit", "0")) == 0);
+        genpaddr_t before = free_bytes();
+        CHECK(finish(START(core, "exit", "0")) == 0);
+        CHECK(free_bytes() == before);
+    }
 }
 
 int main(void)
@@ -174,6 +188,7 @@ int main(void)
     RUN(arguments);
     RUN(refusals);
     RUN(kills);
+    RUN(a_quiet_domains_memory_returns_exactly);
     RUN(cnodes);
     RUN(listing);
     RUN(memory_returns);
