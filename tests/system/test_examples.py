@@ -11,6 +11,8 @@ OUTPUTS = {
     "hello": ["Hello from hello on core 0"],
     "threads": ["4 threads counted to 40000"],
     "spawn": ["child 1 ended with status 11", "child 2 ended with status 12"],
+    "span": ["core 1 wrote 1", "core 2 wrote 4"],
+    "call_reply": ["2 squared is 4", "3 squared is 9"],
     "message": ["server: greeted by the client", "client: welcomed from core 2"],
     "rpc": ["47 / 5 is 9, remainder 2", "47 / 0 is ERR_INVALID_ARGS"],
     "capability_transfer": [
