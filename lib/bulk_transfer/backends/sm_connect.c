@@ -1,0 +1,369 @@
+/* Brings the two ends of a shared-memory channel together, and parts them.
+ *
+ *   binding end                            creator
+ *   its endpoint, to the iref        ->
+ *                                    <-    its endpoint, and the size of the metadata
+ *   the frame for the rings          ->
+ *
+ * The frame is lent, so the creator cannot take it away. The binding end can, so a creator that
+ * does not trust it guards every access. */
+#include "sm.h"
+
+#include <barrelfish/nameservice_client.h>
+#include <driftfish/bulk.h>
+#include <driftfish/endpoint.h>
+#include <driftfish/runtime.h>
+
+#define ENDPOINT_WORDS 6
+#define BUSY_RETRY_US 2000
+#define PROBE_US 250000
+
+static const struct bulk_backend meeting_backend, ring_backend, guarded_backend;
+static struct sm_link *unused_links;
+
+static errval_t call_monitor(const struct monitor_call *call, uint64_t *value)
+{
+    errval_t err;
+    do {
+        err = driftfish_monitor_call(call, value);
+    } while (err_no(err) == SYS_ERR_RETRY);
+    return err;
+}
+
+static errval_t send_through_monitor(struct capref cap, struct capref endpoint, iref_t iref,
+                                     uint64_t flags, uint64_t word)
+{
+    const struct monitor_call call = {
+        MONITOR_SEND, {capref_address(cap), capref_address(endpoint), iref, flags, word}};
+    return call_monitor(&call, NULL);
+}
+
+errval_t libbulk_sm_send_cap(const struct sm_link *link, struct capref cap, uint64_t flags,
+                             uint64_t word)
+{
+    if (link->is_remote)
+        return send_through_monitor(cap, link->chan.remote_cap, NULL_IREF, flags, word);
+    return lmp_ep_send1(link->chan.remote_cap, flags, cap, word);
+}
+
+static void on_signal(void *arg)
+{
+    struct sm_link *link = arg;
+    lock();
+    if (link->end && link->chan.endpoint) {
+        link->peer_has_left |= lmp_endpoint_take_signals(link->chan.endpoint) & LMP_SIGNAL_CLOSED;
+        lmp_endpoint_register_signal(link->chan.endpoint, link->end->channel->waitset,
+                                     MKCLOSURE(on_signal, link));
+        if (link->peer_has_left || !libbulk_quick_deliver(link->end))
+            libbulk_serve_now(link->end);
+    }
+    unlock(SYS_ERR_OK);
+}
+
+static errval_t open_endpoint(struct lmp_chan *chan)
+{
+    errval_t err = lmp_chan_accept(chan, ENDPOINT_WORDS, NULL_CAP);
+    return err_is_ok(err) ? lmp_chan_alloc_recv_slot(chan) : err;
+}
+
+/* Take the capability and the word of a message, if there is one. */
+static bool take_message(struct lmp_chan *chan, struct capref *cap, uint64_t *word)
+{
+    struct lmp_recv_msg message = LMP_RECV_MSG_INIT;
+    if (chan->endpoint == NULL || err_is_fail(lmp_chan_recv(chan, &message, cap)))
+        return false;
+    *word = message.words[0];
+    return true;
+}
+
+static errval_t watch_peer(struct sm_link *link, struct capref endpoint)
+{
+    uint64_t core;
+    link->chan.remote_cap = endpoint;
+    errval_t err = invoke_endpoint_core(endpoint, &core);
+    if (err_is_ok(err))
+        err = invoke_endpoint_watch(endpoint, link->chan.local_cap);
+    if (err_is_fail(err))
+        return err_push(err, BULK_TRANSFER_CHAN_CLOSED);
+    link->is_remote = core != disp_get_core_id();
+    return lmp_endpoint_register_signal(link->chan.endpoint, link->end->channel->waitset,
+                                        MKCLOSURE(on_signal, link));
+}
+
+static errval_t map_rings(struct sm_link *link)
+{
+    struct bulk_end *end = link->end;
+    void *memory;
+    errval_t err = lmp_chan_alloc_recv_slot(&link->chan);
+    if (err_is_ok(err))
+        err = vspace_map_one_frame(&memory, libbulk_sm_frame_bytes(end->channel->meta_size),
+                                   link->frame, NULL, NULL);
+    if (err_is_fail(err))
+        return err;
+    libbulk_sm_start(link, memory);
+    bool needs_guard = end->is_creator && end->channel->trust == BULK_TRUST_NONE;
+    end->backend = needs_guard ? &guarded_backend : &ring_backend;
+    end->rings = needs_guard ? NULL : &link->rings;
+    end->can_poll = link->is_remote;
+    return SYS_ERR_OK;
+}
+
+static errval_t provide_rings(struct sm_link *link, uint64_t meta_size)
+{
+    if (meta_size > BULK_META_SIZE_MAX)
+        return BULK_TRANSFER_PROTOCOL;
+    link->end->channel->meta_size = meta_size;
+    /* With a window it comes from the memory server, so lending it leaves the rest private. */
+    const struct ram_request request = {.bytes = libbulk_sm_frame_bytes(meta_size),
+                                        .limit = SYNTHETIC_BASE};
+    errval_t err = slot_alloc(&link->frame);
+    if (err_is_ok(err))
+        err = ram_create_object(link->frame, ObjType_Frame, &request);
+    if (err_is_ok(err))
+        err = map_rings(link);
+    if (err_is_ok(err))
+        err = libbulk_sm_send_cap(link, link->frame, LMP_FLAG_LEND, 0);
+    if (err_is_ok(err))
+        libbulk_linked(link->end);
+    return err;
+}
+
+/* Each end gets one message at its own endpoint before it has rings. */
+static void on_introduction(void *arg)
+{
+    struct sm_link *link = arg;
+    struct capref cap;
+    uint64_t word;
+    lock();
+    if (link->end && !link->end->error && !link->memory && take_message(&link->chan, &cap, &word)) {
+        errval_t err;
+        if (link->end->is_creator) {
+            link->frame = cap;
+            err = map_rings(link);
+            libbulk_wake(link->end);
+        } else {
+            deferred_event_cancel(&link->greeting);
+            err = watch_peer(link, cap);
+            if (err_is_ok(err))
+                err = provide_rings(link, word);
+        }
+        if (err_is_fail(err))
+            libbulk_fail(link->end, err);
+    }
+    unlock(SYS_ERR_OK);
+}
+
+static errval_t await_introduction(struct sm_link *link)
+{
+    errval_t err = open_endpoint(&link->chan);
+    if (err_is_fail(err))
+        return err;
+    return lmp_chan_register_recv(&link->chan, link->end->channel->waitset,
+                                  MKCLOSURE(on_introduction, link));
+}
+
+/* The listener gets no new slot while it deals with one peer, so others have to wait. */
+static void on_greeting(void *arg)
+{
+    struct sm_link *link = arg;
+    struct capref peer;
+    uint64_t unused;
+    lock();
+    if (link->end && !link->chan.endpoint && take_message(&link->listener, &peer, &unused)) {
+        errval_t err = await_introduction(link);
+        link->chan.remote_cap = peer;
+        if (err_is_ok(err))
+            err = watch_peer(link, peer);
+        if (err_is_ok(err))
+            err = libbulk_sm_send_cap(link, link->chan.local_cap, LMP_FLAG_LEND,
+                                      link->end->channel->meta_size);
+        if (err_is_fail(err))
+            libbulk_fail(link->end, err);
+    }
+    unlock(SYS_ERR_OK);
+}
+
+static errval_t await_greeting(struct sm_link *link)
+{
+    lmp_chan_register_recv(&link->listener, link->end->channel->waitset,
+                           MKCLOSURE(on_greeting, link));
+    return lmp_chan_alloc_recv_slot(&link->listener);
+}
+
+static void greet_again(void *arg);
+
+/* Until the creator answers there is nothing of it to watch, so the greeting is repeated. That
+ * finds the listener without a slot while the creator lives, and gone afterwards. */
+static errval_t greet(struct sm_link *link, delayus_t delay_if_busy)
+{
+    errval_t err =
+        send_through_monitor(link->chan.local_cap, NULL_CAP, link->iref, LMP_FLAG_LEND, 0);
+    if (err_is_fail(err) && !lmp_err_is_transient(err))
+        return err_push(err, BULK_TRANSFER_ENDPOINT);
+    deferred_event_register(&link->greeting, link->end->channel->waitset,
+                            err_is_ok(err) ? PROBE_US : delay_if_busy,
+                            MKCLOSURE(greet_again, link));
+    return SYS_ERR_OK;
+}
+
+static void greet_again(void *arg)
+{
+    struct sm_link *link = arg;
+    lock();
+    if (link->end && link->end->channel->state == BULK_STATE_BINDING && !link->end->error) {
+        errval_t err = greet(link, PROBE_US);
+        if (err_is_fail(err))
+            libbulk_fail(link->end, err);
+    }
+    unlock(SYS_ERR_OK);
+}
+
+static void drop_peer(struct sm_link *link)
+{
+    deferred_event_cancel(&link->greeting);
+    libbulk_drop_cap(&link->chan.remote_cap);
+    lmp_chan_destroy(&link->chan);
+    if (link->memory)
+        vspace_unmap(link->memory);
+    libbulk_drop_cap(&link->frame);
+    link->memory = NULL;
+    link->end->rings = NULL;
+    link->peer_has_left = link->end->can_poll = false;
+    link->end->backend = &meeting_backend;
+}
+
+static void sm_close(struct bulk_end *end)
+{
+    struct sm_link *link = link_of(end);
+    drop_peer(link);
+    lmp_chan_destroy(&link->listener);
+    link->end = NULL;
+    link->next_unused = unused_links;
+    unused_links = link;
+}
+
+static errval_t make_link(struct bulk_end *end)
+{
+    struct sm_link *link = unused_links ? unused_links : malloc(sizeof *link);
+    if (link == NULL)
+        return LIB_ERR_MALLOC_FAIL;
+    if (link == unused_links)
+        unused_links = link->next_unused;
+    *link = (struct sm_link){.end = end};
+    lmp_chan_init(&link->chan);
+    lmp_chan_init(&link->listener);
+    deferred_event_init(&link->greeting);
+    end->link = link;
+    return SYS_ERR_OK;
+}
+
+static errval_t sm_listen(struct bulk_end *end, struct bulk_endpoint_descriptor *generic)
+{
+    struct bulk_sm_endpoint_descriptor *endpoint = (struct bulk_sm_endpoint_descriptor *)generic;
+    errval_t err = endpoint->iref == NULL_IREF ? make_link(end) : BULK_TRANSFER_ENDPOINT;
+    if (err_is_fail(err))
+        return err;
+    struct sm_link *link = link_of(end);
+    uint64_t iref;
+    err = open_endpoint(&link->listener);
+    if (err_is_ok(err))
+        err = await_greeting(link);
+    const struct monitor_call call = {MONITOR_EXPORT, {capref_address(link->listener.local_cap)}};
+    if (err_is_ok(err))
+        err = call_monitor(&call, &iref);
+    if (err_is_ok(err))
+        endpoint->iref = (iref_t)iref;
+    else
+        sm_close(end);
+    return err;
+}
+
+static errval_t sm_connect(struct bulk_end *end, struct bulk_endpoint_descriptor *generic)
+{
+    iref_t iref = ((struct bulk_sm_endpoint_descriptor *)generic)->iref;
+    errval_t err = iref != NULL_IREF ? make_link(end) : BULK_TRANSFER_ENDPOINT;
+    if (err_is_fail(err))
+        return err;
+    struct sm_link *link = link_of(end);
+    link->iref = iref;
+    err = await_introduction(link);
+    if (err_is_ok(err))
+        err = greet(link, BUSY_RETRY_US);
+    if (err_is_fail(err))
+        sm_close(end);
+    return err;
+}
+
+static void sm_settle(struct bulk_end *end, bool keep_peer)
+{
+    struct sm_link *link = link_of(end);
+    if (keep_peer || end->channel->state != BULK_STATE_INITIALIZED)
+        lmp_chan_destroy(&link->listener);
+    if (keep_peer)
+        return;
+    drop_peer(link);
+    errval_t err = link->listener.endpoint ? await_greeting(link) : SYS_ERR_OK;
+    if (err_is_fail(err)) {
+        end->channel->state = BULK_STATE_TEARDOWN;
+        libbulk_fail(end, err);
+    }
+}
+
+static errval_t send_nothing(struct bulk_end *end, const struct message *message, const void *meta,
+                             const struct capref *cap)
+{
+    (void)end, (void)message, (void)meta, (void)cap;
+    return BACKEND_NOT_NOW;
+}
+
+static errval_t receive_nothing(struct bulk_end *end, struct message *message, void *meta,
+                                struct capref *cap)
+{
+    (void)message, (void)meta, (void)cap;
+    return link_of(end)->peer_has_left ? BULK_TRANSFER_CHAN_CLOSED : BACKEND_NOT_NOW;
+}
+
+static bool has_nothing(struct bulk_end *end, bool then_sleep)
+{
+    (void)end, (void)then_sleep;
+    return false;
+}
+
+#define SM_BACKEND(send, receive, has_input)                                 \
+    {                                                                        \
+        sm_listen, sm_connect, sm_settle, sm_close, send, receive, has_input \
+    }
+
+static const struct bulk_backend meeting_backend =
+    SM_BACKEND(send_nothing, receive_nothing, has_nothing);
+static const struct bulk_backend ring_backend =
+    SM_BACKEND(libbulk_sm_send, libbulk_sm_receive, libbulk_sm_has_input);
+static const struct bulk_backend guarded_backend =
+    SM_BACKEND(libbulk_sm_guarded_send, libbulk_sm_guarded_receive, libbulk_sm_guarded_has_input);
+
+errval_t bulk_sm_ep_create(struct bulk_sm_endpoint_descriptor *endpoint)
+{
+    *endpoint = (struct bulk_sm_endpoint_descriptor){{&meeting_backend}, NULL_IREF};
+    return SYS_ERR_OK;
+}
+
+errval_t bulk_sm_ep_create_remote(struct bulk_sm_endpoint_descriptor *endpoint, iref_t iref)
+{
+    if (iref == NULL_IREF)
+        return BULK_TRANSFER_ENDPOINT;
+    *endpoint = (struct bulk_sm_endpoint_descriptor){{&meeting_backend}, iref};
+    return SYS_ERR_OK;
+}
+
+errval_t bulk_sm_ep_publish(const struct bulk_sm_endpoint_descriptor *endpoint, const char *name)
+{
+    return endpoint->iref == NULL_IREF ? BULK_TRANSFER_ENDPOINT
+                                       : nameservice_register(name, endpoint->iref);
+}
+
+errval_t bulk_sm_ep_lookup(struct bulk_sm_endpoint_descriptor *endpoint, const char *name)
+{
+    iref_t iref;
+    errval_t err = nameservice_blocking_lookup(name, &iref);
+    return err_is_ok(err) ? bulk_sm_ep_create_remote(endpoint, iref) : err;
+}

@@ -1,0 +1,170 @@
+/* Messages through the rings. A capability goes ahead of its descriptor, to the peer's endpoint,
+ * once the ring says that there is a slot for it. */
+#include "sm.h"
+
+STATIC_ASSERT(sizeof(struct descriptor) == CACHE_LINE_SIZE, "a descriptor is one cache line");
+
+static size_t stride_for(size_t meta_size)
+{
+    return sizeof(struct descriptor) + ROUND_UP(meta_size, CACHE_LINE_SIZE);
+}
+
+static size_t ring_bytes(size_t meta_size)
+{
+    return sizeof(struct ring) + RING_DESCRIPTORS * stride_for(meta_size);
+}
+
+size_t libbulk_sm_frame_bytes(size_t meta_size)
+{
+    return ROUND_UP(2 * ring_bytes(meta_size), BASE_PAGE_SIZE);
+}
+
+static struct cursor cursor_at(char *memory, size_t bytes)
+{
+    char *first = memory + sizeof(struct ring);
+    return (struct cursor){(struct ring *)memory, first, first, memory + bytes, .lap = 1};
+}
+
+void libbulk_sm_start(struct sm_link *link, void *memory)
+{
+    size_t meta_size = link->end->channel->meta_size, bytes = ring_bytes(meta_size);
+    char *to_creator = memory, *from_creator = to_creator + bytes;
+    link->memory = memory;
+    link->rings = (struct rings){
+        .in = cursor_at(link->end->is_creator ? to_creator : from_creator, bytes),
+        .out = cursor_at(link->end->is_creator ? from_creator : to_creator, bytes),
+        .stride = stride_for(meta_size),
+        .meta_size = meta_size,
+        .room_until = RING_DESCRIPTORS,
+        .peer = capref_address(link->chan.remote_cap),
+    };
+}
+
+static bool can_send(struct rings *rings, bool with_cap)
+{
+    return ring_has_room(rings) &&
+           (!with_cap || rings->out.ring->slots_provided + 1 != rings->out.caps);
+}
+
+errval_t libbulk_sm_send(struct bulk_end *end, const struct message *message, const void *meta,
+                         const struct capref *cap)
+{
+    struct rings *rings = &link_of(end)->rings;
+    if (!can_send(rings, cap != NULL)) {
+        rings->out.ring->sender_stalled = 1;
+        full_fence();
+        if (!can_send(rings, cap != NULL))
+            return BACKEND_NOT_NOW;
+    }
+    bool has_cap = false;
+    if (cap) {
+        errval_t err = libbulk_sm_send_cap(link_of(end), *cap, LMP_FLAG_GIVEAWAY, 0);
+        if (err_is_fail(err) && lmp_err_is_transient(err))
+            return BULK_TRANSFER_PROTOCOL;
+        has_cap = err_is_ok(err);
+        rings->out.caps += has_cap;
+    }
+
+    ring_draft(rings)->has_cap = has_cap;
+    ring_draft(rings)->message = *message;
+    if (rings->meta_size > 0)
+        ring_write_meta(rings, meta);
+    ring_publish(rings);
+    if (cap && !has_cap)
+        cap_delete(*cap);
+    if (cap)
+        slot_free(*cap);
+    return SYS_ERR_OK;
+}
+
+static errval_t take_cap(struct sm_link *link, struct capref *cap)
+{
+    struct lmp_recv_msg carrier;
+    if (err_is_fail(lmp_chan_recv(&link->chan, &carrier, cap)) || capref_is_null(*cap))
+        return BULK_TRANSFER_PROTOCOL;
+    errval_t err = lmp_chan_alloc_recv_slot(&link->chan);
+    if (err_is_ok(err))
+        link->rings.in.ring->slots_provided = ++link->rings.in.caps;
+    return err;
+}
+
+errval_t libbulk_sm_receive(struct bulk_end *end, struct message *message, void *meta,
+                            struct capref *cap)
+{
+    struct sm_link *link = link_of(end);
+    const volatile struct descriptor *descriptor = ring_peek(&link->rings);
+    uint32_t lap = descriptor->lap;
+    if (lap == link->rings.in.lap - 1)
+        return link->peer_has_left ? BULK_TRANSFER_CHAN_CLOSED : BACKEND_NOT_NOW;
+    if (lap != link->rings.in.lap)
+        return BULK_TRANSFER_PROTOCOL;
+    barrier();
+    *message = ((const struct descriptor *)descriptor)->message;
+    errval_t err = descriptor->has_cap ? take_cap(link, cap) : SYS_ERR_OK;
+    ring_consume(&link->rings, meta);
+    return err;
+}
+
+bool libbulk_sm_has_input(struct bulk_end *end, bool then_sleep)
+{
+    return ring_has_input(&link_of(end)->rings, then_sleep);
+}
+
+struct guarded_call {
+    struct bulk_end *end;
+    const struct message *sent;
+    const void *sent_meta;
+    const struct capref *sent_cap;
+    struct message *message;
+    void *meta;
+    struct capref *cap;
+    bool then_sleep;
+    errval_t result;
+};
+
+static errval_t guarded(void (*access)(void *arg), struct guarded_call *call)
+{
+    const struct sm_link *link = link_of(call->end);
+    return libbulk_guard(link->memory, libbulk_sm_frame_bytes(link->rings.meta_size), access, call)
+               ? call->result
+               : BULK_TRANSFER_PROTOCOL;
+}
+
+static void do_send(void *arg)
+{
+    struct guarded_call *call = arg;
+    call->result = libbulk_sm_send(call->end, call->sent, call->sent_meta, call->sent_cap);
+}
+
+static void do_receive(void *arg)
+{
+    struct guarded_call *call = arg;
+    call->result = libbulk_sm_receive(call->end, call->message, call->meta, call->cap);
+}
+
+static void do_look(void *arg)
+{
+    struct guarded_call *call = arg;
+    call->result = libbulk_sm_has_input(call->end, call->then_sleep) ? SYS_ERR_OK : BACKEND_NOT_NOW;
+}
+
+errval_t libbulk_sm_guarded_send(struct bulk_end *end, const struct message *message,
+                                 const void *meta, const struct capref *cap)
+{
+    return guarded(do_send, &(struct guarded_call){
+                                .end = end, .sent = message, .sent_meta = meta, .sent_cap = cap});
+}
+
+errval_t libbulk_sm_guarded_receive(struct bulk_end *end, struct message *message, void *meta,
+                                    struct capref *cap)
+{
+    return guarded(do_receive, &(struct guarded_call){
+                                   .end = end, .message = message, .meta = meta, .cap = cap});
+}
+
+/* A fault counts as input, so that the receive reports it. */
+bool libbulk_sm_guarded_has_input(struct bulk_end *end, bool then_sleep)
+{
+    return guarded(do_look, &(struct guarded_call){.end = end, .then_sleep = then_sleep}) !=
+           BACKEND_NOT_NOW;
+}

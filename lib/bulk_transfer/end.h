@@ -1,0 +1,245 @@
+/* The library's side of a channel's end.
+ *
+ * One lock covers everything, and is let go only around the program's callbacks. After one, the
+ * end may have closed, and then nothing but `is_closed` may be looked at. */
+#ifndef BULK_END_H
+#define BULK_END_H
+
+#include "backend.h"
+#include "pool.h"
+#include "ring.h"
+
+#include <driftfish/bulk_aggregate.h>
+
+/* The copies of one buffer that were made over one channel. */
+struct loans {
+    uint32_t lent, borrowed;
+    uint32_t recalled; /* no longer lent, but their releases have yet to arrive */
+};
+
+enum assignment_state { ASSIGNMENT_OFFERED, ASSIGNMENT_ACTIVE, ASSIGNMENT_LEAVING };
+
+/* A pool on a channel. */
+struct assignment {
+    struct assignment *next; /* of the same pool */
+    struct bulk_end *end;
+    struct pool *pool;
+    enum assignment_state state;
+    uint16_t number;
+    struct loans loans[];
+};
+
+/* A message that has yet to leave. */
+struct letter {
+    struct letter *next;
+    struct message message;
+    struct capref cap;
+    bool is_held; /* a reply that keeps its place in line while the program decides */
+    bool has_meta;
+    char meta[];
+};
+
+/* A request that has yet to be answered. */
+struct request {
+    struct request *next;
+    enum message_kind kind;
+    struct assignment *assignment;
+    struct bulk_continuation cont;
+};
+
+struct bulk_end {
+    struct bulk_channel *channel;
+    const struct bulk_backend *backend;
+    void *link;          /* the backend's */
+    struct rings *rings; /* set by a backend that has them, unless they may vanish */
+    bool can_poll;       /* set by the backend: the peer runs on another core */
+    bool is_creator;     /* rather than the end that binds */
+
+    struct station *station;
+    struct bulk_end *next_awake;
+    bool is_awake, needs_service, is_closed;
+    unsigned idle_polls, servers;
+
+    struct letter *first_letter, *last_letter;
+    struct request *first_request, *last_request;
+    size_t unsent_replies;
+
+    errval_t error; /* the first; it closes the end */
+    bool has_sent_teardown, has_received_teardown;
+    bool has_closer; /* a bind or destroy gets the last word, rather than teardown_received */
+    struct bulk_continuation closer;
+
+    struct bulk_aggregate arriving;
+    bool arriving_is_copy, arriving_is_spoilt;
+    bulk_aggregate_received_fn *aggregate_received;
+    void (*copy_recalled)(struct bulk_channel *channel, struct bulk_buffer *buffer);
+
+    struct assignment *assignments[2 * POOLS_PER_END];
+};
+
+/* The threads that have or want the lock, less one, and where they wait. Every buffer takes the
+ * lock four times, so without contention it is two instructions. */
+extern int libbulk_contenders;
+extern struct thread_sem libbulk_turnstile;
+
+ALWAYS_INLINE void lock(void)
+{
+    if (unlikely(__atomic_add_fetch(&libbulk_contenders, 1, __ATOMIC_ACQUIRE) != 0))
+        thread_sem_wait(&libbulk_turnstile);
+}
+
+ALWAYS_INLINE errval_t unlock(errval_t result)
+{
+    if (unlikely(__atomic_sub_fetch(&libbulk_contenders, 1, __ATOMIC_RELEASE) >= 0))
+        thread_sem_post(&libbulk_turnstile);
+    return result;
+}
+
+/* Run one of the program's callbacks, if it has it. */
+#define CALL_BACK(callback, ...)                    \
+    do {                                            \
+        __typeof__(callback) function = (callback); \
+        if (function) {                             \
+            unlock(SYS_ERR_OK);                     \
+            function(__VA_ARGS__);                  \
+            lock();                                 \
+        }                                           \
+    } while (0)
+
+static inline struct assignment *find_assignment(const struct pool *pool,
+                                                 const struct bulk_end *end)
+{
+    struct assignment *assignment = pool->assignments;
+    while (assignment && assignment->end != end)
+        assignment = assignment->next;
+    return assignment;
+}
+
+static inline struct loans *loans_of(struct assignment *assignment, const struct buffer *buffer)
+{
+    return &assignment->loans[buffer->public.bufferid];
+}
+
+static inline struct message message_about(enum message_kind kind,
+                                           const struct assignment *assignment,
+                                           const struct buffer *buffer)
+{
+    return (struct message){
+        .kind = kind, .pool = assignment->number, .buffer = buffer->public.bufferid};
+}
+
+/* events.c */
+
+/* Serve the end from its channel's waitset from now on, or no longer. */
+errval_t libbulk_events_attach(struct bulk_end *end);
+void libbulk_events_detach(struct bulk_end *end);
+
+/* Have the end served soon; or, from an event of its waitset, at once, which may free it. */
+void libbulk_wake(struct bulk_end *end);
+void libbulk_serve_now(struct bulk_end *end);
+
+/* Have it closed soon, with this reason unless it has one. */
+void libbulk_fail(struct bulk_end *end, errval_t reason);
+
+/* outbox.c */
+
+/* Send now or later, consuming `cap`. It and `meta` may be NULL. A failure closes the end. */
+void libbulk_post(struct bulk_end *end, const struct message *message, const void *meta,
+                  const struct capref *cap);
+
+/* Send what has had to wait, as far as the backend lets it; or throw it away. */
+void libbulk_flush(struct bulk_end *end);
+void libbulk_drop_letters(struct bulk_end *end);
+
+/* Answer the oldest request of the peer's that has no answer. */
+void libbulk_reply(struct bulk_end *end, errval_t status);
+
+/* Keep a place for such an answer, to be filled in and released. NULL closes the end. */
+struct letter *libbulk_hold_reply(struct bulk_end *end);
+void libbulk_release_reply(struct bulk_end *end, struct letter *reply, errval_t status);
+
+/* Note a request that is about to be posted with MESSAGE_WANTS_REPLY. */
+errval_t libbulk_expect_reply(struct bulk_end *end, enum message_kind kind,
+                              struct assignment *assignment, struct bulk_continuation cont);
+
+/* Take the oldest such note. False if there is none. */
+bool libbulk_take_request(struct bulk_end *end, struct request *request);
+
+/* The libbulk_on_ functions handle the peer's messages. An error that they return closes the end.
+ * Those that are given a capability consume it. */
+
+/* channel.c */
+
+/* The backend has reached the creator, and set the channel's metadata size. */
+void libbulk_linked(struct bulk_end *end);
+
+errval_t libbulk_on_bind(struct bulk_end *end, const struct terms *asked);
+errval_t libbulk_on_bind_reply(struct bulk_end *end, const struct message *reply);
+
+/* teardown.c */
+
+errval_t libbulk_on_teardown(struct bulk_end *end);
+
+/* Close the end if it has failed or its teardown is complete. */
+void libbulk_close_if_due(struct bulk_end *end);
+
+/* End every unanswered request with an error. */
+void libbulk_fail_requests(struct bulk_end *end, errval_t reason);
+
+/* assignment.c */
+
+errval_t libbulk_on_assign(struct bulk_end *end, const struct message *message, struct capref cap);
+errval_t libbulk_on_remove(struct bulk_end *end, const struct message *message);
+
+/* Act on the answer to a request of any kind, and run its continuation. */
+void libbulk_finish_request(struct bulk_end *end, const struct request *request, errval_t status);
+
+/* Take an assignment off its pool's list and its end's; then let go of the pool. */
+void libbulk_assignment_unlink(struct assignment *assignment);
+void libbulk_assignment_free(struct assignment *assignment);
+
+/* arrival.c */
+
+/* Any message about a buffer. */
+errval_t libbulk_on_buffer(struct bulk_end *end, const struct message *message, void *meta,
+                           struct capref *cap);
+
+/* Give up the buffers of an aggregate that will never be whole. */
+void libbulk_abandon_arriving(struct bulk_end *end);
+
+/* quick.c */
+
+/* Handle at most `limit` messages, for as long as they suit the short cut. Returns how many. */
+unsigned libbulk_quick_receive(struct bulk_end *end, void *meta, unsigned limit);
+
+/* For an end that has just been notified: handle one such message, and let it sleep on. */
+bool libbulk_quick_deliver(struct bulk_end *end);
+
+/* transfer.c */
+
+/* bulk_channel_move() or _pass() in general. Called locked, and unlocks. */
+errval_t libbulk_hand_over(struct bulk_channel *channel, struct bulk_buffer *buffer,
+                           const void *meta, struct bulk_continuation cont, enum message_kind kind);
+
+/* aggregate.c */
+
+/* Whether a segment's buffer is also that of an earlier one. */
+bool libbulk_repeats_buffer(const struct bulk_aggregate *aggregate, size_t index);
+
+/* copies.c */
+
+/* Copies made over a channel have ended: at the lender, and at the borrower. */
+void libbulk_end_lent(struct assignment *assignment, struct buffer *buffer, uint32_t count);
+void libbulk_end_borrowed(struct assignment *assignment, struct buffer *buffer, uint32_t count);
+
+/* The second, and tell the lender. */
+void libbulk_give_back(struct assignment *assignment, struct buffer *buffer, uint32_t count,
+                       uint8_t flags);
+
+/* Tell everyone to whom this domain has lent the buffer that their copies have ended. */
+void libbulk_recall_lent(struct buffer *buffer);
+
+/* bulk_buffer_recall(), locked. */
+errval_t libbulk_recall(struct buffer *buffer);
+
+#endif

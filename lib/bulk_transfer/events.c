@@ -1,0 +1,258 @@
+/* Serves ends from their waitsets.
+ *
+ * An end is awake from its first message until it has been idle for a short while. The ends that
+ * are awake on one waitset share one event, which polls them, so a peer that keeps up needs no
+ * notification. An end whose peer shares the core goes to sleep at once. */
+#include "end.h"
+
+#include <barrelfish/waitset_chan.h>
+
+#define SPINS_PER_POLL 16
+#define IDLE_POLLS 4
+#define MESSAGES_PER_EVENT 64
+
+/* Never freed, because another thread may be about to run its event. */
+struct station {
+    struct station *next;
+    struct waitset *waitset;
+    struct waitset_chanstate event;
+    struct bulk_end *awake;
+};
+
+int libbulk_contenders = -1;
+struct thread_sem libbulk_turnstile;
+static struct station *stations;
+
+static void run_station(void *arg);
+
+static void trigger(struct station *station)
+{
+    waitset_chan_trigger_closure(station->waitset, &station->event,
+                                 MKCLOSURE(run_station, station));
+}
+
+errval_t libbulk_events_attach(struct bulk_end *end)
+{
+    struct station *station = stations;
+    while (station && station->waitset != end->channel->waitset)
+        station = station->next;
+    if (station == NULL) {
+        station = malloc(sizeof *station);
+        if (station == NULL)
+            return LIB_ERR_MALLOC_FAIL;
+        *station = (struct station){.next = stations, .waitset = end->channel->waitset};
+        stations = station;
+    }
+    end->station = station;
+    return SYS_ERR_OK;
+}
+
+static void unlist(struct bulk_end *end)
+{
+    struct bulk_end **place = &end->station->awake;
+    while (*place != end)
+        place = &(*place)->next_awake;
+    *place = end->next_awake;
+    end->is_awake = false;
+}
+
+static void list_last(struct bulk_end *end)
+{
+    struct bulk_end **place = &end->station->awake;
+    while (*place)
+        place = &(*place)->next_awake;
+    *place = end;
+    end->next_awake = NULL;
+    end->is_awake = true;
+}
+
+void libbulk_events_detach(struct bulk_end *end)
+{
+    if (end->is_awake)
+        unlist(end);
+    if (end->station->awake == NULL)
+        waitset_chan_deregister(&end->station->event);
+}
+
+void libbulk_wake(struct bulk_end *end)
+{
+    end->needs_service = true;
+    if (!end->is_awake)
+        list_last(end);
+    trigger(end->station);
+}
+
+void libbulk_fail(struct bulk_end *end, errval_t reason)
+{
+    if (end->is_closed)
+        return;
+    if (err_is_ok(end->error))
+        end->error = reason;
+    if (end->channel->state == BULK_STATE_CONNECTED)
+        end->channel->state = BULK_STATE_TEARDOWN;
+    libbulk_wake(end);
+}
+
+static errval_t on_reply(struct bulk_end *end, const struct message *reply)
+{
+    struct request request;
+    if (!libbulk_take_request(end, &request))
+        return BULK_TRANSFER_PROTOCOL;
+    libbulk_finish_request(end, &request, reply->status);
+    return SYS_ERR_OK;
+}
+
+static errval_t on_control(struct bulk_end *end, const struct message *message, struct capref *cap)
+{
+    enum bulk_channel_state state = end->channel->state;
+    if (state == BULK_STATE_INITIALIZED && message->kind == MESSAGE_BIND)
+        return libbulk_on_bind(end, &message->terms);
+    if (state == BULK_STATE_BIND_NEGOTIATE && message->kind == MESSAGE_REPLY)
+        return libbulk_on_bind_reply(end, message);
+    if (state < BULK_STATE_CONNECTED || end->arriving.count > 0)
+        return BULK_TRANSFER_PROTOCOL;
+
+    struct capref frame = *cap;
+    switch (message->kind) {
+    case MESSAGE_REPLY:
+        return on_reply(end, message);
+    case MESSAGE_ASSIGN:
+        *cap = NULL_CAP;
+        return libbulk_on_assign(end, message, frame);
+    case MESSAGE_REMOVE:
+        return libbulk_on_remove(end, message);
+    case MESSAGE_TEARDOWN:
+        return libbulk_on_teardown(end);
+    default:
+        return BULK_TRANSFER_PROTOCOL;
+    }
+}
+
+/* Handle a batch of messages about buffers. Any other ends the batch, so that a program which
+ * waits for one step of the set-up sees it before the next. Returns whether none is left. */
+static bool receive_batch(struct bulk_end *end)
+{
+    size_t meta_size = end->channel->meta_size;
+    _Alignas(max_align_t) char room[meta_size + 1];
+    void *meta = meta_size ? room : NULL;
+    for (unsigned i = 0; i < MESSAGES_PER_EVENT && !end->is_closed && !end->error; i++) {
+        if (end->rings) {
+            i += libbulk_quick_receive(end, meta, MESSAGES_PER_EVENT - i);
+            if (end->is_closed || end->error)
+                break;
+        }
+        struct message message;
+        struct capref cap = NULL_CAP;
+        errval_t err = end->backend->receive(end, &message, meta, &cap);
+        if (err == BACKEND_NOT_NOW)
+            return true;
+        bool is_control = err == SYS_ERR_OK && message.kind >= MESSAGE_REPLY;
+        if (likely(err == SYS_ERR_OK))
+            err = is_control ? on_control(end, &message, &cap)
+                             : libbulk_on_buffer(end, &message, meta, &cap);
+        if (unlikely(cap.cnode.croot != 0))
+            libbulk_drop_cap(&cap);
+        if (unlikely(err != SYS_ERR_OK))
+            libbulk_fail(end, err);
+        if (is_control)
+            break;
+    }
+    return false;
+}
+
+static bool may_poll(const struct bulk_end *end)
+{
+    return end->can_poll && end->channel->trust != BULK_TRUST_NONE;
+}
+
+static void try_to_sleep(struct bulk_end *end)
+{
+    if (end->backend->has_input(end, true))
+        end->needs_service = true;
+    else if (!end->needs_service)
+        unlist(end);
+}
+
+/* The station's event is ready, for callbacks that dispatch events themselves. */
+static void serve(struct bulk_end *end)
+{
+    struct station *station = end->station;
+    end->needs_service = false;
+    end->idle_polls = 0;
+    if (end->next_awake) {
+        unlist(end);
+        list_last(end);
+    }
+
+    end->servers++;
+    if (end->first_letter)
+        libbulk_flush(end);
+    if (!receive_batch(end))
+        end->needs_service = true;
+    if (unlikely(end->error || end->has_sent_teardown))
+        libbulk_close_if_due(end);
+    end->servers--;
+
+    if (end->is_closed) {
+        if (end->servers == 0)
+            free(end);
+        return;
+    }
+    if (end->needs_service && !end->is_awake)
+        libbulk_wake(end);
+    else if (end->is_awake && !end->needs_service && !may_poll(end))
+        try_to_sleep(end);
+    if (station->awake == NULL)
+        waitset_chan_deregister(&station->event);
+}
+
+void libbulk_serve_now(struct bulk_end *end)
+{
+    libbulk_wake(end);
+    serve(end);
+}
+
+/* Return the first end that has work, and let those sleep that have been idle for long enough. */
+static struct bulk_end *poll_once(const struct station *station)
+{
+    for (struct bulk_end *end = station->awake, *next; end; end = next) {
+        next = end->next_awake;
+        if (end->needs_service || (may_poll(end) && ring_has_input(end->rings, false)))
+            return end;
+        if (!may_poll(end) || end->idle_polls++ >= IDLE_POLLS)
+            try_to_sleep(end);
+        if (end->needs_service)
+            return end;
+    }
+    return NULL;
+}
+
+/* After that, only ends with rings are awake. */
+static struct bulk_end *spin(const struct station *station)
+{
+    for (unsigned spins = 0; spins < SPINS_PER_POLL; spins++) {
+        __builtin_ia32_pause();
+        for (struct bulk_end *end = station->awake; end; end = end->next_awake) {
+            if (ring_has_input(end->rings, false))
+                return end;
+        }
+    }
+    return NULL;
+}
+
+static void run_station(void *arg)
+{
+    struct station *station = arg;
+    struct bulk_end *end;
+    lock();
+    do {
+        end = poll_once(station);
+        if (end == NULL && station->awake)
+            end = spin(station);
+    } while (end == NULL && station->awake && err_is_fail(check_for_event(station->waitset)));
+    if (station->awake)
+        trigger(station);
+    if (end)
+        serve(end);
+    unlock(SYS_ERR_OK);
+}
