@@ -19,6 +19,11 @@ OUTPUTS = {
         "the frame says: signed on core 2",
         "after the revoke the server holds nothing",
     ],
+    "bulk_producer": [
+        *(f"consumer: line {number}" for number in (1, 2, 3)),
+        "producer: 4 of 4 buffers are back",
+    ],
+    "bulk_consumer": ["run examples/bulk_producer, which starts this program"],
     "fault_handler": ["3 writes took 2 faults"],
 }
 
