@@ -50,10 +50,11 @@ struct request {
 struct bulk_end {
     struct bulk_channel *channel;
     const struct bulk_backend *backend;
-    void *link;          /* the backend's */
-    struct rings *rings; /* set by a backend that has them, unless they may vanish */
-    bool can_poll;       /* set by the backend: the peer runs on another core */
-    bool is_creator;     /* rather than the end that binds */
+    void *link;            /* the backend's */
+    struct rings *rings;   /* set by a backend that has them, unless they may vanish */
+    bool can_poll;         /* set by the backend: the peer runs on another core */
+    bool delivers_quickly; /* trusted, with rings, and with a peer on this core */
+    bool is_creator;       /* rather than the end that binds */
 
     struct station *station;
     struct bulk_end *next_awake;

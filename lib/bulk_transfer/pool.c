@@ -33,16 +33,20 @@ struct pool_description libbulk_pool_describe(const struct pool *pool)
 static errval_t lay_out(const struct pool_description *description, struct pool **result)
 {
     size_t count = description->num_buffers, size = description->buffer_size;
-    struct pmap *pmap = get_current_pmap();
-    genvaddr_t base;
-    errval_t err =
-        pmap->f.determine_addr_raw(pmap, count * size, MIN(size, LARGE_PAGE_SIZE), &base);
-    if (err_is_fail(err))
-        return err;
     struct pool *pool = calloc(1, sizeof *pool + count * (sizeof(struct buffer) + sizeof(void *)));
     if (pool == NULL)
         return LIB_ERR_MALLOC_FAIL;
+    /* The region only keeps the addresses, also those of buffers that are away. */
+    void *start;
+    struct memobj *memobj;
+    errval_t err = vspace_map_anon_aligned(&start, &memobj, &pool->region, count * size, NULL,
+                                           VREGION_FLAGS_READ_WRITE, MIN(size, LARGE_PAGE_SIZE));
+    if (err_is_fail(err)) {
+        free(pool);
+        return err;
+    }
 
+    lvaddr_t base = (lvaddr_t)start;
     struct bulk_buffer **table = (struct bulk_buffer **)&pool->buffers[count];
     pool->public =
         (struct bulk_pool){description->id, base, size, count, description->trust, table};
@@ -90,6 +94,7 @@ static void destroy(struct pool *pool)
     }
     drop_whole(pool);
     libbulk_drop_cap(&pool->ram);
+    vregion_destroy(pool->region);
     struct pool **place = &pools;
     while (*place != pool)
         place = &(*place)->next;

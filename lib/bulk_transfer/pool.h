@@ -25,6 +25,7 @@ struct pool {
     struct assignment *assignments;
     unsigned users; /* assignments, even those being ended, and the allocator */
     bool is_ours, is_mapped;
+    struct vregion *region;
     genpaddr_t phys;
     struct capref frame; /* unless it is untrusted */
     struct capref ram;   /* of our own, until it has a trust level */

@@ -3,6 +3,8 @@
  * transfer.c and arrival.c, which have all the rules. */
 #include "end.h"
 
+#define QUICK_META_MAX 256
+
 ALWAYS_INLINE errval_t hand_over(struct bulk_channel *channel, enum message_kind kind,
                                  struct bulk_buffer *buffer, const void *meta,
                                  struct bulk_continuation cont)
@@ -54,8 +56,8 @@ ALWAYS_INLINE struct bulk_buffer *take(struct bulk_end *end, void *meta, arrival
 {
     const struct bulk_channel *channel = end->channel;
     const volatile struct descriptor *next = ring_peek(end->rings);
-    if (next->lap != end->rings->in.lap || next->has_cap || next->message.flags ||
-        end->arriving.count > 0)
+    if (next->lap != end->rings->in.lap ||
+        (next->has_cap | next->message.flags | end->arriving.count))
         return NULL;
     unsigned kind = next->message.kind, number = next->message.pool;
     if (kind == MESSAGE_PASS)
@@ -89,6 +91,7 @@ unsigned libbulk_quick_receive(struct bulk_end *end, void *meta, unsigned limit)
     unsigned count = 0;
     if (end->channel->trust != BULK_TRUST_FULL)
         return 0;
+    end->delivers_quickly = !end->can_poll && end->channel->meta_size <= QUICK_META_MAX;
     /* Closing takes the rings away. */
     for (; count < limit && end->rings && !end->error; count++) {
         arrival_fn *callback;
@@ -102,12 +105,10 @@ unsigned libbulk_quick_receive(struct bulk_end *end, void *meta, unsigned limit)
 
 bool libbulk_quick_deliver(struct bulk_end *end)
 {
-    struct bulk_channel *channel = end->channel;
-    if (!end->rings || end->can_poll || end->is_awake || end->first_letter ||
-        channel->trust != BULK_TRUST_FULL)
+    if (!end->delivers_quickly || end->is_awake || end->first_letter)
         return false;
-    _Alignas(max_align_t) char room[channel->meta_size + 1];
-    void *meta = channel->meta_size ? room : NULL;
+    _Alignas(max_align_t) char room[QUICK_META_MAX];
+    void *meta = end->rings->meta_size ? room : NULL;
     arrival_fn *callback;
     struct bulk_buffer *buffer = take(end, meta, &callback);
     if (buffer == NULL)
@@ -115,6 +116,6 @@ bool libbulk_quick_deliver(struct bulk_end *end)
     /* Before the callback, which may dispatch events to wait for the next message. */
     if (ring_has_input(end->rings, true))
         libbulk_wake(end);
-    CALL_BACK(callback, channel, buffer, meta);
+    CALL_BACK(callback, end->channel, buffer, meta);
     return true;
 }

@@ -109,6 +109,7 @@ ALWAYS_INLINE const volatile struct descriptor *ring_peek(const struct rings *ri
     return (const volatile struct descriptor *)rings->in.next;
 }
 
+/* Without a fence this can miss the flag; the next look, or falling asleep, will see it. */
 ALWAYS_INLINE void ring_wake_stalled_sender(const struct rings *rings)
 {
     volatile uint32_t *stalled = &rings->in.ring->sender_stalled;
@@ -116,8 +117,7 @@ ALWAYS_INLINE void ring_wake_stalled_sender(const struct rings *rings)
         ring_notify(rings);
 }
 
-/* Copy out the metadata, unless `meta` is NULL, and give the descriptor back. Without a fence this
- * can miss a stalled sender; the next one, or falling asleep, will see it. */
+/* Copy out the metadata, unless `meta` is NULL, and give the descriptor back. */
 ALWAYS_INLINE void ring_consume(struct rings *rings, void *meta)
 {
     barrier();
@@ -126,7 +126,6 @@ ALWAYS_INLINE void ring_consume(struct rings *rings, void *meta)
     barrier();
     ring_advance(&rings->in, rings->stride);
     rings->in.ring->consumed = rings->in.count;
-    ring_wake_stalled_sender(rings);
 }
 
 /* Whether a descriptor, or nonsense, waits. With `then_sleep`, ask to be notified of the next. */

@@ -102,6 +102,13 @@ static void close_route(struct route route)
     MUST(bulk_alloc_free(&allocator));
 }
 
+static errval_t round_trip(struct bulk_buffer *buffer)
+{
+    under_way = 1;
+    MUST(bulk_channel_move(&channel, buffer, NULL, BULK_CONT_NOP));
+    return settle();
+}
+
 /* Send each of the first `buffers` around `laps` times. */
 static errval_t circulate(size_t buffers, size_t laps)
 {
@@ -116,7 +123,8 @@ static errval_t circulate(size_t buffers, size_t laps)
 static uint64_t measure_round_trip(const char *name)
 {
     struct samples samples = {0};
-    while (samples_add(&samples, TICKS(circulate(1, 1))))
+    struct bulk_buffer *buffer = allocator.pool->buffers[0];
+    while (samples_add(&samples, TICKS(round_trip(buffer))))
         continue;
     report(name, &samples, "ticks");
     return samples.values[samples.count / 2];

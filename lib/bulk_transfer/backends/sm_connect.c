@@ -50,8 +50,9 @@ static void on_signal(void *arg)
 {
     struct sm_link *link = arg;
     lock();
-    if (link->end && link->chan.endpoint) {
-        link->peer_has_left |= lmp_endpoint_take_signals(link->chan.endpoint) & LMP_SIGNAL_CLOSED;
+    if (link->chan.endpoint) {
+        if (unlikely(lmp_endpoint_take_signals(link->chan.endpoint) & LMP_SIGNAL_CLOSED))
+            link->peer_has_left = true;
         lmp_endpoint_register_signal(link->chan.endpoint, link->end->channel->waitset,
                                      MKCLOSURE(on_signal, link));
         if (link->peer_has_left || !libbulk_quick_deliver(link->end))
@@ -228,6 +229,7 @@ static void drop_peer(struct sm_link *link)
     libbulk_drop_cap(&link->frame);
     link->memory = NULL;
     link->end->rings = NULL;
+    link->end->delivers_quickly = false;
     link->peer_has_left = link->end->can_poll = false;
     link->end->backend = &meeting_backend;
 }

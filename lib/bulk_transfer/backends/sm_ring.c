@@ -94,6 +94,7 @@ errval_t libbulk_sm_receive(struct bulk_end *end, struct message *message, void 
     struct sm_link *link = link_of(end);
     const volatile struct descriptor *descriptor = ring_peek(&link->rings);
     uint32_t lap = descriptor->lap;
+    ring_wake_stalled_sender(&link->rings);
     if (lap == link->rings.in.lap - 1)
         return link->peer_has_left ? BULK_TRANSFER_CHAN_CLOSED : BACKEND_NOT_NOW;
     if (lap != link->rings.in.lap)

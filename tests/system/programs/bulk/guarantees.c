@@ -3,6 +3,8 @@
  */
 #include "remote.h"
 
+#include <barrelfish/nameservice_client.h>
+
 #define NEAR 0 /* the channel from the owner to its peer */
 #define FAR 1  /* from the peer to a third node */
 #define DATA 0x0123456789abcdefUL
@@ -220,6 +222,42 @@ static void a_peer_may_die_holding_buffers(void)
     }
 }
 
+static void a_pass_through_domain_forwards_everything(void)
+{
+    struct capref hop;
+    iref_t iref;
+    uint8_t status;
+    owner = start_node(0);
+    peer = start_node(2);
+    CHECK_OK(tell_with(owner, CREATE_TX, NEAR, 0, BULK_TRUST_NONE));
+    CHECK_OK(nameservice_register("near", answer));
+    CHECK_OK(spawn_program(1 % inspect_core_count(), "bulk_passthrough",
+                           (char *[]){"bulk_passthrough", "near", "far", NULL}, NULL,
+                           SPAWN_FLAGS_DEFAULT, &hop));
+    CHECK_OK(nameservice_blocking_lookup("far", &iref));
+    CHECK_OK(tell_with(peer, BIND, FAR, 0, iref));
+    CHECK_OK(tell_with(owner, ALLOCATE, 0, 0, BULK_TRUST_NONE));
+    CHECK_OK(TELL(owner, ASSIGN, NEAR, 0));
+    CHECK_OK(tell_with(owner, WRITE, 0, 0, DATA));
+
+    CHECK_OK(TELL(owner, COPY, NEAR, 0));
+    CHECK_OK(tell_with(peer, AWAIT_STATE, 0, 0, BULK_BUFFER_READ_ONLY));
+    CHECK(reads(peer, 0, DATA));
+    CHECK_OK(TELL(peer, RELEASE, FAR, 0));
+    CHECK_OK(tell_with(owner, AWAIT_STATE, 0, 0, BULK_BUFFER_READ_WRITE));
+    CHECK_OK(TELL(owner, MOVE, NEAR, 0));
+    CHECK_OK(tell_with(peer, AWAIT_STATE, 0, 0, BULK_BUFFER_READ_WRITE));
+    CHECK_ERROR(TELL(owner, REMOVE, NEAR, 0), BULK_TRANSFER_POOL_IN_USE);
+    CHECK_OK(TELL(peer, PASS, FAR, 0));
+    CHECK_OK(tell_with(owner, AWAIT_STATE, 0, 0, BULK_BUFFER_READ_WRITE));
+    CHECK_OK(TELL(owner, REMOVE, NEAR, 0));
+    CHECK_OK(TELL(owner, DESTROY, NEAR, 0));
+    CHECK_OK(TELL(peer, AWAIT_CLOSE, FAR, 0));
+    CHECK_OK(spawn_wait(hop, &status, false));
+    CHECK(status == EXIT_SUCCESS);
+    end();
+}
+
 static void a_trusted_channel_needs_no_monitor(void)
 {
     begin(BULK_TRUST_FULL);
@@ -256,6 +294,7 @@ int main(void)
     RUN(a_false_capability_closes_the_channel);
     RUN(nonsense_closes_the_channel);
     RUN(a_peer_may_die_holding_buffers);
+    RUN(a_pass_through_domain_forwards_everything);
     RUN(a_trusted_channel_needs_no_monitor);
     RUN(all_memory_returns);
     return EXIT_SUCCESS;

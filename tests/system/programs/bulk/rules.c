@@ -203,6 +203,21 @@ static void a_burst_stays_in_order_and_teardown_waits_for_it(void)
     close_pair();
 }
 
+static void a_burst_without_continuations_stays_in_order(void)
+{
+    open_pair(BUFFERS);
+    for (uint64_t tag = 1; tag <= BUFFERS; tag++)
+        CHECK_OK(bulk_channel_move(TX, allocator.pool->buffers[tag - 1], &tag, NOP));
+    AWAIT(receiver.moves == BUFFERS);
+    for (uint64_t tag = 1; tag <= BUFFERS; tag++) {
+        CHECK_OK(bulk_channel_pass(RX, allocator.pool->buffers[tag - 1], &tag, NOP));
+        AWAIT(tag % 7 > 1 || sender.passes == tag);
+    }
+    AWAIT(sender.passes == BUFFERS);
+    CHECK(receiver.tag == BUFFERS && sender.tag == BUFFERS);
+    close_pair();
+}
+
 static void both_ends_may_close_at_once_or_abort(void)
 {
     struct outcome other = {0};
@@ -295,6 +310,7 @@ int main(void)
     RUN(buffers_follow_the_state_diagram);
     RUN(the_valid_range_travels_and_a_full_copy_takes_only_that);
     RUN(a_burst_stays_in_order_and_teardown_waits_for_it);
+    RUN(a_burst_without_continuations_stays_in_order);
     RUN(both_ends_may_close_at_once_or_abort);
     RUN(a_recall_overtakes_a_buffer_on_its_way);
     RUN(threads_may_share_a_channel);
