@@ -138,12 +138,12 @@ static struct slab *renew_current(size_t size_class)
 /* Called disabled, after a free that emptied the slab or found it full. Enables. */
 static __attribute__((noinline)) void reconsider(struct slab *slab)
 {
-    if (!slab->link && slab != heap.current[slab->size_class])
-        list(slab);
     bool surplus = slab->used == 0 && heap.empty_bytes + slab->bytes > EMPTY_BYTES_MAX;
-    if (surplus)
+    if (surplus && slab->link)
         unlist(slab);
-    else if (slab->used == 0)
+    if (!surplus && !slab->link && slab != heap.current[slab->size_class])
+        list(slab);
+    if (!surplus && slab->used == 0)
         heap.empty_bytes += slab->bytes;
     libos_enable();
     if (surplus)

@@ -229,10 +229,10 @@ static errval_t pin(lvaddr_t address, size_t size, vregion_flags_t flags)
                                      .flags = flags,
                                      .area = AREA_FIXED,
                                      .address = address};
-    struct vregion *region;
+    struct vregion *region = NULL;
     errval_t err = libos_region_create(&request, &region);
     /* Every core of the domain maps the program for itself. */
-    if (err_is_ok(err) && address < SLICES_BASE)
+    if (region && address < SLICES_BASE)
         region->mappers = ALL_CORES;
     return err;
 }

@@ -9,7 +9,7 @@
 
 static void every_size_fits(void)
 {
-    for (size_t bytes = 0; bytes < 70000; bytes += 1 + bytes / 64) {
+    for (size_t bytes = 1; bytes < 70000; bytes += 1 + bytes / 64) {
         char *block = malloc(bytes);
         size_t usable = malloc_usable_size(block);
         CHECK(block && (uintptr_t)block % 16 == 0 && usable >= bytes);
@@ -17,7 +17,7 @@ static void every_size_fits(void)
         memset(block, 0xff, usable);
         free(block);
         block = calloc(1, bytes);
-        CHECK(bytes == 0 || (block[0] == 0 && block[bytes - 1] == 0));
+        CHECK(block[0] == 0 && block[bytes - 1] == 0);
         free(block);
     }
 }

@@ -149,7 +149,8 @@ static void protecting_through_the_object(void)
     CHECK_ERROR(m->f.protect(m, region, PAGE, 4 * MIB, RW), LIB_ERR_MEMOBJ_WRONG_OFFSET);
 
     CHECK_OK(m->f.protect(m, region, 0, PAGE, RW));
-    memcpy(base, "\xb8\x2a\x00\x00\x00\xc3", 6); /* return 42 */
+    static const uint8_t return_42[] = {0xb8, 42, 0, 0, 0, 0xc3};
+    memcpy(base, return_42, sizeof return_42);
     CHECK_OK(m->f.protect(m, region, 0, PAGE, VREGION_FLAGS_READ_EXECUTE));
     CHECK(((int (*)(void))base)() == 42);
     CHECK_OK(vspace_unmap(base));

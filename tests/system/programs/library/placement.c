@@ -27,7 +27,7 @@ static void the_layout(void)
 
 static void by_node(void)
 {
-    for (nodeid_t node = 0; node < nodes; node++) {
+    for (unsigned node = 0; node < nodes; node++) {
         char *small = numa_alloc_onnode(5 * PAGE, node, PAGE);
         char *large = numa_alloc_onnode(3 * MIB, node, LARGE_PAGE_SIZE);
         CHECK(node_of(small) == node && node_of(small + 4 * PAGE) == node);

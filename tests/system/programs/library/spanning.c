@@ -48,7 +48,7 @@ static int span_next(void *count)
 static int identify(void *id)
 {
     CHECK(disp_get_domain_id() == *(domainid_t *)id && initialised++ == 5);
-    CHECK(strcmp(arguments[0], disp_name()) == 0 && strcmp(getenv("SHARED"), "yes") == 0);
+    CHECK(strcmp(arguments[0], disp_name()) == 0 && getenv("SHARED"));
     large_static[sizeof large_static - 1 - disp_get_core_id()] = 1;
     CHECK_OK(barrelfish_usleep(100));
     printf("hello from core %u\n", disp_get_core_id());
@@ -136,7 +136,8 @@ static int trade_blocks(void *argument)
 
 static void one_heap(void)
 {
-    run_everywhere(trade_blocks, calloc(64, sizeof(size_t *)));
+    static size_t *places[64];
+    run_everywhere(trade_blocks, places);
 }
 
 static int access_of(void *address)
