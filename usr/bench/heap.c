@@ -1,5 +1,6 @@
 /* The heap: its common path, and three loads beside newlib's own allocator. */
 #include "harness.h"
+#include "newlib_heap.h"
 
 #define THREADS 4
 #define THREADTEST_BLOCKS 2000
@@ -15,6 +16,7 @@ struct allocator {
 
 static const struct allocator allocators[] = {
     {"driftfish", malloc, free},
+    {"newlib", newlib_malloc, newlib_free},
 };
 
 BENCHMARK(malloc_free)
@@ -70,7 +72,8 @@ static int shbench(void *argument)
         uint32_t random = next_random(&seed);
         void **place = &blocks[random % SHBENCH_PLACES];
         allocator->release(*place);
-        *place = marked_block(allocator, sizeof(size_t) + ((random >> 11) % 992 >> (random >> 28) % 4));
+        *place =
+            marked_block(allocator, sizeof(size_t) + ((random >> 11) % 992 >> (random >> 28) % 4));
     }
     for (size_t i = 0; i < SHBENCH_PLACES; i++)
         allocator->release(blocks[i]);

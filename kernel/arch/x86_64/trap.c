@@ -8,6 +8,7 @@
 #include "trace.h"
 
 #define CLEAN_RFLAGS 0x202
+#define VECTOR_SINGLE_STEP 1
 #define SYSCALL_INSTRUCTION_BYTES 2
 
 _Static_assert(offsetof(struct core, sched.attention) == CORE_ATTENTION &&
@@ -76,6 +77,8 @@ static inline void fault(struct dcb *dcb, uint32_t vector, uint64_t code, uint64
 {
     if (unlikely(dcb->shared->disabled))
         stop_for_fault(dcb, vector, code, address);
+    else if (unlikely(vector == VECTOR_SINGLE_STEP && dcb->registers.rip == dcb->shared->step_rip))
+        dcb->shared->step_rip = 0;
     else
         upcall(dcb, vector, code, address);
 }

@@ -42,6 +42,7 @@ static PER_CORE struct {
     struct slab *current[CLASSES];
     struct slab *others[CLASSES];
     size_t empty_bytes;
+    lvaddr_t small_area_tag; /* of this core's small slabs, once it has any */
 } heap;
 
 /* For each core, the blocks of its slabs that other cores have freed. */
@@ -69,6 +70,12 @@ static inline bool in_slab(lvaddr_t address)
     return libos_in_slices(address) && address % SLICE_BYTES >= SLICE_SMALL_SLABS;
 }
 
+/* The same for all addresses in one area of slabs, and never 0. */
+static inline lvaddr_t area_tag(lvaddr_t address)
+{
+    return ~(address / (SLICE_MEDIUM_SLABS - SLICE_SMALL_SLABS));
+}
+
 static inline struct slab *slab_of(lvaddr_t address)
 {
     bool small = address % SLICE_BYTES < SLICE_MEDIUM_SLABS;
@@ -81,6 +88,7 @@ static struct slab *create_slab(size_t size_class)
     size_t bytes = SMALL_STRIDE;
     struct slab *slab;
     if (block_bytes <= SMALL_MAX) {
+        heap.small_area_tag = area_tag(libos_own_slice() + SLICE_SMALL_SLABS);
         slab = libos_slab_pages(AREA_SMALL_SLABS, SMALL_STRIDE, bytes);
     } else {
         bytes = ROUND_UP(MEDIUM_BLOCKS_MIN * block_bytes + sizeof *slab, BASE_PAGE_SIZE);
@@ -150,9 +158,8 @@ static __attribute__((noinline)) void reconsider(struct slab *slab)
         libos_pages_free(slab);
 }
 
-static inline void free_own(struct block *block)
+static inline void free_own(struct slab *slab, struct block *block)
 {
-    struct slab *slab = slab_of((lvaddr_t)block);
     libos_disable();
     struct block *earlier = slab->free;
     block->next = earlier;
@@ -170,19 +177,26 @@ static void take_back_returned(void)
         return;
     for (struct block *block = __atomic_exchange_n(list, NULL, __ATOMIC_ACQUIRE); block;) {
         struct block *next = block->next;
-        free_own(block);
+        free_own(slab_of((lvaddr_t)block), block);
         block = next;
     }
 }
 
-/* Called disabled. Enables. */
+static __attribute__((noinline)) void *catch_up_and_return(void *block)
+{
+    libos_catch_up();
+    return block;
+}
+
+/* Called disabled. Enables, with a tail call so that the common path needs no stack frame. */
 static inline void *take_block(struct slab *slab)
 {
     struct block *block = slab->free;
     slab->free = block->next;
     slab->used++;
-    libos_enable();
-    return block;
+    compiler_barrier();
+    libos_dispatcher.disabled = 0;
+    return unlikely(libos_dispatcher.pending) ? catch_up_and_return(block) : block;
 }
 
 static void *out_of_memory(void)
@@ -201,8 +215,10 @@ static void *allocate_large(size_t bytes, size_t alignment)
     return block ? block : out_of_memory();
 }
 
+/* Called disabled. Enables. */
 static __attribute__((noinline)) void *allocate_slowly(size_t size_class)
 {
+    libos_enable();
     take_back_returned();
     libos_disable();
     struct slab *slab = renew_current(size_class);
@@ -225,14 +241,16 @@ static __attribute__((noinline)) void *allocate_slowly(size_t size_class)
 
 static inline void *allocate(size_t bytes)
 {
-    if (unlikely(bytes - 1 >= MEDIUM_MAX))
-        return bytes == 0 ? allocate_slowly(0) : allocate_large(bytes, 0);
-    size_t size_class = class_of(bytes);
+    size_t size_class = (bytes - 1) / GRAIN;
+    if (unlikely(size_class >= LINEAR_CLASSES)) {
+        if (bytes > MEDIUM_MAX)
+            return allocate_large(bytes, 0);
+        size_class = class_of(MAX(bytes, 1));
+    }
     libos_disable();
     struct slab *slab = heap.current[size_class];
     if (likely(slab && slab->free))
         return take_block(slab);
-    libos_enable();
     return allocate_slowly(size_class);
 }
 
@@ -241,11 +259,13 @@ void *malloc(size_t bytes)
     return allocate(bytes);
 }
 
-static __attribute__((noinline)) void free_elsewhere(void *pointer)
+static __attribute__((noinline)) void free_slowly(void *pointer)
 {
     static bool warned;
     lvaddr_t address = (lvaddr_t)pointer;
-    if (in_slab(address)) {
+    if (in_slab(address) && libos_slice_owner(address) == libos_start.core_id) {
+        free_own(slab_of(address), pointer);
+    } else if (in_slab(address)) {
         struct block *block = pointer;
         struct block **list = &returned[libos_slice_owner(address)];
         block->next = __atomic_load_n(list, __ATOMIC_RELAXED);
@@ -261,11 +281,10 @@ static __attribute__((noinline)) void free_elsewhere(void *pointer)
 
 void free(void *pointer)
 {
-    lvaddr_t own_slabs = libos_own_slice() + SLICE_SMALL_SLABS;
-    if (likely((lvaddr_t)pointer - own_slabs < SLICE_BYTES - SLICE_SMALL_SLABS))
-        free_own(pointer);
+    if (likely(area_tag((lvaddr_t)pointer) == heap.small_area_tag))
+        free_own((struct slab *)ROUND_DOWN((lvaddr_t)pointer, SMALL_STRIDE), pointer);
     else if (pointer)
-        free_elsewhere(pointer);
+        free_slowly(pointer);
 }
 
 size_t malloc_usable_size(void *pointer)

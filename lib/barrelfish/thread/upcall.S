@@ -101,8 +101,9 @@ reuse_frame:
 prepare_step:
     subq $RED_ZONE + STEP_WORDS, FRAME_RSP(%rsp)
     mov FRAME_RSP(%rsp), %rax
-    push FRAME_RIP(%rsp)
-    pop 8(%rax)
+    mov FRAME_RIP(%rsp), %rdx
+    mov %rdx, 8(%rax)
+    mov %rdx, SHARED(STEP_RIP)
     push FRAME_RFLAGS(%rsp)
     pop (%rax)
     btsq $RFLAGS_TRAP_BIT, (%rax)

@@ -57,7 +57,13 @@ static errval_t replace_by_copy(struct vregion *region, lvaddr_t page)
 {
     capaddr_t slot = 0;
     libos_lock(&libos_memory_lock);
-    errval_t err = copy_page(page, &slot);
+    /* Cutting comes first: the copy's own mapping then shows that the reserves suffice, so the
+     * page cannot be lost between the unmap and the map. */
+    errval_t err = libos_runs_cut(page, true);
+    if (err_is_ok(err))
+        err = libos_runs_cut(page + BASE_PAGE_SIZE, true);
+    if (err_is_ok(err))
+        err = copy_page(page, &slot);
     libos_unlock(&libos_memory_lock);
     if (err_is_fail(err))
         return err;

@@ -28,6 +28,7 @@
 #define DISPATCHER_UPCALL_VECTOR 40
 #define DISPATCHER_UPCALL_CODE 48
 #define DISPATCHER_UPCALL_ADDRESS 56
+#define DISPATCHER_STEP_RIP 80
 
 #define PENDING_ENDPOINT 1 /* `signalled` lists endpoints */
 #define PENDING_MONITOR 2  /* the monitor call has ended */
@@ -67,12 +68,18 @@ struct dispatcher_shared {
     } upcall;
     errval_t monitor_result;
     uint64_t monitor_value;
+
+    /* One debug trap at this address is ignored. User mode cannot set the trap flag and jump at
+     * once, so its own jump would otherwise count as the step. */
+    uint64_t step_rip;
+
     uint32_t tracing; /* there is a trace buffer */
     volatile struct ipc_extras ipc_extras;
     uint32_t wants_window; /* set at the start: the system was booted with lookup=mmu */
 };
 
 _Static_assert(offsetof(struct dispatcher_shared, upcall.rip) == DISPATCHER_UPCALL_RIP &&
+                   offsetof(struct dispatcher_shared, step_rip) == DISPATCHER_STEP_RIP &&
                    offsetof(struct dispatcher_shared, upcall.address) == DISPATCHER_UPCALL_ADDRESS,
                "the offsets for assembly are out of date");
 

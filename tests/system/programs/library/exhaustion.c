@@ -3,6 +3,7 @@
 
 #include <barrelfish/sys_debug.h>
 #include <driftfish/runtime.h>
+#include <driftfish/vspace.h>
 
 static errval_t (*real_alloc)(struct capref dest, const struct ram_request *request);
 static size_t pages_allowed;
@@ -102,6 +103,29 @@ static void refills_fail_cleanly(void)
     CHECK_OK(cap_destroy(frame));
 }
 
+static void a_failed_copy_keeps_the_page(void)
+{
+    enum { PAGES = 600 };
+    struct capref frame = new_frame(PAGES * PAGE);
+    char *copy;
+    size_t failures = 0;
+    CHECK_OK(
+        vspace_map_copy_on_write((void **)&copy, PAGES * PAGE, frame, VREGION_FLAGS_READ_WRITE));
+    for (size_t page = 0; page < PAGES; page += 2) {
+        for (size_t pages = 0;; pages = 2 * pages + 1, failures++) {
+            ration(pages);
+            bool copied = writable(copy + page * PAGE);
+            stop_rationing();
+            CHECK(readable(copy + page * PAGE));
+            if (copied)
+                break;
+        }
+    }
+    CHECK(failures >= PAGES / 2);
+    CHECK_OK(vspace_unmap(copy));
+    CHECK_OK(cap_destroy(frame));
+}
+
 static int do_nothing(void *argument)
 {
     (void)argument;
@@ -136,6 +160,7 @@ int main(void)
     RUN(mapping_fails_cleanly_at_every_table);
     RUN(breaking_up_a_large_page_fails_cleanly);
     RUN(refills_fail_cleanly);
+    RUN(a_failed_copy_keeps_the_page);
     RUN(exhausting_the_machine);
     return all_passed();
 }

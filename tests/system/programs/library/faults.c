@@ -72,8 +72,10 @@ static void steer(enum exception_type type, int subtype, void *address,
         registers->r12 = registers->rax + 1;
     } else if (type == EXCEPT_BREAKPOINT) {
         registers->eflags |= TRAP_FLAG;
+        registers->rax = registers->rip + 3;
     } else if (type == EXCEPT_SINGLESTEP) {
-        registers->eflags &= ~TRAP_FLAG;
+        if (registers->rip == registers->rax)
+            registers->eflags &= ~TRAP_FLAG;
     } else {
         /* Return from the call that could not be executed. */
         registers->rip = *(uint64_t *)registers->rsp;
@@ -89,8 +91,8 @@ static void changing_registers(void)
     CHECK(result == 42 && seen.subtype == VECTOR_INVALID_OPCODE && seen.on_handler_stack);
 
     seen.count = 0;
-    __asm__ volatile("int3; nop; nop");
-    CHECK(seen.count == 2 && seen.type == EXCEPT_SINGLESTEP);
+    __asm__ volatile("int3; nop; nop; nop" ::: "rax", "memory");
+    CHECK(seen.count == 4 && seen.type == EXCEPT_SINGLESTEP);
 
     ((void (*)(void))handler_stack)();
     CHECK(seen.subtype == PAGEFLT_EXEC && seen.address == handler_stack);

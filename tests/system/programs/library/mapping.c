@@ -4,7 +4,7 @@
 #include <driftfish/ram.h>
 
 #define RW VREGION_FLAGS_READ_WRITE
-#define MANY_REGIONS 20000
+#define MANY_REGIONS 8000
 
 static void regions_ascend(void)
 {

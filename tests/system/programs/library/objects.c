@@ -1,6 +1,7 @@
 /* The further memory objects, mmap(), status bits, and tables built by hand. */
 #include "check.h"
 
+#include <barrelfish/spawn_client.h>
 #include <driftfish/memobj.h>
 #include <driftfish/page_status.h>
 #include <driftfish/vspace.h>
@@ -298,8 +299,51 @@ static void switching_the_root_table(void)
     CHECK(err_is_ok(err) && here[MIB] == 77 && !readable(elsewhere));
 }
 
-int main(void)
+/* The child maps a frame into the parent's table, and writes to the parent's page through it. */
+static int use_parents_subtree(void)
 {
+    struct cnoderef given = build_cnoderef(cap_argcn, CNODE_TYPE_OTHER);
+    struct capref pdpt = {given, 0};
+    struct capref pdir = {given, 1};
+    CHECK_OK(vnode_map(cap_vroot, pdpt, 11, PTABLE_ACCESS_DEFAULT, 0, 1, new_slot()));
+    CHECK_OK(vnode_map(pdir, new_frame(2 * MIB), 1, PTABLE_ACCESS_DEFAULT, 0, 1, new_slot()));
+    volatile char *shared = (char *)(11UL << 39);
+    shared[2 * MIB] = 1;
+    shared[0] = 1;
+    while (shared[0] == 1)
+        thread_yield();
+    return shared[2 * MIB];
+}
+
+static void sharing_a_subtree(void)
+{
+    struct capref pdpt = new_table(cap_vroot, 10, ObjType_VNode_x86_64_pdpt);
+    struct capref pdir = new_table(pdpt, 0, ObjType_VNode_x86_64_pdir);
+    CHECK_OK(vnode_map(pdir, new_frame(2 * MIB), 0, PTABLE_ACCESS_DEFAULT, 0, 1, new_slot()));
+    struct capref argcn;
+    struct cnoderef given;
+    CHECK_OK(cnode_create_l2(&argcn, &given));
+    CHECK_OK(cap_copy((struct capref){given, 0}, pdpt));
+    CHECK_OK(cap_copy((struct capref){given, 1}, pdir));
+
+    char *words[] = {"library_objects", "child", NULL};
+    struct capref child;
+    uint8_t status;
+    CHECK_OK(spawn_program_with_caps(0, words[0], words, NULL, NULL_CAP, argcn, 0, &child));
+    volatile char *shared = (char *)(10UL << 39);
+    while (shared[0] == 0)
+        thread_yield();
+    shared[2 * MIB] += 41;
+    shared[0] = 2;
+    CHECK_OK(spawn_wait(child, &status, false));
+    CHECK(status == 42 && readable(shared) && !readable(shared + 2 * MIB));
+}
+
+int main(int argc, char *argv[])
+{
+    (void)argv;
+    if (argc == 2)
+        return use_parents_subtree();
     RUN(lazy_one_frame);
     RUN(single_pinned_and_fixed);
     RUN(stripes);
@@ -309,5 +353,6 @@ int main(void)
     RUN(posix_mappings);
     RUN(status_bits);
     RUN(switching_the_root_table);
+    RUN(sharing_a_subtree);
     return all_passed();
 }

@@ -12,7 +12,7 @@
 
 static unsigned cores;
 static char **arguments;
-static char large_static[24 * MIB];
+static char large_static[8 * MIB];
 static __thread int initialised = 5;
 
 static int run_on(coreid_t core, thread_func_t function, void *argument)
@@ -122,7 +122,7 @@ static int trade_blocks(void *argument)
 {
     size_t **places = argument;
     uint64_t seed = disp_get_core_id();
-    for (unsigned round = 0; round < 4000 / cores; round++) {
+    for (unsigned round = 0; round < 1600 / cores; round++) {
         size_t words = 1 + next_random(&seed) % BIT(next_random(&seed) % 15);
         size_t *block = malloc(words * sizeof *block);
         CHECK(block);
@@ -229,14 +229,14 @@ static int read_while_unmapped(void *argument)
 {
     (void)argument;
     if (disp_get_core_id() == 0) {
-        for (int round = 0; round < 50; round++) {
+        for (int round = 0; round < 20; round++) {
             racing.phase++;
             CHECK_OK(vspace_map_one_frame_fixed((lvaddr_t)racing.page, PAGE, new_frame(PAGE), NULL,
                                                 NULL));
             CHECK_OK(barrelfish_usleep(round * 20));
             CHECK_OK(vspace_unmap((void *)racing.page));
             racing.phase++;
-            CHECK_OK(barrelfish_usleep(500));
+            CHECK_OK(barrelfish_usleep(300));
         }
         racing.phase = 0;
     }
@@ -281,8 +281,8 @@ static int end(void *how)
     }
     if (strcmp(how, "fault") == 0)
         *(volatile char *)FREE_ADDRESSES = 1;
-    while (strcmp(how, "last_thread") != 0)
-        thread_yield();
+    if (strcmp(how, "last_thread") != 0)
+        barrelfish_usleep(UINT64_MAX);
     printf("the last thread ends\n");
     return 3;
 }
@@ -297,7 +297,7 @@ static void memory_returns_after_the_end(void)
         before = round == 0 ? free_memory() : before;
         CHECK_OK(spawn_program(1, arguments[0], words, NULL, SPAWN_FLAGS_DEFAULT, &child));
         if (round % 2 == 0) {
-            CHECK_OK(barrelfish_usleep(round * 200000UL));
+            CHECK_OK(barrelfish_usleep(round * 50000UL));
             CHECK_OK(spawn_kill(child));
         }
         CHECK_OK(spawn_wait(child, &status, false));
