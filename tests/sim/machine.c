@@ -46,8 +46,8 @@ static void release_machine(void)
 static void give_roots(struct sim_core *core)
 {
     const struct machine_config *config = &machine.config;
-    for (unsigned i = 0; i < (config->home_on_each_core ? 1 : config->home_count); i++) {
-        const struct boot_home *home = &machine.homes[config->home_on_each_core ? core->id : i];
+    for (unsigned i = 0; i < (config->cores_per_home ? 1 : config->home_count); i++) {
+        const struct boot_home *home = &machine.homes[config->cores_per_home ? core->id : i];
         cap_create_root(&core->host.core, &core->host.system[FIRST_ROOT_SLOT + i], ObjType_RAM,
                         home->base, home->base + home->bytes);
     }
@@ -98,7 +98,8 @@ void machine_start(const struct machine_config *config)
         machine.homes[i] = (struct boot_home){
             .base = memory,
             .bytes = config->home_pages * BASE_PAGE_SIZE,
-            .core = config->home_on_each_core ? (uint16_t)i : config->home_cores[i],
+            .core = config->cores_per_home ? (uint16_t)(i - i % config->cores_per_home)
+                                           : config->home_cores[i],
         };
         memory += machine.homes[i].bytes;
     }

@@ -13,14 +13,14 @@
 /* The homes' memory starts here; the cores' own domains lie above it. */
 #define MEMORY_BASE (16 * BASE_PAGE_SIZE)
 
-/* Homes whose root every core has. With one home for each core, a core has only its own. */
+/* Homes whose root every core has. With a range for each core, a core has only its own. */
 #define HOMES_MAX 3
 
 struct machine_config {
     unsigned core_count;
     unsigned home_count, home_pages;
     uint16_t home_cores[HOMES_MAX];
-    bool home_on_each_core;
+    unsigned cores_per_home; /* if not 0, each core has a range, and this many share a home */
     unsigned credits, rounds, directory_entries;
     bool broadcast;
     int step_budget;

@@ -1,5 +1,6 @@
 /* The simulator's command line. */
 #include "explore.h"
+#include "scale.h"
 #include "trace.h"
 #include "workload.h"
 #include <errno.h>
@@ -12,12 +13,15 @@
 static const char usage[] =
     "usage: sim random [--seed N] [--operations N] [--cores 2..512] [--brief]\n"
     "       sim explore [CASE] [--brief]\n"
-    "       sim list\n"
+    "       sim scale [--cores 8..512]\n"
+    "       sim list | messages\n"
     "\n"
     "random   runs one seed after another until that many operations have ended (default: one\n"
     "         seed, the number 1)\n"
     "explore  tries every interleaving of each case whose name starts with CASE\n"
+    "scale    prints the parallel efficiency of file workloads on 32 to 512 cores, as CSV\n"
     "list     names the cases\n"
+    "messages counts those of a revoke on machines of several sizes\n"
     "--brief  does not shrink and print a failing run\n";
 
 static uint64_t first_seed = 1, operations = 1, cores;
@@ -59,6 +63,11 @@ static void run_cases(void)
     cases_explore(case_prefix);
 }
 
+static void run_scale(void)
+{
+    scale_report((unsigned)cores);
+}
+
 _Noreturn static void refuse(const char *problem, const char *word)
 {
     fprintf(stderr, "sim: %s '%s'\n%s", problem, word, usage);
@@ -76,32 +85,40 @@ static uint64_t number_after(char **option, uint64_t least, uint64_t most)
     return value;
 }
 
+static void (*find_job(const char *command))(void)
+{
+    static const struct {
+        const char *name;
+        void (*job)(void);
+    } commands[] = {{"random", run_random},
+                    {"explore", run_cases},
+                    {"scale", run_scale},
+                    {"list", cases_list},
+                    {"messages", scale_count_messages}};
+    for (unsigned i = 0; i < ARRAY_LENGTH(commands); i++) {
+        if (strcmp(command, commands[i].name) == 0)
+            return commands[i].job;
+    }
+    refuse("unknown command", command);
+}
+
 int main(int argc, char **argv)
 {
-    const char *command = argc > 1 ? argv[1] : "";
-    if (strcmp(command, "list") == 0) {
-        cases_list();
-        return EXIT_SUCCESS;
-    }
-    bool is_random = strcmp(command, "random") == 0;
-    if (!is_random && strcmp(command, "explore") != 0)
-        refuse("unknown command", command);
-
-    bool explains = true;
+    void (*job)(void) = find_job(argc > 1 ? argv[1] : "");
+    bool explains = job == run_random || job == run_cases;
     for (char **word = argv + 2; *word; word++) {
         if (strcmp(*word, "--brief") == 0)
             explains = false;
-        else if (is_random && strcmp(*word, "--seed") == 0)
+        else if (job == run_random && strcmp(*word, "--seed") == 0)
             first_seed = number_after(word++, 0, UINT64_MAX);
-        else if (is_random && strcmp(*word, "--operations") == 0)
+        else if (job == run_random && strcmp(*word, "--operations") == 0)
             operations = number_after(word++, 1, UINT64_MAX);
-        else if (is_random && strcmp(*word, "--cores") == 0)
-            cores = number_after(word++, 2, PROTOCOL_CORES);
-        else if (!is_random && !*case_prefix && cases_exist(*word))
+        else if ((job == run_random || job == run_scale) && strcmp(*word, "--cores") == 0)
+            cores = number_after(word++, job == run_scale ? SCALE_GROUP : 2, PROTOCOL_CORES);
+        else if (job == run_cases && !*case_prefix && cases_exist(*word))
             case_prefix = *word;
         else
-            refuse(is_random ? "unknown option" : "unknown option or case", *word);
+            refuse(job == run_cases ? "unknown option or case" : "unknown option", *word);
     }
-    return trace_supervise(is_random ? run_random : run_cases, argv[0], explains) ? EXIT_SUCCESS
-                                                                                  : EXIT_FAILURE;
+    return trace_supervise(job, argv[0], explains) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -104,7 +104,7 @@ static void mix_words(const uint64_t *words, size_t count)
 
 static void mix_key(const struct cap_key *key)
 {
-    MIX(key->base, key->end, key->serial, key->grant, key->type, key->rights);
+    MIX(key->base, key->end, key->serial, key->grant, key->grant, key->type, key->rights);
 }
 
 static void mix_gaps(const struct page_run *gaps, unsigned count)

@@ -2,11 +2,12 @@
 #
 #   make soak     a hundred million random operations, then the longest exhaustive cases
 #   make mutants  break the protocol in each known way, and see the simulator object
+#   make scale    simulate 32 to 512 cores, and draw docs/scale.svg
 
 SOAK_OPERATIONS ?= 100000000
 SOAK_SEED ?= 1000000000
 
-.PHONY: soak mutants simulator
+.PHONY: soak mutants scale simulator
 
 simulator: configured
 	@$(NINJA) build/host/sim-fast
@@ -18,3 +19,8 @@ soak: simulator
 
 mutants: simulator
 	@$(VENV_PYTHON) -I tests/sim/mutants.py
+
+scale: simulator
+	@build/host/sim-fast scale > build/scale.csv
+	@$(VENV_PYTHON) -I tests/sim/plot_scale.py < build/scale.csv > docs/scale.svg
+	@cat build/scale.csv

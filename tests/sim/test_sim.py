@@ -1,10 +1,14 @@
 """Runs the simulator: random seeds, exhaustive cases, and its own way of reporting."""
 
+import csv
 import re
 import subprocess
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
+
+from tests.sim import plot_scale
 
 ROOT = Path(__file__).resolve().parents[2]
 SANITIZED = ROOT / "build/host/sim"
@@ -55,3 +59,18 @@ def test_a_seed_fixes_the_run():
 )
 def test_wrong_arguments_get_the_usage(arguments):
     assert "usage: sim" in run(FAST, *arguments, status=2)
+
+
+def test_messages_of_a_revoke_ignore_the_size_of_the_machine():
+    rows = list(csv.DictReader(run(SANITIZED, "messages").splitlines()))
+    assert [row["cores"] for row in rows] == ["4", "64", "512"]
+    for row in rows:
+        assert (row["private"], row["1 sharer"], row["3 sharers"]) == ("0", "6", "10")
+        assert int(row["broadcast"]) == 2 * int(row["cores"]) + 2
+
+
+def test_directory_scales_where_broadcast_does_not():
+    rows = list(csv.DictReader(run(FAST, "scale", "--cores", 64).splitlines()))
+    mail = {row["protocol"]: float(row["efficiency"]) for row in rows if row["workload"] == "mail"}
+    assert mail["broadcast"] < 50 < 90 < mail["directory"] <= 100
+    assert ElementTree.fromstring(plot_scale.plot(rows)).tag.endswith("svg")

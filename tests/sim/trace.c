@@ -176,7 +176,8 @@ bool trace_supervise(void (*job)(void), const char *program, bool explains)
         return true;
     if (WIFSIGNALED(status))
         printf("violation: the run ends with the signal \"%s\"\n", strsignal(WTERMSIG(status)));
-    printf("Repeat it with: %s %s\n", program, trace->replay);
+    if (trace->replay[0])
+        printf("Repeat it with: %s %s\n", program, trace->replay);
     if (explains)
         explain();
     return false;
