@@ -14,7 +14,8 @@
  *
  * Safety is the assertions. Termination: every step is finite, the search finds no cycle
  * (-DNP, ./pan -l, and no progress label), and where nobody can move, init asserts rest.
- * -DRUN_SWEPT, -DFAIL_OWN_KILL, -DANSWER_NEEDS_CREDIT and -DACCEPT_DEAD each break one rule. */
+ * -DRUN_SWEPT, -DFAIL_OWN_KILL, -DANSWER_NEEDS_CREDIT and -DACCEPT_DEAD each break one rule; the
+ * second shows only with -DCREDITS=2. Try the first with -DSTART=2. */
 #ifndef CORES
 #define CORES 2
 #endif
