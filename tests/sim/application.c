@@ -31,6 +31,8 @@ static struct syscall direct_call(const struct operation *op)
         return (struct syscall){{source}, INVOKE_CAP_DELETE};
     case OP_REVOKE:
         return (struct syscall){{source}, INVOKE_CAP_REVOKE};
+    case OP_WRAP:
+        return (struct syscall){{source, dest, CAPRIGHTS_ALLRIGHTS}, INVOKE_CAP_WRAP};
     case OP_SHARE:
         return (struct syscall){{source}, INVOKE_FRAME_SHARE};
     case OP_PASS:

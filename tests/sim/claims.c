@@ -20,11 +20,24 @@ static void expose(struct object *object)
         object->is_exposed = true;
 }
 
+/* Where a Frame is absent, the CPU driver flags one of its wrappers in its place. */
+static void expose_wrappers_around(const struct object *object)
+{
+    FOR_EACH_OBJECT(wrapper)
+    {
+        wrapper->is_exposed |= wrapper->grant && wrapper->base <= object->base &&
+                               wrapper->end >= object->end &&
+                               wrapper->end - wrapper->base > object->end - object->base;
+    }
+}
+
 static bool moves_privately(const struct object *object, const struct operation *op)
 {
     FOR_EACH_OBJECT(child)
     {
-        if (child->parent == object)
+        /* A wrapper cannot tell its parent's other children from its own. */
+        if (child->parent == object || (object->grant && !model_descends(object, child) &&
+                                        ranges_overlap(object_range(child), object_range(object))))
             return false;
     }
     return op->flags & LMP_FLAG_GIVEAWAY && object->slots == 1 && !type_is_pinned(object->type);
@@ -44,6 +57,7 @@ static void take_subject(struct claim *claim)
     REQUIRE(judge_source(claim->core, source, op), "core %u takes an invalid call", claim->core);
     struct object *object = source->object;
     expose(claim->kind == REQUEST_SEND && moves_privately(object, op) ? object->parent : object);
+    expose_wrappers_around(object);
     claim->slot = source->at;
     if (claim->kind == REQUEST_RETYPE) {
         claim->target = judge_target(object, op);
@@ -170,6 +184,7 @@ void oracle_on_deliver(struct sim_core *core, errval_t result)
             is_possible ? "succeed" : "fail");
     if (is_possible)
         model_put(core->id, model_locate(core->id, dest), claim->object, claim->rights);
+    expose_wrappers_around(claim->object);
     claim->has_begun = true;
     claim->delivery = result;
     let_go(claim);

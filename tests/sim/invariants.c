@@ -22,9 +22,11 @@ static const struct slot *skip_unmodelled(const struct sim_core *core, const str
     return node && node->type == ObjType_Kernel ? mdb_next(node) : node;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name being declared */
 #define FOR_EACH_NODE(node, core)                                                 \
     for (const struct slot *node = skip_unmodelled(core, first_node(core)); node; \
          (node) = skip_unmodelled(core, mdb_next(node)))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void check_listed(const struct sim_core *core, const struct slot *node)
 {
@@ -121,7 +123,8 @@ static void check_slot(unsigned core, const struct entry *entry)
     unsigned state = (model_is_foreign(object, core) ? SLOT_FOREIGN : 0) |
                      (entry->is_building ? SLOT_BUILDING : 0) | (object->is_root ? SLOT_ROOT : 0);
     REQUIRE(slot->type == type && slot->base == object->base && slot->end == object->end &&
-                slot_key(slot).serial == object->serial &&
+                (entry->source || (slot_key(slot).serial == object->serial &&
+                                   slot_key(slot).grant == object->grant)) &&
                 (entry->source || slot->rights == entry->rights) &&
                 (slot->state & ~(SLOT_LOCKED | SLOT_SHARED)) == state,
             "slot %#lx on core %u should hold " OBJECT_FORMAT ", but has %s in state %#x",

@@ -33,13 +33,16 @@ bool judge_source(unsigned core, const struct entry *source, const struct operat
     bool is_usable = !source->source && !model_is_foreign(object, core);
     switch (op->kind) {
     case OP_RETYPE:
-        return is_usable && can_become(object->type, op->type) &&
+        return is_usable && !object->grant && can_become(object->type, op->type) &&
                judge_target(object, op).end <= object->end;
     case OP_REVOKE:
         return is_usable && source->rights & CAPRIGHTS_REVOKE;
     case OP_MAP:
         return is_usable && type_is_mappable(object->type) &&
                op->offset_kib * KIB < object->end - object->base;
+    case OP_WRAP:
+        return is_usable && !object->grant &&
+               (object->type == ObjType_Frame || object->type == ObjType_EndPointLMP);
     case OP_SHARE:
         return model_is_exclusive(source);
     default:
@@ -233,6 +236,24 @@ void oracle_on_share_step(struct sim_core *core, const struct operation *op)
     }
 }
 
+static void judge_wrap(unsigned core, const struct entry *source, const struct operation *op,
+                       errval_t result)
+{
+    expect(core, result,
+           judge_source(core, source, op) && model_has_room(core, op->dest, ObjType_Frame, 1));
+    if (result != SYS_ERR_OK)
+        return;
+    genpaddr_t at = model_locate(core, op->dest);
+    const struct cap_key key = slot_key(phys_to_virt(at));
+    REQUIRE(key.grant != 0, "a wrapper has no grant");
+    struct object *wrapper =
+        model_create(core, source->object, source->object->type, object_range(source->object));
+    wrapper->serial = key.serial;
+    wrapper->grant = key.grant;
+    model_put(core, at, wrapper, source->rights | CAPRIGHTS_REVOKE);
+    note_new_object(wrapper);
+}
+
 static void judge_create_id(unsigned core, const struct operation *op, errval_t result)
 {
     expect(core, result, model_has_room(core, op->dest, ObjType_ID, 1));
@@ -289,6 +310,9 @@ void oracle_on_invocation(struct sim_core *sim_core, unsigned index, errval_t re
         break;
     case OP_SHARE:
         judge_share(core, source, op, result);
+        break;
+    case OP_WRAP:
+        judge_wrap(core, source, op, result);
         break;
     case OP_CREATE_ID:
         judge_create_id(core, op, result);

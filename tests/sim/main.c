@@ -39,7 +39,7 @@ static void run_random(void)
 {
     static const char *const kinds[OP_KINDS] = {"",     "copy",    "retype", "delete", "revoke",
                                                 "send", "pass",    "map",    "unmap",  "id",
-                                                "kill", "reclaim", "share"};
+                                                "kill", "reclaim", "share",  "wrap"};
     uint64_t seed = first_seed;
     unsigned most_cores = 0;
     for (; total(statistics.operations) < operations; seed++) {

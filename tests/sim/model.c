@@ -178,7 +178,7 @@ static bool depends_on(const struct entry *entry, const void *destroyed)
     const struct object *object = destroyed;
     return (entry->at >= object->base && entry->at < object->end) ||
            (entry->pte >= object->base && entry->pte < object->end) ||
-           entry->object->parent == object;
+           model_descends(entry->object->parent, object);
 }
 
 static void destroy_if_last(unsigned core, struct object *object)
@@ -192,7 +192,7 @@ static void destroy_if_last(unsigned core, struct object *object)
             return;
     }
     FOR_EACH_OBJECT(other)
-    other->is_dead |= other == object || other->parent == object;
+    other->is_dead |= model_descends(other, object);
     remove_all(core, depends_on, object);
 }
 
@@ -238,13 +238,20 @@ void model_sweep(unsigned core, struct object *subject, genpaddr_t survivor)
     model_release(subject);
 }
 
+/* Wrapping needs no check, so a Frame's children and its wrappers may come in either order. */
+static bool wraps_all_of(const struct object *object, const struct object *source)
+{
+    return object->grant && source && source->type == ObjType_Frame &&
+           object->base <= source->base && object->end >= source->end;
+}
+
 const struct object *model_conflict(const struct object *source, struct address_range range,
-                                    bool counts_dead)
+                                    bool forbids)
 {
     FOR_EACH_OBJECT(object)
     {
         if (ranges_overlap(object_range(object), range) && !model_descends(source, object) &&
-            (counts_dead || !object->is_dead))
+            (forbids ? !wraps_all_of(object, source) : !object->is_dead))
             return object;
     }
     return NULL;

@@ -19,7 +19,7 @@ struct object {
     uint64_t id;           /* never reused; 0 if there is no object here */
     struct object *parent; /* the nearest ancestor that exists */
     genpaddr_t base, end;
-    uint32_t serial;
+    uint32_t serial, grant; /* the latter is not 0 in a wrapper */
     uint8_t type;
     bool is_root;
     bool is_dead;    /* pinned, and destroyed by its owner */
@@ -132,9 +132,10 @@ void model_release(struct object *object);
 /* From now on no translation made from this page table entry may be cached. */
 void model_forbid_translation(unsigned core, genpaddr_t pte);
 
-/* An object in `range` that is neither `source` nor its ancestor, or NULL. */
+/* An object in `range` that is neither `source` nor its ancestor, or NULL: one that
+ * `forbids` a retype, or else one that excuses its refusal. */
 const struct object *model_conflict(const struct object *source, struct address_range range,
-                                    bool counts_dead);
+                                    bool forbids);
 
 /* The bits of a range's pages, and of all pages that some object is in. */
 uint64_t model_pages(struct address_range range);

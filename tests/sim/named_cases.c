@@ -178,6 +178,16 @@ const struct test_case named_cases[] = {
         ON(0, 1, SUCCEEDS, SHARE(F)), ON(0, 2, EITHER, SEND(F, 1, F)),
         ON(0, 3, ANYHOW, UNMAP_FALSELY(X, T)), ON(0, 3, ANYHOW, MAP_WRITABLE(F, T, Z))}},
 
+    {"wrapper/withdrawn-alone", .lines = {
+        GIVEN_AF, GIVEN(0, WRAP(F, X)), GIVEN(0, WRAP(F, Y)), GIVEN(0, SEND(X, 1, X)),
+        GIVEN(0, SEND(Y, 1, Y)),
+        ON(0, 1, SUCCEEDS, REVOKE(X)), ON(1, 1, EITHER, SEND(X, 2, X)),
+        ON(1, 2, SUCCEEDS, MOVE(Y, 2, Y))}},
+    {"wrapper/made-under-a-revoke", .lines = {
+        GIVEN_AF, GIVEN(0, SEND(F, 1, F)),
+        ON(0, 1, SUCCEEDS, REVOKE(F)), ON(1, 1, EITHER, WRAP(F, X)),
+        ON(1, 1, EITHER, MOVE(X, 2, X))}},
+
     /* The receiver is killed while a capability travels to its slot. */
     {"semperos/orphaned", .lines = {
         GIVEN_AF, GIVEN_MOUNT(1),

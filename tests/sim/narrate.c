@@ -43,10 +43,19 @@ static void print_name(const char *before, struct name name)
 void narrate_start(const struct sim_core *core, unsigned index)
 {
     static const char *const verbs[OP_KINDS] = {
-        [OP_COPY] = "copies",    [OP_RETYPE] = "retypes", [OP_DELETE] = "deletes",
-        [OP_REVOKE] = "revokes", [OP_SEND] = "sends",     [OP_PASS] = "passes",
-        [OP_MAP] = "maps",       [OP_UNMAP] = "unmaps",   [OP_CREATE_ID] = "makes an ID",
-        [OP_KILL] = "kills app", [OP_SHARE] = "shares",   [OP_RECLAIM] = "reclaims memory",
+        [OP_COPY] = "copies",
+        [OP_RETYPE] = "retypes",
+        [OP_DELETE] = "deletes",
+        [OP_REVOKE] = "revokes",
+        [OP_SEND] = "sends",
+        [OP_PASS] = "passes",
+        [OP_MAP] = "maps",
+        [OP_UNMAP] = "unmaps",
+        [OP_CREATE_ID] = "makes an ID",
+        [OP_KILL] = "kills app",
+        [OP_SHARE] = "shares",
+        [OP_WRAP] = "wraps",
+        [OP_RECLAIM] = "reclaims memory",
     };
     if (!machine.narrates)
         return;

@@ -35,6 +35,7 @@ enum operation_kind {
     OP_KILL,      /* the application `target` of the same core, which is then spawned anew */
     OP_RECLAIM,
     OP_SHARE, /* source */
+    OP_WRAP,  /* source into dest */
     OP_KINDS
 };
 

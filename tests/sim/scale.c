@@ -59,10 +59,10 @@ enum call { CALL_STAT, CALL_GET, CALL_CLOSE };
 struct actor {
     uint64_t busy_until; /* its core */
     uint64_t ready_at;   /* its program; NEVER while it waits for a call or its result */
-    unsigned step;       /* in the client's script, or in the call that the service is serving */
     /* A client. */
-    unsigned call, extent;
     uint64_t called_at, ended_at, random;
+    unsigned call, extent;
+    unsigned step; /* in its script; of a service, in the call that it is serving */
     /* A service: its clients that wait, first the one being served. */
     unsigned waiting[SCALE_GROUP], waiting_count;
 };

@@ -21,6 +21,7 @@
 #define MAP(from, into, to) {OP_MAP, .source = from, .table = into, .dest = to}
 #define MAP_WRITABLE(from, into, to) \
     {OP_MAP, .source = from, .table = into, .dest = to, .is_writable = true}
+#define WRAP(from, to) {OP_WRAP, .source = from, .dest = to}
 #define SHARE(slot) {OP_SHARE, .source = slot}
 #define UNMAP_FALSELY(mapping, from) \
     {OP_UNMAP, .source = mapping, .table = from, .false_address = true}

@@ -216,7 +216,8 @@ static void mix_model(unsigned core)
     {
         hash = 0;
         MIX(entry->at, entry->object->base, entry->object->end, entry->object->type,
-            entry->object->is_exposed, entry->object->is_dead, entry->pte, entry->source);
+            entry->object->grant, entry->object->is_exposed, entry->object->is_dead, entry->pte,
+            entry->source);
         sum += hash;
     }
     for (unsigned i = 0; i < state->tlb_count; i++) {

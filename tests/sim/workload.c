@@ -200,6 +200,9 @@ static bool draw_operands(unsigned core, unsigned caller, struct operation *op)
     case OP_KILL:
         op->target = (uint16_t)(1 + (caller + below(HOST_DOMAINS - 2)) % (HOST_DOMAINS - 1));
         return machine.cores[core].applications[op->target].state != APP_IDLE;
+    case OP_WRAP:
+        return find_full(core, WRAPPABLE_TYPES, &op->source) &&
+               find_empty(core, ObjType_Frame, &op->dest);
     case OP_SHARE:
         return find_full(core, TYPE_BIT(ObjType_SharedFrame), &op->source);
     case OP_RECLAIM:
@@ -248,9 +251,9 @@ static void advance_some_core(bool holds_back)
 static void draw_temperament(unsigned cores)
 {
     static const unsigned typical[OP_KINDS] = {
-        [OP_COPY] = 16, [OP_RETYPE] = 48, [OP_DELETE] = 32,   [OP_REVOKE] = 16,
-        [OP_SEND] = 40, [OP_PASS] = 8,    [OP_MAP] = 32,      [OP_UNMAP] = 12,
-        [OP_KILL] = 6,  [OP_RECLAIM] = 1, [OP_CREATE_ID] = 2, [OP_SHARE] = 24};
+        [OP_COPY] = 16,     [OP_RETYPE] = 48, [OP_DELETE] = 32, [OP_REVOKE] = 16, [OP_SEND] = 40,
+        [OP_PASS] = 8,      [OP_MAP] = 32,    [OP_UNMAP] = 12,  [OP_KILL] = 6,    [OP_RECLAIM] = 1,
+        [OP_CREATE_ID] = 2, [OP_SHARE] = 24,  [OP_WRAP] = 12};
     for (unsigned kind = OP_NONE + 1; kind < OP_KINDS; kind++)
         temper.kinds[kind] = typical[kind] << below(4) >> 2;
     for (unsigned i = 0; i < ARRAY_LENGTH(retype_targets); i++)
