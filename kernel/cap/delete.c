@@ -51,7 +51,9 @@ static void remove_last(struct core *core, struct slot *slot)
     const struct cap_key key = slot_key(slot);
     mdb_remove_last(&core->mdb, slot);
     core->work.budget -= COST_REMOVAL;
-    if (core->work.in_round && cap_key_covers(&core->work.subject, &key))
+    /* The answer reports the range, unless a wrapper leaves it in too many pieces. */
+    const struct cap_key *subject = &core->work.subject;
+    if (core->work.in_round && subject->grant == 0 && cap_key_covers(subject, &key))
         return;
     if (!mdb_find_before(&core->mdb, &key, key.base))
         dropped_mark(core, (struct address_range){key.base, key.end});

@@ -218,3 +218,27 @@ TEST(domain_that_revokes_its_own_memory_is_gone_once_others_have_helped)
     assert_true(list_is_empty(&host.core.monitor_calls));
     assert_true(list_is_empty(&host.core.sched.sleepers));
 }
+
+/* Its Frame's children outlive a wrapper, and may leave more holes than an answer can name. */
+TEST(wrapper_swept_in_a_round_is_noted_as_dropped)
+{
+    const unsigned pages = 4 * ANSWER_GAPS;
+    make(SLOT(1), ObjType_Frame, pages * PAGE);
+    for (unsigned page = 0; page < pages; page += 2)
+        assert_ok(RETYPE(SLOT(10 + page), SLOT(1), page * PAGE, ObjType_Frame, PAGE, 1));
+    assert_ok(CALL(INVOKE_CAP_WRAP, SLOT(1), SLOT(2), CAPRIGHTS_ALLRIGHTS));
+    assert_ok(DELETE(SLOT(1)));
+    assert_ok(DELETE(RAM));
+    struct address_range range;
+    assert_ok(dropped_take(&host.core, &range));
+    assert_int_equal(dropped_take(&host.core, &range), SYS_ERR_NO_WORK);
+
+    const struct monitor_request revoke = {REQUEST_REVOKE, .subject = slot_key(&host.work[2])};
+    struct round_answer answer;
+    assert_ok(CALL(INVOKE_KERNEL_EXAMINE, SYSTEM(HOST_SLOT_KERNEL), (uint64_t)&revoke, NO_TICKET,
+                   (uint64_t)&answer));
+    assert_empty(SLOT(2));
+    assert_in_range(answer.examined, 1, pages - 1);
+    assert_ok(dropped_take(&host.core, &range));
+    assert_int_equal(range.end, RAM_BASE + pages * PAGE);
+}
