@@ -23,8 +23,7 @@ static void expose(struct object *object)
 /* Where a Frame is absent, the CPU driver flags one of its wrappers in its place. */
 static void expose_wrappers_around(const struct object *object)
 {
-    FOR_EACH_OBJECT(wrapper)
-    {
+    FOR_EACH_OBJECT (wrapper) {
         wrapper->is_exposed |= wrapper->grant && wrapper->base <= object->base &&
                                wrapper->end >= object->end &&
                                wrapper->end - wrapper->base > object->end - object->base;
@@ -33,8 +32,7 @@ static void expose_wrappers_around(const struct object *object)
 
 static bool moves_privately(const struct object *object, const struct operation *op)
 {
-    FOR_EACH_OBJECT(child)
-    {
+    FOR_EACH_OBJECT (child) {
         /* A wrapper cannot tell its parent's other children from its own. */
         if (child->parent == object || (object->grant && !model_descends(object, child) &&
                                         ranges_overlap(object_range(child), object_range(object))))
@@ -149,8 +147,7 @@ void oracle_on_examine(struct sim_core *core, const struct monitor_request *requ
         sweep(core->id, claim->object, claim->core == core->id ? claim->slot : 0);
     } else if (request->kind == REQUEST_KILL) {
         const struct address_range range = {request->subject.base, request->subject.end};
-        FOR_EACH_OBJECT(object)
-        {
+        FOR_EACH_OBJECT (object) {
             if (object->is_dead && ranges_overlap(object_range(object), range))
                 sweep(core->id, object, 0);
         }
@@ -162,8 +159,7 @@ static bool is_gone(const struct object *object, unsigned core)
 {
     if (!type_is_pinned(object->type) || object->owner != core)
         return false;
-    FOR_EACH_ENTRY(entry, core)
-    {
+    FOR_EACH_ENTRY (entry, core) {
         if (entry->object == object)
             return false;
     }

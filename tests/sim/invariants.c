@@ -51,8 +51,8 @@ void oracle_check_directory(const struct sim_core *core)
 {
     if (machine.config.unchecked)
         return;
-    FOR_EACH_NODE(node, core)
-    check_listed(core, node);
+    FOR_EACH_NODE (node, core)
+        check_listed(core, node);
 }
 
 /* Returns the number of tombstones. */
@@ -61,8 +61,7 @@ static size_t check_database(const struct sim_core *core)
     const struct core *driver = &core->host.core;
     size_t tombstones = 0;
     genpaddr_t checked_end = 0;
-    FOR_EACH_NODE(node, core)
-    {
+    FOR_EACH_NODE (node, core) {
         /* Half-way through flagging, a shared node has a private ancestor. */
         REQUIRE(driver->work.sharing || mdb_node_is_sound(&driver->mdb, node),
                 "core %u's database is unsound at " OBJECT_FORMAT, core->id, OBJECT_VALUES(node));
@@ -90,8 +89,7 @@ static void check_zeroed_and_dirty(const struct object *frame)
 static void check_table(unsigned core, const struct object *table)
 {
     genpaddr_t expected[USED_ENTRIES] = {0};
-    FOR_EACH_ENTRY(entry, core)
-    {
+    FOR_EACH_ENTRY (entry, core) {
         if (ROUND_DOWN(entry->pte, BASE_PAGE_SIZE) == table->base)
             expected[entry->pte % BASE_PAGE_SIZE / sizeof(uint64_t)] = entry->page;
     }
@@ -142,18 +140,16 @@ static void check_flags(unsigned core)
     bool is_elsewhere[MODEL_OBJECTS];
     memset(here, 0, model.objects_used * sizeof *here);
     memset(is_elsewhere, 0, model.objects_used * sizeof *is_elsewhere);
-    FOR_EACH_ENTRY(entry, core)
-    here[entry->object - model.objects] += !entry->source;
-    FOR_EACH_OBJECT(object)
-    {
+    FOR_EACH_ENTRY (entry, core)
+        here[entry->object - model.objects] += !entry->source;
+    FOR_EACH_OBJECT (object) {
         if (object->slots + object->transfers + object->revokes == here[object - model.objects])
             continue;
         for (const struct object *above = object; above && !is_elsewhere[above - model.objects];
              above = above->parent)
             is_elsewhere[above - model.objects] = true;
     }
-    FOR_EACH_ENTRY(entry, core)
-    {
+    FOR_EACH_ENTRY (entry, core) {
         const struct slot *slot = phys_to_virt(entry->at);
         REQUIRE(slot->level == 0 || slot->state & SLOT_SHARED ||
                     !is_elsewhere[entry->object - model.objects],
@@ -168,8 +164,7 @@ void oracle_check_core(struct sim_core *core)
         return;
     const struct model_core *state = &model.cores[core->id];
     size_t tombstones = check_database(core);
-    FOR_EACH_ENTRY(entry, core->id)
-    {
+    FOR_EACH_ENTRY (entry, core->id) {
         if (entry->is_building)
             entry->is_building =
                 ((const struct slot *)phys_to_virt(entry->at))->state & SLOT_BUILDING;
@@ -182,8 +177,8 @@ void oracle_check_core(struct sim_core *core)
     if (core->host.core.work.pending)
         return;
 
-    FOR_EACH_ENTRY(entry, core->id)
-    check_slot(core->id, entry);
+    FOR_EACH_ENTRY (entry, core->id)
+        check_slot(core->id, entry);
     size_t count = core->host.core.mdb.count - state->unmodelled - tombstones;
     REQUIRE(count == state->entry_count, "core %u holds %zu capabilities, but should hold %u",
             core->id, count, state->entry_count);
@@ -221,8 +216,7 @@ static void check_core_at_rest(struct sim_core *core)
         return;
     oracle_check_core(core);
     REQUIRE(check_database(core) == 0, "a tombstone on core %u is never removed", core->id);
-    FOR_EACH_ENTRY(entry, core->id)
-    {
+    FOR_EACH_ENTRY (entry, core->id) {
         REQUIRE(!(((const struct slot *)phys_to_virt(entry->at))->state & SLOT_LOCKED),
                 "a slot on core %u stays locked", core->id);
         REQUIRE(!entry->object->is_dead, "core %u keeps a copy of the destroyed " OBJECT_FORMAT,
@@ -237,8 +231,8 @@ void oracle_check_rest(void)
     if (machine.config.unchecked)
         return;
     uint64_t lost = 0;
-    FOR_EACH_OBJECT(root)
-    lost |= root->is_root ? model_pages(object_range(root)) : 0;
+    FOR_EACH_OBJECT (root)
+        lost |= root->is_root ? model_pages(object_range(root)) : 0;
     lost &= ~(model.free_pages | model_held_pages(true));
     REQUIRE(lost == 0, "page %#lx is neither held nor free",
             MEMORY_BASE + (unsigned)__builtin_ctzl(lost) * BASE_PAGE_SIZE);

@@ -115,8 +115,7 @@ void judge_retype(unsigned core, const struct entry *source, const struct operat
 
 void judge_revoked(const struct object *subject, unsigned survivors)
 {
-    FOR_EACH_OBJECT(object)
-    {
+    FOR_EACH_OBJECT (object) {
         if (!object->is_root && model_descends(object, subject)) {
             REQUIRE(object->slots + object->transfers == (object == subject ? survivors : 0),
                     OBJECT_FORMAT " survives the revoke of " OBJECT_FORMAT, OBJECT_VALUES(object),
@@ -185,8 +184,8 @@ static void judge_map(unsigned core, const struct entry *source, const struct op
                         source->object->type == ObjType_VNode_x86_64_ptable);
     if (is_possible && op->is_writable && table->type == ObjType_VNode_x86_64_ptable)
         is_possible = source->rights & CAPRIGHTS_WRITE && !type_is_vnode(source->object->type);
-    FOR_EACH_ENTRY(entry, core)
-    is_possible &= entry->pte != pte;
+    FOR_EACH_ENTRY (entry, core)
+        is_possible &= entry->pte != pte;
     expect(core, result, is_possible);
     if (is_possible) {
         model_map(core, model_locate(core, op->dest), source, pte,
@@ -348,8 +347,7 @@ void oracle_on_return(struct sim_core *core, unsigned index)
     uint64_t *destroyed = &model.cores[core->id].destroyed[index];
     if (*destroyed == 0)
         return;
-    FOR_EACH_OBJECT(object)
-    {
+    FOR_EACH_OBJECT (object) {
         REQUIRE(object->id != *destroyed || object->slots + object->transfers == 0,
                 "a copy of " OBJECT_FORMAT " outlives its owner's last delete",
                 OBJECT_VALUES(object));

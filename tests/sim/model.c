@@ -34,8 +34,7 @@ void model_start(void)
 
 struct entry *model_entry_at(unsigned core, genpaddr_t at)
 {
-    FOR_EACH_ENTRY(entry, core)
-    {
+    FOR_EACH_ENTRY (entry, core) {
         if (entry->at == at)
             return entry;
     }
@@ -95,8 +94,7 @@ void model_release(struct object *object)
 {
     if (object->slots + object->transfers + object->revokes > 0)
         return;
-    FOR_EACH_OBJECT(child)
-    {
+    FOR_EACH_OBJECT (child) {
         if (child->parent == object)
             child->parent = object->parent;
     }
@@ -186,13 +184,12 @@ static void destroy_if_last(unsigned core, struct object *object)
     if (!type_is_pinned(object->type) || object->type == ObjType_EndPointLMP ||
         object->owner != core)
         return;
-    FOR_EACH_ENTRY(entry, core)
-    {
+    FOR_EACH_ENTRY (entry, core) {
         if (entry->object == object && !entry->source)
             return;
     }
-    FOR_EACH_OBJECT(other)
-    other->is_dead |= model_descends(other, object);
+    FOR_EACH_OBJECT (other)
+        other->is_dead |= model_descends(other, object);
     remove_all(core, depends_on, object);
 }
 
@@ -248,8 +245,7 @@ static bool wraps_all_of(const struct object *object, const struct object *sourc
 const struct object *model_conflict(const struct object *source, struct address_range range,
                                     bool forbids)
 {
-    FOR_EACH_OBJECT(object)
-    {
+    FOR_EACH_OBJECT (object) {
         if (ranges_overlap(object_range(object), range) && !model_descends(source, object) &&
             (forbids ? !wraps_all_of(object, source) : !object->is_dead))
             return object;
@@ -269,8 +265,7 @@ uint64_t model_pages(struct address_range range)
 uint64_t model_held_pages(bool counts_revokes)
 {
     uint64_t pages = 0;
-    FOR_EACH_OBJECT(object)
-    {
+    FOR_EACH_OBJECT (object) {
         if (!object->is_root && (counts_revokes || object->slots + object->transfers > 0))
             pages |= model_pages(object_range(object));
     }

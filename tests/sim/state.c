@@ -212,8 +212,7 @@ static void mix_model(unsigned core)
 {
     const struct model_core *state = &model.cores[core];
     uint64_t sum = hash;
-    FOR_EACH_ENTRY(entry, core)
-    {
+    FOR_EACH_ENTRY (entry, core) {
         hash = 0;
         MIX(entry->at, entry->object->base, entry->object->end, entry->object->type,
             entry->object->grant, entry->object->is_exposed, entry->object->is_dead, entry->pte,
