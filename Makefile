@@ -6,6 +6,8 @@
 #   make test     run every test; TESTS="..." goes to pytest
 #   make lint     run the formatters' checks, clang-tidy and mypy
 #   make install  copy the driftfish command and all that it needs to PREFIX
+#   make dist     pack such a copy as build/driftfish-VERSION-x86_64.tar.gz
+#   make docs     write the API reference to build/docs/html
 #   make clean    remove what was built, except newlib and the Python environment
 #
 # DRIFTFISH_DEPS names a folder for newlib and the Python environment that checkouts can share.
@@ -13,7 +15,7 @@
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 PREFIX ?= /usr/local
 TARGETS ?= all
-export PYTHON
+export PYTHON PREFIX DESTDIR
 
 DEPS := build/deps
 VENV_PYTHON := $(DEPS)/venv/bin/python
@@ -25,12 +27,13 @@ INSTALL_PACKAGES := tools/setup/install-packages
 stamp = $(DEPS)/$(1)-$(firstword $(shell cat $(addprefix tools/setup/,$(2)) | cksum)).done
 NEWLIB := $(call stamp,newlib,build-newlib sources.toml)
 LIBGC := $(call stamp,libgc,sources.toml)
+NEWLIB_LICENCE := $(DEPS)/COPYING.NEWLIB
 PYTHON_BUILD := $(call stamp,requirements,requirements.txt)
 PYTHON_TEST := $(call stamp,requirements-test,requirements-test.txt)
 PYTHON_LINT := $(call stamp,requirements-lint,requirements-lint.txt)
 
-.PHONY: all run ports test lint install clean configured test-programs
-.PHONY: build-packages run-packages test-packages lint-packages
+.PHONY: all run ports test lint install dist docs clean configured test-programs
+.PHONY: build-packages run-packages test-packages lint-packages docs-packages
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 MAKEFLAGS += --no-builtin-rules
@@ -49,14 +52,21 @@ ports: configured $(LIBGC)
 test: test-programs
 	@$(VENV_PYTHON) -m pytest -q --numprocesses=auto --maxprocesses=8 $(TESTS)
 
-test-programs: test-packages configured $(LIBGC) $(PYTHON_TEST)
+test-programs: test-packages configured $(NEWLIB_LICENCE) $(LIBGC) $(PYTHON_TEST)
 	@$(NINJA) all-tests
 
 lint: lint-packages test-programs $(PYTHON_LINT)
 	@$(TOOL) lint $(FILES)
 
-install: all
-	@tools/setup/install-copy "$(DESTDIR)$(PREFIX)"
+install: all $(NEWLIB_LICENCE)
+	@tools/setup/install-copy "$$DESTDIR$$PREFIX"
+	@echo "Installed $$DESTDIR$$PREFIX/bin/driftfish; check the host with: driftfish doctor"
+
+dist: all $(NEWLIB_LICENCE)
+	@tools/setup/make-dist
+
+docs: docs-packages all
+	@$(TOOL) reference
 
 clean:
 	[ ! -d build ] || find build -mindepth 1 -maxdepth 1 ! -name deps -exec rm -rf {} +
@@ -67,6 +77,8 @@ run-packages:
 	@$(INSTALL_PACKAGES) build run
 test-packages:
 	@$(INSTALL_PACKAGES) build run test
+docs-packages:
+	@$(INSTALL_PACKAGES) build docs
 lint-packages:
 	@$(INSTALL_PACKAGES) build run test lint
 
@@ -107,6 +119,12 @@ $(LIBGC): | $(DEPS)
 	@mv $(DEPS)/libgc.part $(DEPS)/libgc
 	@rm $(DEPS)/libgc.tar
 	@touch $@
+
+# It must accompany every copy of the library.
+$(NEWLIB_LICENCE): | $(DEPS)
+	@$(PYTHON) tools/setup/fetch_source.py newlib $@.tar
+	@tar -xOf $@.tar --wildcards --occurrence '*/COPYING.NEWLIB' >$@
+	@rm $@.tar
 
 # From then on, Ninja runs hake when it is needed.
 build/build.ninja:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import json
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -58,6 +59,18 @@ class BuildGraph:
             description="link $out",
         )
         ninja.rule("generate", command="$arguments", description="generate $out", restat="1")
+
+    def compile_commands(self, folder: Path) -> str:
+        """The text of compile_commands.json, for a Ninja that runs in `folder`."""
+        entries = [
+            {
+                "directory": str(folder),
+                "file": str(step.source),
+                "arguments": [flags.COMPILER, *map(str, step.flags), "-c", str(step.source)],
+            }
+            for step in self.compilations
+        ]
+        return json.dumps(entries, indent=1) + "\n"
 
     def generate(
         self, tool: str, arguments: Sequence[Word], outputs: Sequence[Path], inputs: Sequence[Path]
@@ -142,7 +155,7 @@ class BuildGraph:
         names, newlib = list(target.libraries), []
         if target.kind is Kind.APPLICATION:
             names += DEFAULT_LIBRARIES
-            newlib = [self._layout.newlib / "lib/libm.a", self._layout.newlib / "lib/libc.a"]
+            newlib = self._layout.newlib_archives
         return [self._layout.library(name) for name in names if name in self._libraries] + newlib
 
     def _compile(self, target: Target, headers: Sequence[Path], objects: dict[Path, Path]) -> None:

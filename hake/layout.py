@@ -1,5 +1,6 @@
 """Where things lie in the system's tree. An installed copy has the same shape."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +31,10 @@ class Layout:
         return self.deps / "newlib"
 
     @property
+    def newlib_archives(self) -> list[Path]:
+        return [self.newlib / "lib/libm.a", self.newlib / "lib/libc.a"]
+
+    @property
     def programs(self) -> Path:
         return self.build / "x86_64/sbin"
 
@@ -53,7 +58,8 @@ class Layout:
         return [*sorted(self.root.glob("lib/*/include")), self.generated_include]
 
     def tool_command(self, package: str) -> list[str | Path]:
-        python = self.build / "deps/venv/bin/python"
+        own = self.deps / "venv/bin/python"  # an installed copy has none
+        python = own if own.exists() else sys.executable
         return [python, "-I", "-X", "utf8", self.root / "tools/run_tool.py", package]
 
     def tool_sources(self, package: str) -> list[Path]:

@@ -1,11 +1,10 @@
 """Plans the build of the system's own tree, from every Hakefile in it."""
 
-import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from hake import flags, hakefile
+from hake import hakefile
 from hake.graph import DEFAULT_LIBRARIES, BuildGraph
 from hake.layout import Layout
 from hake.ninja import shell_words
@@ -56,7 +55,8 @@ def configure(layout: Layout) -> None:
     _add_regeneration(graph, layout, [*folders, layout.deps, *hakefiles, *own_sources])
 
     _write_lists(layout, programs)
-    _write_compile_commands(graph, layout)
+    commands = graph.compile_commands(layout.root.resolve())
+    write_if_changed(layout.build / "compile_commands.json", commands)
     write_if_changed(layout.build / "build.ninja", graph.ninja.text())
 
 
@@ -118,15 +118,3 @@ def _write_lists(layout: Layout, programs: dict[Path, Target]) -> None:
         and target.folder.is_relative_to(layout.root / "tests/unit")
     ]
     write_if_changed(layout.build / "unit-tests.txt", "".join(unit_tests))
-
-
-def _write_compile_commands(graph: BuildGraph, layout: Layout) -> None:
-    entries = [
-        {
-            "directory": str(layout.root.resolve()),
-            "file": str(step.source),
-            "arguments": [flags.COMPILER, *map(str, step.flags), "-c", str(step.source)],
-        }
-        for step in graph.compilations
-    ]
-    write_if_changed(layout.build / "compile_commands.json", json.dumps(entries, indent=1) + "\n")

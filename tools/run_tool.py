@@ -9,6 +9,11 @@ import runpy
 import sys
 
 if __name__ == "__main__":
+    if sys.hexversion < 0x030B0000:
+        print("error: Driftfish needs Python 3.11; name one in DRIFTFISH_PYTHON", file=sys.stderr)
+        sys.exit(125)
     tools = os.path.dirname(os.path.abspath(__file__))
-    sys.path[:0] = [tools, os.path.dirname(tools)]
+    root = os.path.dirname(tools)
+    # An installed copy carries its Python libraries in the last of these.
+    sys.path[:0] = [tools, root, os.path.join(root, "build/deps/python")]
     runpy.run_module(sys.argv.pop(1), run_name="__main__")

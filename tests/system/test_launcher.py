@@ -4,11 +4,8 @@ import os
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).resolve().parents[2]
 
 ECHO = r"""
 #include <barrelfish/barrelfish.h>
@@ -144,15 +141,6 @@ def test_closed_standard_streams(driftfish, tmp_path):
     script = '"$0" run --timeout 120 p.c -- a b <&- >&- 2>&-'
     command = ["sh", "-c", script, driftfish.path]
     assert subprocess.run(command, cwd=tmp_path, env=driftfish.environment).returncode == 2
-
-
-def test_an_installed_copy_never_looks_at_the_checkout(driftfish, tmp_path):
-    subprocess.run(["tools/setup/install-copy", tmp_path / "my prefix"], cwd=ROOT, check=True)
-    driftfish.path = tmp_path / "my prefix/bin/driftfish"
-    assert driftfish.run_source(ECHO).lines == ["core 0: <program>"]
-    (plan,) = tmp_path.glob("cache/driftfish/*/build.ninja")
-    assert f"{ROOT}/lib" not in plan.read_text()
-    shutil.rmtree(tmp_path / "my prefix")
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,22 @@ def _dispatch(arguments: list[str]) -> int:
     layout = Layout(Path(__file__).resolve().parents[2])
     chosen = options.parse(arguments)
     # Imported late, because start-up time counts.
+    if chosen.command == "cc":
+        from driftfish.cc import cc
+
+        cc(layout, chosen.arguments)
+    if chosen.command == "new":
+        from driftfish.new import new
+
+        return new(layout, chosen.folder)
+    if chosen.command == "build":
+        from driftfish.build import build
+
+        return build(layout, chosen.source)
+    if chosen.command == "doctor":
+        from driftfish.doctor import doctor
+
+        return doctor(layout)
     if chosen.command == "bench":
         from driftfish.bench import bench
 

@@ -27,14 +27,19 @@ reboot
 """
 
 
-def make_image(kernel: Path, archive: IO[bytes], boot_options: Sequence[str]) -> IO[bytes]:
-    """Return the image as an open file that has no name."""
+def find_tools() -> tuple[str, str]:
+    """Return grub-mkrescue and the folder of its BIOS modules, if all that it needs is there."""
     mkrescue = host.find_tool("grub-mkrescue", "grub2-mkrescue", package="grub-common")
     host.find_tool("xorriso", package="xorriso")
     modules = next((folder for folder in BIOS_MODULE_FOLDERS if Path(folder).is_dir()), None)
     if modules is None:
         raise LaunchError("GRUB's BIOS modules are missing; Debian's package grub-pc-bin has them")
+    return mkrescue, modules
 
+
+def make_image(kernel: Path, archive: IO[bytes], boot_options: Sequence[str]) -> IO[bytes]:
+    """Return the image as an open file that has no name."""
+    mkrescue, modules = find_tools()
     with tempfile.TemporaryDirectory(prefix="driftfish-") as name:
         contents, image = Path(name, "contents"), Path(name, "boot.iso")
         (contents / "boot/grub").mkdir(parents=True)

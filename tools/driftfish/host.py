@@ -12,6 +12,7 @@ from pathlib import Path
 from driftfish.errors import LaunchError
 
 PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
 
 
 def find_tool(*names: str, package: str) -> str:
@@ -27,6 +28,13 @@ def descriptor_path(descriptor: int) -> str:
     return f"/proc/self/fd/{descriptor}"
 
 
+def tie_to_parent(parent: int, stop: signal.Signals) -> None:
+    """In a process that has just been forked: get `stop` when the parent ends."""
+    _prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(stop))
+    if os.getppid() != parent:  # it died before the line above
+        os._exit(1)
+
+
 @contextlib.contextmanager
 def child(
     command: Sequence[str | Path],
@@ -39,14 +47,7 @@ def child(
     stop: signal.Signals = signal.SIGTERM,
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Start a program off the terminal. It gets `stop` when the block or this process ends."""
-    prctl = ctypes.CDLL(None).prctl
     parent = os.getpid()
-
-    def tie_to_parent() -> None:
-        prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(stop))
-        if os.getppid() != parent:  # it died before the line above
-            os._exit(1)
-
     with subprocess.Popen(
         command,
         stdin=source,
@@ -54,7 +55,7 @@ def child(
         stderr=errors,
         pass_fds=inherit,
         cwd=folder,
-        preexec_fn=tie_to_parent,
+        preexec_fn=lambda: tie_to_parent(parent, stop),
     ) as process:
         try:
             yield process

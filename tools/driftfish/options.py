@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
+from driftfish import VERSION
 from driftfish.errors import LaunchError
 from driftfish.machine import MAX_CORES, MAX_NODES, MIN_MEMORY_MIB, Machine
 
@@ -47,6 +48,12 @@ def _seconds(text: str) -> float:
     if not 0 < seconds <= MAX_TIMEOUT_SECONDS:
         raise argparse.ArgumentTypeError(f"expected a positive number of seconds, not '{text}'")
     return seconds
+
+
+def _path(text: str) -> Path:
+    if not text:
+        raise argparse.ArgumentTypeError("the name is empty")
+    return Path(text)
 
 
 def _boot_option(text: str) -> str:
@@ -108,37 +115,81 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
         "program",
         nargs="?",
         metavar="PROGRAM",
-        help="a shipped program's name, an ELF file, a .c file or a folder with a Hakefile; default: the shell",
+        help="a shipped program's name, an ELF file, a .c file or a folder with a Hakefile; "
+        "default: the shell",
     )
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="driftfish", description="Boots Driftfish in QEMU.")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="{run,bench}")
+    parser = _Parser(
+        prog="driftfish",
+        description="Builds programs for Driftfish, and boots it in QEMU.",
+        epilog="`driftfish COMMAND --help` describes a command. Start with `driftfish new NAME`.",
+    )
+    parser.add_argument("--version", action="version", version=f"driftfish {VERSION}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, details: str, usage: str | None = None) -> _Parser:
+        description = f"{summary[0].upper()}{summary[1:]}. {details}"
+        return commands.add_parser(name, help=summary, description=description, usage=usage)
+
+    new = command("new", "make a client, a server and their interface", "`run` takes the folder.")
+    new.add_argument("folder", type=_path, metavar="NAME", help="a new or empty folder")
+    build = command(
+        "build",
+        "build what has changed",
+        "It writes build/programs/TARGET and compile_commands.json beside the sources.",
+    )
+    build.add_argument(
+        "source",
+        type=_path,
+        nargs="?",
+        default=Path(),
+        metavar="SOURCE",
+        help="a folder with a Hakefile, or a .c file; default: the current folder",
+    )
+    command(
+        "cc",
+        "compile and link with gcc, for Driftfish",
+        "It takes gcc's arguments, as in: make CC='driftfish cc'. There are no shared libraries.",
+        usage="driftfish cc GCC-ARGUMENT...",
+    )
     run = commands.add_parser(
         "run",
-        help="run a program",
+        help="run a program, or the shell",
+        description="Boot the system in QEMU, and run a program, a menu or the shell.",
         usage="driftfish run [OPTION...] [PROGRAM [-- ARG...]]",
         epilog="The status is the program's; 124 is a time-out, 125 a panic or a failure to start.",
     )
     _add_run_options(run)
-    bench = commands.add_parser("bench", help="count the guest instructions that operations take")
+    bench = command(
+        "bench",
+        "count the guest instructions that operations take",
+        "A row says MISS if its median is above its target.",
+    )
     _add_machine_options(bench, cores=2)
     bench.add_argument("--list", action="store_true", help="name the benchmarks and their targets")
     bench.add_argument("names", nargs="*", metavar="NAME", help="default: all but the experiments")
     bench.set_defaults(firmware="direct", accel="tcg", icount=True)
+    command(
+        "doctor",
+        "check that this host can build and run programs",
+        "It boots a small one, with KVM too. The status is 1 if something essential fails.",
+    )
     return parser
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
     """Return the options, with `machine` and the program's own `arguments` among them."""
+    if arguments[:1] == ["cc"] and arguments[1:] not in (["--help"], ["-h"]):
+        return argparse.Namespace(command="cc", arguments=arguments[1:])
     ours = []
     rest = iter(arguments)
     for word in rest:
         if word == "--":
             break
         # argparse would take a value such as -smp for an option of ours.
-        value = next(rest, None) if word == "--qemu-arg" else None
+        value = next(rest, None) if word in ("--qemu-arg", "--gdb-arg") else None
         ours.append(word if value is None else f"{word}={value}")
 
     parser = _parser()
@@ -147,11 +198,19 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     if chosen.command == "bench":
         chosen.names += [word for word in unknown if not word.startswith("-")] + chosen.arguments
         unknown = [word for word in unknown if word.startswith("-")]
+    elif chosen.command != "run":
+        unknown += chosen.arguments
     if unknown:
         hint = "; a program's own arguments go after --" if chosen.command == "run" else ""
         raise LaunchError(
             f"unexpected argument '{unknown[0]}'{hint} (see driftfish {chosen.command} --help)"
         )
+    if chosen.command in ("run", "bench"):
+        _choose_machine(chosen)
+    return chosen
+
+
+def _choose_machine(chosen: argparse.Namespace) -> None:
     sizes = {"cores": chosen.cores, "memory_mib": chosen.memory, "nodes": chosen.numa}
     chosen.machine_choices = {name: value for name, value in sizes.items() if value is not None}
     chosen.machine = Machine(
@@ -164,4 +223,3 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         boot_options=chosen.boot_option,
         qemu_arguments=chosen.qemu_arg,
     )
-    return chosen

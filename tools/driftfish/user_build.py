@@ -26,19 +26,32 @@ PROGRESS_MARK = "ninja: step "
 
 def build(layout: Layout, given: Path) -> dict[str, bytes]:
     """Return the image of each target by its name, in the Hakefile's order."""
+    with _output_folder(layout, _absolute(given)) as output:
+        programs = build_in(layout, given, output, output / "compile_commands.json")
+        return {name: elf.read_program(path) for name, path in programs.items()}
+
+
+def build_in(layout: Layout, given: Path, output: Path, commands: Path) -> dict[str, Path]:
+    """Bring a locked `output` folder up to date, and return each target's file."""
     host.find_tool(flags.COMPILER, package="gcc")
     ninja = host.find_tool("ninja", "ninja-build", package="ninja-build")
-    source = given.resolve() if given.is_dir() else given.parent.resolve() / given.name
-    targets = _targets(layout, source)
-    with _output_folder(layout, source) as output:
-        libraries = [file.stem.removeprefix("lib") for file in layout.libraries.glob("lib*.a")]
-        graph = BuildGraph(layout, output, libraries, system=False)
-        for target in targets:
-            graph.add_program(target, output / "programs" / target.name, headers=[])
-        write_if_changed(output / "build.ninja", graph.ninja.text())
-        if not _run_ninja(ninja, output, targets):
-            raise LaunchError(f"{given} did not build")
-        return {t.name: elf.read_program(output / "programs" / t.name) for t in targets}
+    targets = _targets(layout, _absolute(given))
+    libraries = [file.stem.removeprefix("lib") for file in layout.libraries.glob("lib*.a")]
+    graph = BuildGraph(layout, output, libraries, system=False)
+    programs = {target.name: output / "programs" / target.name for target in targets}
+    for target in targets:
+        graph.add_program(target, programs[target.name], headers=[])
+    write_if_changed(output / "build.ninja", graph.ninja.text())
+    # First, because an editor helps most while the sources do not compile.
+    write_if_changed(commands, graph.compile_commands(targets[0].folder))
+    if not _run_ninja(ninja, output, targets):
+        raise LaunchError(f"{given} did not build")
+    return programs
+
+
+def _absolute(given: Path) -> Path:
+    """A link to a .c file keeps its own name, which is the program's."""
+    return given.resolve() if given.is_dir() else given.parent.resolve() / given.name
 
 
 def _targets(layout: Layout, source: Path) -> list[Target]:

@@ -41,7 +41,7 @@ _DESCRIPTION: /"(\\.|[^"\\])*"/
 %ignore /\/\*[\s\S]*?\*\//
 """
 
-_RESERVED_WORDS = ("interface", "message", "rpc", "in", "out")
+RESERVED_WORDS = ("interface", "message", "rpc", "in", "out")
 _GENERATED_NAMES = (
     "export bind accept connect create_endpoint bind_to_endpoint rpc_client_init "
     "bind_continuation_fn flounder_interface"
@@ -129,7 +129,7 @@ class _Reader:
                 self.add_rpc(tokens[0], self.read_arguments(node, is_rpc=True))
 
     def check_word(self, name: Token) -> None:
-        if name in _RESERVED_WORDS:
+        if name in RESERVED_WORDS:
             raise self.error(name, f"expected a name, but '{name}' is a reserved word")
 
     def check_member(self, name: Token) -> None:

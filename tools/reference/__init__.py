@@ -1,0 +1,1 @@
+"""Generates the API reference with Doxygen."""
