@@ -85,8 +85,8 @@ void an_aggregate_arrives_as_one_unit(void)
     CHECK_OK(bulk_alloc_init(&headers, 1, 2 * BASE_PAGE_SIZE, NULL));
     CHECK_OK(COMPLETE(bulk_channel_assign_pool, TX, headers.pool));
     struct bulk_buffer *body = allocator.pool->buffers[0], *frame = headers.pool->buffers[0];
-    strcpy(body->address, "..body..");
-    strcpy(frame->address, "<>");
+    snprintf(body->address, BASE_PAGE_SIZE, "..body..");
+    snprintf(frame->address, BASE_PAGE_SIZE, "<>");
     CHECK_OK(bulk_aggregate_append(&packet, body, 2, 4));
     CHECK_OK(bulk_aggregate_prepend(&packet, frame, 0, 1));
     CHECK_OK(bulk_aggregate_append(&packet, frame, 1, 1));

@@ -70,7 +70,7 @@ static void pools_can_be_vetoed_and_removed(void)
     struct bulk_pool *pool = allocator.pool;
     struct bulk_buffer *buffer = pool->buffers[1];
     const struct bulk_buffer before = *buffer;
-    strcpy(buffer->address, "written before the pool had a trust level");
+    snprintf(buffer->address, BASE_PAGE_SIZE, "written before the pool had a trust level");
 
     receiver.verdict = LIB_ERR_NOT_IMPLEMENTED;
     CHECK_OK(bulk_channel_assign_pool(TX, pool, MK_BULK_CONT(note_argument, NULL)));
