@@ -17,6 +17,8 @@ static void read_options(struct boot_record *record, const char *text, size_t li
         {"revoke=broadcast", BOOT_OPTION_BROADCAST},
         {"lookup=mmu", BOOT_OPTION_MMU_LOOKUP},
         {"lookup=walk", 0},
+        {"stacks", BOOT_OPTION_STACKS},
+        {"explain", BOOT_OPTION_EXPLAIN},
         {"trace", BOOT_OPTION_TRACE},
         {"input=pipe", BOOT_OPTION_PIPED},
     };

@@ -87,6 +87,9 @@ unsigned platform_irq_vector(unsigned irq);
 /* Put an application's text into the log, so that it cannot pass for the CPU driver's own. */
 void platform_log(struct core *core, const char *text, size_t length);
 
+/* The running dispatcher is about to stop, in a crash that somebody may want to debug. */
+void platform_note_crash(struct core *core, const struct dispatcher_stop *stop);
+
 /* End the run with a status, or because a system domain stopped. */
 _Noreturn void platform_power_off(unsigned status);
 _Noreturn void platform_system_domain_stopped(struct core *core, const char *name,

@@ -160,6 +160,8 @@ void dispatcher_stop(struct core *core, struct dcb *dcb, const struct dispatcher
 {
     if (dcb->state == DCB_STOPPED)
         return;
+    if (why->rsp != 0 && dcb == core->sched.current)
+        platform_note_crash(core, why);
     if (dcb->system_name)
         platform_system_domain_stopped(core, dcb->system_name, why);
     window_close(core, dcb);

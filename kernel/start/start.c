@@ -3,6 +3,7 @@
 #include "arch/x86_64/arch.h"
 #include "start/domains.h"
 #include "start/homes.h"
+#include <barrelfish_kpi/syscall.h>
 
 #define LOW_MEMORY_END (1UL << 20)
 #define TRAMPOLINE_LOWEST 0x1000UL
@@ -176,6 +177,7 @@ __attribute__((used)) void kernel_run_core(void)
             cpu.machine.traces ? phys_to_virt(cpu.machine.traces + cpu.id * TRACE_BYTES) : NULL,
     };
     core_init(&this_core, &config);
+    cpu.direct_syscalls = info->options & BOOT_OPTION_EXPLAIN ? 0 : SYSCALL_COUNT;
     domains_build(&this_core, info, cpu.scratch_page);
     __atomic_add_fetch(cpu.machine.cores_up, 1, __ATOMIC_RELEASE);
     if (cpu.id == 0)

@@ -18,7 +18,7 @@ SECTIONS {
     . = ALIGN(4096);
     .note.driftfish : { KEEP(*(.note.driftfish)) } :constants :note
     .rodata : { *(.rodata .rodata.*) } :constants
-    .eh_frame : { *(.eh_frame) }
+    .eh_frame : { KEEP(*(.eh_frame)) } /* for backtraces */
     .init_array : ALIGN(8) {
         libos_constructors = .;
         KEEP(*(.preinit_array))

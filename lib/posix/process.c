@@ -10,14 +10,23 @@
 
 #define SIGNAL_STATUS_BASE 128
 
-void _exit(int status)
+static __attribute__((noreturn)) void end_domain(int status, bool has_crashed)
 {
     if (driftfish_services.console_flush && !libos_is_disabled())
         driftfish_services.console_flush();
     libos_exit = (struct exit_record){true, (uint8_t)status};
     struct dispatcher_stop stop = {.cause = STOP_EXITED, .code = (uint8_t)status};
+    if (has_crashed) {
+        __asm__("lea (%%rip), %0; mov %%rsp, %1; mov %%rbp, %2"
+                : "=a"(stop.rip), "=c"(stop.rsp), "=d"(stop.rbp));
+    }
     kpi_syscall1(SYSCALL_STOP, (uintptr_t)&stop);
     __builtin_trap();
+}
+
+void _exit(int status)
+{
+    end_domain(status, false);
 }
 
 SYSTEM_CALL pid_t getpid(void)
@@ -33,7 +42,7 @@ SYSTEM_CALL int kill(pid_t process, int signal_number)
     if (signal_number < 0 || signal_number >= NSIG)
         return fail_with(EINVAL);
     if (signal_number != 0)
-        _exit(SIGNAL_STATUS_BASE + signal_number);
+        end_domain(SIGNAL_STATUS_BASE + signal_number, true);
     return 0;
 }
 

@@ -153,6 +153,11 @@ _Noreturn void platform_power_off(unsigned status)
     exit((int)status);
 }
 
+void platform_note_crash(struct core *core, const struct dispatcher_stop *stop)
+{
+    (void)core, (void)stop;
+}
+
 _Noreturn void platform_system_domain_stopped(struct core *core, const char *name,
                                               const struct dispatcher_stop *stop)
 {

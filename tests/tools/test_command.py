@@ -3,11 +3,13 @@
 import itertools
 import struct
 import subprocess
+import sys
 
 import pytest
 
-from driftfish import archive, bench, elf, emulator, options
+from driftfish import archive, bench, elf, options
 from driftfish.errors import LaunchError
+from driftfish.kernel_log import KernelLog
 
 NOTE = '.section .note.d,"a",@note\n.balign 4\n.long 10, 0, 1\n.asciz "Driftfish"\n.balign 4\n'
 
@@ -122,7 +124,12 @@ def test_a_program_cut_short_anywhere_is_refused(link, write):
     ],
 )
 def test_the_kernels_log_arriving_byte_by_byte(capfd, log, status, shown):
-    reader = emulator.KernelLog(verbose=False)
+    reader = KernelLog(
+        verbose=False,
+        show=lambda line: print(line, file=sys.stderr),
+        on_input_wanted=pytest.fail,
+        symbol_file=pytest.fail,
+    )
     for character in log:
         reader.feed(character.encode())
     reader.finish()

@@ -34,7 +34,8 @@ def boot(
         raise LaunchError(f"the system is not built: there is no {kernel}; run make")
 
     keyboard = Keyboard(passes_interrupts=any(instance.program == SHELL for instance in plan))
-    words = [*machine.boot_options, *(["trace"] if trace else [])]
+    words = [*machine.boot_options, "stacks"]
+    words += (["trace"] if trace else []) + (["explain"] if verbose else [])
     words += [] if keyboard.is_terminal else ["input=pipe"]
     with contextlib.ExitStack() as stack:
         packed = stack.enter_context(open(os.memfd_create("driftfish-archive"), "w+b"))
@@ -68,4 +69,6 @@ def boot(
             verbose=verbose,
             keyboard=keyboard,
             trace=trace,
+            symbol_file=programs.symbol_file,
+            cores=machine.core_limit(),
         )

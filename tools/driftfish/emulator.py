@@ -4,17 +4,19 @@ import contextlib
 import fcntl
 import functools
 import os
-import re
 import select
 import shlex
 import signal
+import socket
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from types import FrameType
 
 from driftfish import host
-from driftfish.errors import STATUS_FAILURE, STATUS_TIMEOUT, LaunchError
+from driftfish.errors import STATUS_TIMEOUT, LaunchError
+from driftfish.kernel_log import KernelLog
 from driftfish.keyboard import Keyboard
 
 Sink = Callable[[bytes], None]
@@ -26,10 +28,8 @@ GATHER_SECONDS = 0.002
 # After its verdict the kernel turns the machine off. One that cannot is not waited for.
 POWER_OFF_MILLISECONDS = 2000
 
-EXIT_LINE = re.compile(rb"driftfish: exit (-?\d+)\s*")
-PANIC_PREFIX = b"driftfish: panic: "
-ERROR_PREFIX = b"driftfish: error: "
-INPUT_REQUEST = b"core 0: console: input wanted"
+# After a time-out, the cores have this long to say what they were doing.
+REPORT_SECONDS = 3
 
 
 def write_all(descriptor: int, data: bytes) -> None:
@@ -38,35 +38,6 @@ def write_all(descriptor: int, data: bytes) -> None:
             data = data[os.write(descriptor, data) :]
         except BlockingIOError:  # whoever shares the descriptor made it non-blocking
             select.select([], [descriptor], [])
-
-
-class KernelLog:
-    """Takes the second serial port's bytes. `status` is set once the kernel gives its verdict."""
-
-    def __init__(self, verbose: bool, keyboard: Keyboard | None = None) -> None:
-        self._keyboard = keyboard
-        self.status: int | None = None
-        self._verbose = verbose
-        self._partial = b""
-
-    def feed(self, data: bytes) -> None:
-        *lines, self._partial = (self._partial + data).split(b"\n")
-        for line in lines:
-            self._take(line.strip(b"\r"))
-
-    def finish(self) -> None:
-        if self._partial:
-            self.feed(b"\n")
-
-    def _take(self, line: bytes) -> None:
-        if line.startswith(PANIC_PREFIX):
-            self.status = STATUS_FAILURE
-        elif (found := EXIT_LINE.fullmatch(line)) and self.status is None:
-            self.status = int(found[1]) & 0xFF
-        elif line == INPUT_REQUEST and self._keyboard:
-            self._keyboard.start()
-        if self._verbose or line.startswith((PANIC_PREFIX, ERROR_PREFIX)):
-            write_all(STDERR, line + b"\n")
 
 
 class _OutOfTimeError(Exception):
@@ -98,10 +69,17 @@ def run(
     verbose: bool,
     keyboard: Keyboard,
     trace: Sink | None,
+    symbol_file: Callable[[str], Path | None],
+    cores: int,
 ) -> int:
     """Run QEMU with our arguments, then the user's, and return the command's exit status."""
     command = [host.find_tool("qemu-system-x86_64", package="qemu-system-x86"), *ours]
-    log = KernelLog(verbose, keyboard)
+    log = KernelLog(
+        verbose=verbose,
+        show=lambda text: write_all(STDERR, f"{text}\n".encode()),
+        on_input_wanted=keyboard.start,
+        symbol_file=symbol_file,
+    )
     complaints = bytearray()
     # The user's own arguments may ask QEMU for output, such as a trace.
     own_output: Sink = complaints.extend
@@ -110,7 +88,10 @@ def run(
 
     (console_out, console_in), (log_out, log_in), (own_out, own_in) = _pipe(), _pipe(), _pipe()
     sinks = {console_out: console, log_out: log.feed, own_out: own_output}
-    inherit = [log_in]
+    control, control_end = socket.socketpair()
+    inherit = [log_in, control_end.detach()]
+    command += ["-chardev", f"socket,id=driftfish-control,fd={inherit[1]}"]
+    command += ["-mon", "chardev=driftfish-control"]
     command += ["-chardev", "stdio,id=driftfish-console,signal=off"]
     command += ["-chardev", f"file,id=driftfish-log,path={host.descriptor_path(log_in)}"]
     command += ["-serial", "chardev:driftfish-console", "-serial", "chardev:driftfish-log"]
@@ -123,30 +104,41 @@ def run(
     if verbose:
         print(f"driftfish: {shlex.join(command)}", file=sys.stderr)
 
-    try:
-        with (
-            keyboard.attached(),
-            host.child(
-                command,
-                source=keyboard.guest_end,
-                output=console_in,
-                errors=own_in,
-                inherit=[*files, *inherit],
-                stop=signal.SIGKILL,
-            ) as qemu,
-            _deadline(timeout),
-        ):
-            for end in (console_in, own_in, *inherit):
-                os.close(end)
-            _relay(sinks, log)
-            log.finish()
-            if log.status is None:
-                raise LaunchError(_explain_silence(qemu.wait(), bytes(complaints)))
-            return log.status
-    except _OutOfTimeError:
-        log.finish()
-        print(f"driftfish: timed out after {timeout:g} s", file=sys.stderr)
-        return STATUS_TIMEOUT
+    with (
+        control,
+        keyboard.attached(),
+        host.child(
+            command,
+            source=keyboard.guest_end,
+            output=console_in,
+            errors=own_in,
+            inherit=[*files, *inherit],
+            stop=signal.SIGKILL,
+        ) as qemu,
+    ):
+        for end in (console_in, own_in, *inherit):
+            os.close(end)
+        try:
+            with _deadline(timeout):
+                _relay(sinks, log)
+                log.finish()
+                if log.status is None:
+                    raise LaunchError(_explain_silence(qemu.wait(), bytes(complaints)))
+                return log.status
+        except _OutOfTimeError:
+            print(f"driftfish: timed out after {timeout:g} s", file=sys.stderr)
+            _report_cores(control, log_out, log, cores)
+            return STATUS_TIMEOUT
+
+
+def _report_cores(control: socket.socket, log_out: int, log: KernelLog, cores: int) -> None:
+    """An NMI makes each CPU driver log what its domains are doing."""
+    with contextlib.suppress(OSError, _OutOfTimeError), _deadline(REPORT_SECONDS + cores / 8):
+        control.sendall(b"nmi\n")
+        while len(log.cores_reported) < cores and (data := os.read(log_out, PIPE_BYTES)):
+            log.feed(data)
+            time.sleep(GATHER_SECONDS)
+    log.show_states(cores)
 
 
 def _pipe() -> tuple[int, int]:

@@ -1,5 +1,7 @@
 """The programs that a run can start: the shipped ones, and those that the user supplies."""
 
+import os
+import re
 from pathlib import Path, PurePosixPath
 
 from driftfish import elf
@@ -7,6 +9,8 @@ from driftfish.archive import PLAN_NAME
 from driftfish.errors import LaunchError
 from hake.layout import Layout
 from hake.source import read_text, suggestion
+
+DOMAIN_NAME_BYTES = 16
 
 # The system starts these itself, by name.
 SYSTEM_PROGRAMS = frozenset(
@@ -22,6 +26,7 @@ class Programs:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self.supplied: dict[str, bytes] = {}
+        self._supplied_files: dict[str, Path] = {}
         names = read_text(layout.program_list).splitlines()
         self._shipped = [name for name in names if (layout.programs / name).is_file()]
 
@@ -35,9 +40,10 @@ class Programs:
         if (path / "Hakefile").is_file() or (path.suffix == ".c" and path.is_file()):
             from driftfish import user_build  # start-up time counts
 
-            images = user_build.build(self._layout, path)
+            images = user_build.build(self._layout, path, self._supplied_files)
         elif path.is_file():
             images = {path.name: elf.read_program(path)}
+            self._supplied_files[path.name] = path
         else:
             return self._shipped_program(program)
         for name in images:
@@ -59,6 +65,15 @@ class Programs:
             raise LaunchError(f"there is no file {program}")
         hint = suggestion(program, self.names())
         raise LaunchError(f"'{program}' is neither a file nor a shipped program{hint}")
+
+    def symbol_file(self, domain_name: str) -> Path | None:
+        """The ELF file, with its debug sections, of the program that a domain is named after."""
+        shipped = {name: self._layout.programs / name for name in [*self._shipped, "cpu"]}
+        for name, path in [*self._supplied_files.items(), *shipped.items()]:
+            letters = os.fsencode(base_name(name))[:DOMAIN_NAME_BYTES]
+            if re.sub(rb"[^!-~]", b"_", letters).decode() == domain_name:
+                return path
+        return None
 
     def names(self) -> list[str]:
         """The programs that a user may start."""

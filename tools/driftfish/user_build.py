@@ -24,10 +24,11 @@ KEEP_SECONDS = 30 * 24 * 60 * 60
 PROGRESS_MARK = "ninja: step "
 
 
-def build(layout: Layout, given: Path) -> dict[str, bytes]:
-    """Return the image of each target by its name, in the Hakefile's order."""
+def build(layout: Layout, given: Path, files: dict[str, Path]) -> dict[str, bytes]:
+    """Return the image of each target by its name, in the Hakefile's order; note its file."""
     with _output_folder(layout, _absolute(given)) as output:
         programs = build_in(layout, given, output, output / "compile_commands.json")
+        files |= programs
         return {name: elf.read_program(path) for name, path in programs.items()}
 
 

@@ -10,6 +10,7 @@ enum {
     REGISTER_DESTINATION = 0x310,
     REGISTER_TIMER = 0x320,
     REGISTER_LINT0 = 0x350,
+    REGISTER_LINT1 = 0x360,
     REGISTER_INITIAL_COUNT = 0x380,
     REGISTER_CURRENT_COUNT = 0x390,
     REGISTER_DIVIDER = 0x3e0,
@@ -17,6 +18,7 @@ enum {
 
 #define APIC_ENABLE 0x100
 #define MASKED 0x10000
+#define DELIVER_AS_NMI 0x400
 #define DIVIDE_BY_1 0xb
 #define COMMAND_INIT 0x4500
 #define COMMAND_STARTUP 0x4600
@@ -43,6 +45,7 @@ void apic_init(volatile void *address)
     *apic_register(REGISTER_SPURIOUS) = APIC_ENABLE | VECTOR_SPURIOUS;
     *apic_register(REGISTER_PRIORITY) = 0;
     *apic_register(REGISTER_LINT0) = MASKED;
+    *apic_register(REGISTER_LINT1) = address == (void *)APIC_ADDRESS ? DELIVER_AS_NMI : MASKED;
     *apic_register(REGISTER_DIVIDER) = DIVIDE_BY_1;
     *apic_register(REGISTER_INITIAL_COUNT) = 0;
     *apic_register(REGISTER_TIMER) = VECTOR_TIMER;

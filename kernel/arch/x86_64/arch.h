@@ -10,6 +10,9 @@
 #define CPU_REGISTERS 0
 #define CPU_HAS_SMAP 8
 #define REGISTERS_END 160
+#define CPU_DIRECT_SYSCALLS 16
+#define APIC_ADDRESS 0xffffffff80001000
+#define KERNEL_STACK_BYTES 16384 /* as kernel.lds has it */
 
 #define VECTOR_DEBUG 1
 #define VECTOR_NMI 2
@@ -22,6 +25,7 @@
 #define VECTOR_TIMER 32
 #define VECTOR_WAKE_MONITOR 33
 #define VECTOR_MAILBOX 34
+#define VECTOR_REPORT 35
 #define VECTOR_SPURIOUS 47
 #define VECTOR_FIRST_IRQ 48
 #define VECTOR_COUNT 112
@@ -63,6 +67,7 @@ struct cpu {
     struct user_registers *registers; /* of the dispatcher that ran last */
     bool has_smap;
     uint16_t id;
+    uint64_t direct_syscalls; /* numbers from here on go through diagnose_syscall() */
     uint64_t fpu_features;
     genpaddr_t own_root, loaded_root;
     genpaddr_t scratch_page; /* for the slots that boot code keeps */
@@ -112,7 +117,13 @@ void apic_drain_mailbox(void);
 void apic_start_counting(void);
 uint32_t apic_count(void);
 
-#define APIC_ADDRESS (KERNEL_VIRTUAL_OFFSET + BASE_PAGE_SIZE)
+/* diagnose.c: log what every domain here is doing, or the CPU driver's stack at a fault. */
+void diagnose_core(void);
+void diagnose_own_fault(const struct user_registers *registers);
+
+/* Run any system call, and log why if it is refused. */
+struct syscall;
+struct sysret diagnose_syscall(struct core *core, struct syscall *call);
 
 /* clock.c: measure the time stamp counter and the local APIC's timer against the PM timer. */
 void clock_calibrate(uint16_t pm_timer_port, uint64_t *tsc_per_ms, uint64_t *timer_per_tsc);

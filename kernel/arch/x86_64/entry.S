@@ -3,6 +3,8 @@
 #include "arch/x86_64/arch.h"
 #include <barrelfish_kpi/ipc.h>
 
+#define APIC_COMMAND 0x300
+#define APIC_TO_SELF 0x40000
 #define RFLAGS_TRAP_AND_RESUME 0x10100
 
 .macro PUSH_REGISTERS
@@ -82,10 +84,11 @@ table_entry:
     .endr
     mov $this_core, %rdi
     mov %rsp, %rsi
-    cmp syscall_count(%rip), %rax
-    cmovae syscall_count(%rip), %rax
+    cmp cpu + CPU_DIRECT_SYSCALLS(%rip), %rax
+    jae indirect_syscall
     call *syscall_table(, %rax, 8)
 
+syscall_done:
     cmpb $0, this_core + CORE_ATTENTION(%rip)
     jne 1f
     /* sysret to a non-canonical address would fault in ring 0, on the user's stack. */
@@ -105,6 +108,10 @@ table_entry:
     mov %rsp, %rdi
     mov %rax, %rsi
     call syscall_leave
+
+indirect_syscall:
+    call diagnose_syscall
+    jmp syscall_done
 
 /* resume_user(const struct user_registers *). The caller has checked rip, and the selectors are
  * the only ones that user mode can load, so neither instruction can fault. */
@@ -163,7 +170,11 @@ trap_stubs:
     .rept VECTOR_COUNT
     .if vector == VECTOR_DEBUG
     jmp debug_entry
-    .elseif vector == VECTOR_NMI || vector == VECTOR_SPURIOUS
+    .elseif vector == VECTOR_NMI
+    /* It may have interrupted anything, so it only asks for a report once interrupts are on. */
+    movl $APIC_TO_SELF | VECTOR_REPORT, APIC_ADDRESS + APIC_COMMAND
+    iretq
+    .elseif vector == VECTOR_SPURIOUS
     iretq
     .else
     .if vector == 8 || (vector >= 10 && vector <= 14) || vector == 17 || vector == 21

@@ -14,6 +14,7 @@
 _Static_assert(offsetof(struct core, sched.attention) == CORE_ATTENTION &&
                    offsetof(struct cpu, registers) == CPU_REGISTERS &&
                    offsetof(struct cpu, has_smap) == CPU_HAS_SMAP &&
+                   offsetof(struct cpu, direct_syscalls) == CPU_DIRECT_SYSCALLS &&
                    offsetof(struct user_registers, fs_base) == REGISTERS_END,
                "entry.S has these offsets");
 
@@ -23,7 +24,6 @@ extern const struct fixup fixups_start[], fixups_end[];
 extern const char idle_end[], user_access_start[], user_access_end[], user_access_failed[];
 
 USED_BY_ASSEMBLY struct core this_core;
-USED_BY_ASSEMBLY const uint64_t syscall_count = SYSCALL_COUNT;
 USED_BY_ASSEMBLY uint32_t trap_vector;
 USED_BY_ASSEMBLY uint64_t trap_code;
 
@@ -68,9 +68,10 @@ static inline void upcall(struct dcb *dcb, uint64_t vector, uint64_t code, uint6
 
 static void stop_for_fault(struct dcb *dcb, uint32_t vector, uint64_t code, uint64_t address)
 {
-    dispatcher_stop(
-        &this_core, dcb,
-        &(struct dispatcher_stop){STOP_FAULTED, vector, code, address, dcb->registers.rip});
+    dispatcher_stop(&this_core, dcb,
+                    &(struct dispatcher_stop){STOP_FAULTED, vector, code, address,
+                                              dcb->registers.rip, dcb->registers.rsp,
+                                              dcb->registers.rbp});
 }
 
 static inline void fault(struct dcb *dcb, uint32_t vector, uint64_t code, uint64_t address)
@@ -158,6 +159,8 @@ static _Noreturn void interrupt(uint32_t vector)
         sched_raise(&this_core, this_core.sched.monitor, PENDING_ENDPOINT);
     else if (vector == VECTOR_MAILBOX)
         apic_drain_mailbox();
+    else if (vector == VECTOR_REPORT)
+        diagnose_core();
     else if (vector >= VECTOR_FIRST_IRQ)
         lmp_signal_name(&this_core, this_core.irq_endpoints[vector - VECTOR_FIRST_IRQ]);
     cpu_resume();
@@ -173,6 +176,7 @@ static inline uint64_t fault_address(void)
 
 static _Noreturn void fatal_trap(const struct user_registers *registers)
 {
+    diagnose_own_fault(registers);
     panic("core %u: exception %u, code %lx, at ip %lx, address %lx", cpu.id, trap_vector, trap_code,
           registers->rip, fault_address());
 }

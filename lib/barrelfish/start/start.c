@@ -61,6 +61,7 @@ static void trace_name(const char *name)
 void libos_start_domain(const struct domain_start *start)
 {
     libos_start = *start;
+    __builtin_memcpy(libos_dispatcher.name, start->name, DISP_NAME_LEN);
     trace_name(start->name);
     libos_upward = (struct libos_upward){
         .enable = libos_enable,

@@ -18,7 +18,7 @@ _Static_assert(offsetof(struct libos_upward, page_fault) == 0, "upcall.S reads i
 /* The interface to upcall.S. Both functions are called disabled, and the first returns so. */
 void libos_upcall(void);
 void libos_handle_upcall(arch_registers_state_t *registers);
-void libos_stop_faulted(void) __attribute__((noreturn));
+void libos_stop_faulted(uint64_t rsp, uint64_t rbp) __attribute__((noreturn));
 PER_CORE uint64_t libos_xsave_bytes;
 
 void libos_upcalls_init(void)
@@ -32,11 +32,15 @@ void libos_upcalls_init(void)
     libos_dispatcher.entry = (uintptr_t)libos_upcall;
 }
 
-static struct dispatcher_stop current_fault(void)
+static struct dispatcher_stop current_fault(uint64_t rsp, uint64_t rbp)
 {
-    return (struct dispatcher_stop){STOP_FAULTED, libos_dispatcher.upcall.vector,
-                                    libos_dispatcher.upcall.code, libos_dispatcher.upcall.address,
-                                    libos_dispatcher.upcall.rip};
+    return (struct dispatcher_stop){STOP_FAULTED,
+                                    libos_dispatcher.upcall.vector,
+                                    libos_dispatcher.upcall.code,
+                                    libos_dispatcher.upcall.address,
+                                    libos_dispatcher.upcall.rip,
+                                    rsp,
+                                    rbp};
 }
 
 static __attribute__((noreturn)) void stop(struct dispatcher_stop *fault)
@@ -48,9 +52,9 @@ static __attribute__((noreturn)) void stop(struct dispatcher_stop *fault)
     __builtin_trap();
 }
 
-void libos_stop_faulted(void)
+void libos_stop_faulted(uint64_t rsp, uint64_t rbp)
 {
-    struct dispatcher_stop fault = current_fault();
+    struct dispatcher_stop fault = current_fault(rsp, rbp);
     stop(&fault);
 }
 
@@ -87,7 +91,7 @@ void libos_handle_upcall(arch_registers_state_t *registers)
         libos_preempt();
         return;
     }
-    struct dispatcher_stop fault = current_fault();
+    struct dispatcher_stop fault = current_fault(registers->rsp, registers->rbp);
     libos_enable();
     if (fault.vector == VECTOR_PAGE_FAULT)
         handle_page_fault(&fault, registers);

@@ -142,4 +142,6 @@ stay_on_stack:
 
 fatal:
     mov $last_resort_stack, %rsp
+    mov interrupted_rsp, %rdi
+    mov %rbp, %rsi
     call libos_stop_faulted

@@ -18,6 +18,8 @@
 #define BOOT_OPTION_MMU_LOOKUP 2 /* lookup=mmu, not lookup=walk: domains get lookup windows */
 #define BOOT_OPTION_TRACE 0x10   /* trace: see trace.h */
 #define BOOT_OPTION_PIPED 0x20   /* input=pipe: the console's input is not a terminal */
+#define BOOT_OPTION_STACKS 0x40  /* stacks: log the stack of whatever crashes */
+#define BOOT_OPTION_EXPLAIN 0x80 /* explain: log every refused invocation */
 
 /* Below 2^24, where the spawn servers' numbers begin. */
 #define BOOT_DOMAIN_ID(core, index) ((domainid_t)(core) << 8 | ((index) + 1))

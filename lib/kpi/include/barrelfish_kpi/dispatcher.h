@@ -75,7 +75,8 @@ struct dispatcher_shared {
 
     uint32_t tracing; /* there is a trace buffer */
     volatile struct ipc_extras ipc_extras;
-    uint32_t wants_window; /* set at the start: the system was booted with lookup=mmu */
+    uint32_t wants_window;    /* set at the start: the system was booted with lookup=mmu */
+    char name[DISP_NAME_LEN]; /* for the kernel log */
 };
 
 _Static_assert(offsetof(struct dispatcher_shared, upcall.rip) == DISPATCHER_UPCALL_RIP &&
@@ -97,6 +98,7 @@ struct dispatcher_stop {
     uint32_t cause;
     uint32_t vector;
     uint64_t code, address, rip;
+    uint64_t rsp, rbp; /* with rip, where it crashed; all 0 after an orderly exit */
 };
 
 #endif

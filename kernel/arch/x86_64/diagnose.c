@@ -1,0 +1,127 @@
+/* What the CPU driver puts into its log for a person who is debugging. The launcher turns "stack"
+ * lines into backtraces, and shows "state" lines after a time-out. */
+#include "arch/x86_64/arch.h"
+#include "syscall/syscall.h"
+
+#define STACK_WORDS 1024
+#define WORDS_PER_LINE 8
+#define DOMAINS_REPORTED 64
+
+extern char kernel_stack_top[];
+
+struct name {
+    char text[DISP_NAME_LEN + 1];
+};
+
+/* A domain writes its own name, so only plain characters are let through. */
+static struct name name_of(const struct dcb *dcb)
+{
+    struct name name = {"?"};
+    const volatile char *given = dcb->system_name ? dcb->system_name : dcb->shared->name;
+    for (unsigned i = 0; i < DISP_NAME_LEN && given[i] != '\0'; i++) {
+        unsigned char letter = (unsigned char)given[i];
+        name.text[i] = (char)(letter > ' ' && letter < 0x7f ? letter : '_');
+    }
+    return name;
+}
+
+/* The last line has no words. `read` is platform_copy_in() or its like. */
+static void log_stack(const char *name, uint64_t rip, uint64_t rsp, uint64_t rbp,
+                      bool read(void *, uint64_t, size_t))
+{
+    if (!(cpu.machine.info && cpu.machine.info->options & BOOT_OPTION_STACKS))
+        return;
+    log_line("stack %u of %s at %lx %lx %lx", cpu.id, name, rip, rsp, rbp);
+    for (unsigned done = 0; done < STACK_WORDS; done += WORDS_PER_LINE) {
+        uint64_t w[WORDS_PER_LINE] = {0};
+        bool any = false;
+        for (unsigned i = 0; i < WORDS_PER_LINE; i++)
+            any |= read(&w[i], rsp + (done + i) * sizeof *w, sizeof *w);
+        if (!any)
+            break;
+        log_line("stack %u %lx %lx %lx %lx %lx %lx %lx %lx", cpu.id, w[0], w[1], w[2], w[3], w[4],
+                 w[5], w[6], w[7]);
+    }
+    log_line("stack %u", cpu.id);
+}
+
+static bool read_own_stack(void *to, uint64_t address, size_t bytes)
+{
+    uint64_t below_top = (uint64_t)kernel_stack_top - address;
+    if (below_top < bytes || below_top > KERNEL_STACK_BYTES)
+        return false;
+    __builtin_memcpy(to, (const void *)address, bytes);
+    return true;
+}
+
+void diagnose_own_fault(const struct user_registers *registers)
+{
+    log_stack("cpu", registers->rip, registers->rsp, registers->rbp, read_own_stack);
+}
+
+void platform_note_crash(struct core *core, const struct dispatcher_stop *stop)
+{
+    log_stack(name_of(core->sched.current).text, stop->rip, stop->rsp, stop->rbp, platform_copy_in);
+}
+
+static const char *activity_of(const struct dcb *dcb)
+{
+    if (dcb == this_core.sched.current)
+        return "is running";
+    if (!dcb->blocked)
+        return "waits for its turn";
+    if (dcb->calling_monitor)
+        return "waits for its monitor";
+    return dcb->sleep_link.next ? "waits for a timer or a message" : "waits for a message";
+}
+
+static void report_domain(const struct dcb *dcb)
+{
+    const struct name name = name_of(dcb);
+    log_line("state %u %s %s", cpu.id, name.text, activity_of(dcb));
+    if (dcb->system_name && dcb->blocked)
+        return;
+    x86_write_cr3(dcb->slots[DCB_VROOT].base);
+    log_stack(name.text, dcb->registers.rip, dcb->registers.rsp, dcb->registers.rbp,
+              platform_copy_in);
+    x86_write_cr3(cpu.loaded_root);
+}
+
+void diagnose_core(void)
+{
+    const struct cap_key first = {.end = UINT64_MAX};
+    unsigned reported = 0;
+    for (const struct slot *node = mdb_find_from(&this_core.mdb, &first);
+         node && reported < DOMAINS_REPORTED; node = mdb_next(node)) {
+        if (node->type == ObjType_Dispatcher && !(node->state & (SLOT_FOREIGN | SLOT_HIDDEN)) &&
+            dcb_of(node)->state == DCB_STARTED) {
+            report_domain(dcb_of(node));
+            reported++;
+        }
+    }
+    log_line("state %u", cpu.id);
+}
+
+static bool is_worth_explaining(uint64_t number, errval_t err)
+{
+    /* The library asks whether slots are empty, and handles the codes before the first below. */
+    return number < INVOKE_COUNT && err_no(err) >= SYS_ERR_ILLEGAL_SYSCALL &&
+           !(number == INVOKE_CAP_IDENTIFY && err_no(err) == SYS_ERR_CAP_NOT_FOUND);
+}
+
+__attribute__((used)) struct sysret diagnose_syscall(struct core *core, struct syscall *call)
+{
+#define INVOCATION_NAME(upper, lower, types, rights, options) [INVOKE_##upper] = #lower,
+    static const char *const names[] = {INVOCATION_TABLE(INVOCATION_NAME)};
+    const struct syscall asked = *call;
+    struct sysret result = syscall_run(core, call);
+    const struct dcb *caller = core->sched.current;
+    if (caller && !caller->system_name && is_worth_explaining(asked.number, result.error)) {
+        errval_t cause = err_pop(result.error);
+        log_line("%s on core %u: %s on slot %u:%u refused: %s (%s)%s%s", name_of(caller).text,
+                 cpu.id, names[asked.number], (capaddr_t)asked.arguments[0] >> L2_CNODE_BITS,
+                 (uint8_t)asked.arguments[0], err_getstring(result.error),
+                 err_getcode(result.error), cause ? ": " : "", cause ? err_getstring(cause) : "");
+    }
+    return result;
+}

@@ -1,0 +1,96 @@
+"""Unwinds the stacks that the kernel logs, with the programs' call frame information."""
+
+import bisect
+import functools
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+WORD = 8
+MAX_FRAMES = 32
+FDE_LINE = re.compile(r".* FDE .*pc=([0-9a-f]+)\.\.([0-9a-f]+)")
+CFA_RULE = re.compile(r"(rsp|rbp)\+(\d+)")
+
+
+@dataclass
+class Stack:
+    program: str
+    rip: int
+    rsp: int
+    rbp: int
+    words: list[int] = field(default_factory=list)
+
+    def word_at(self, address: int) -> int:
+        index = (address - self.rsp) // WORD
+        return self.words[index] if 0 <= index < len(self.words) else 0
+
+
+@dataclass(frozen=True)
+class _Rule:
+    """From `start` on: where the caller's stack begins, and where rbp was saved, if it was."""
+
+    start: int
+    frame: str = ""
+    rbp: str = "u"
+
+
+def _output(*command: str | Path) -> list[str]:
+    ended = subprocess.run(command, capture_output=True, check=False, stdin=subprocess.DEVNULL)
+    return ended.stdout.decode(errors="replace").splitlines()
+
+
+@functools.cache
+def _rules(program: Path) -> list[_Rule]:
+    rules: dict[int, _Rule] = {}
+    columns: list[str] | None = None
+    for line in _output("readelf", "--debug-dump=frames-interp", program):
+        words = line.split()
+        if function := FDE_LINE.match(line):
+            start, end = (int(number, 16) for number in function.groups())
+            rules[start], columns = _Rule(start, "rsp+8"), []
+            rules.setdefault(end, _Rule(end))
+        elif "CIE" in words or not words:
+            columns = None
+        elif columns == [] and words[0] == "LOC":
+            columns = words
+        elif columns and len(words) == len(columns):
+            row = dict(zip(columns, words, strict=True))
+            start = int(row["LOC"], 16)
+            rules[start] = _Rule(start, row["CFA"], row.get("rbp", "u"))
+    return [rules[start] for start in sorted(rules)]
+
+
+def _unwind(stack: Stack, program: Path) -> Iterator[int]:
+    """The address of the instruction in each frame, innermost first."""
+    rules = _rules(program)
+    address, registers = stack.rip, {"rsp": stack.rsp, "rbp": stack.rbp}
+    for depth in range(MAX_FRAMES):
+        index = bisect.bisect_right(rules, address, key=lambda rule: rule.start) - 1
+        rule = rules[index] if index >= 0 else _Rule(0)
+        # Code without a rule, or a jump to nowhere, has most likely pushed nothing yet.
+        frame = CFA_RULE.fullmatch(rule.frame or ("rsp+8" if depth == 0 else ""))
+        if frame is None:
+            return
+        yield address
+        caller_stack = registers[frame[1]] + int(frame[2])
+        if rule.rbp.startswith("c-"):
+            registers["rbp"] = stack.word_at(caller_stack - int(rule.rbp[2:]))
+        registers["rsp"] = caller_stack
+        address = stack.word_at(caller_stack - WORD) - 1  # within the call instruction
+
+
+def describe(stack: Stack, program: Path | None) -> list[str]:
+    """A line for each frame, with function, file and line where those can be found."""
+    if not (
+        program and program.is_file() and shutil.which("readelf") and shutil.which("addr2line")
+    ):
+        return [f"at {stack.rip:#x}"]
+    addresses = [hex(address) for address in _unwind(stack, program)] or [hex(stack.rip)]
+    frames = _output(
+        "addr2line", "--functions", "--inlines", "--pretty-print", "-e", program, *addresses
+    )
+    lines = [re.sub(r"^ \(inlined by\) | \(discriminator \d+\)$", "", frame) for frame in frames]
+    return [f"#{depth} {line}" for depth, line in enumerate(lines)]
