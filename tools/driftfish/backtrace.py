@@ -93,4 +93,6 @@ def describe(stack: Stack, program: Path | None) -> list[str]:
         "addr2line", "--functions", "--inlines", "--pretty-print", "-e", program, *addresses
     )
     lines = [re.sub(r"^ \(inlined by\) | \(discriminator \d+\)$", "", frame) for frame in frames]
+    # newlib was compiled in a folder that is gone.
+    lines = [re.sub(r" at .*/\./newlib/", " at newlib/", line) for line in lines]
     return [f"#{depth} {line}" for depth, line in enumerate(lines)]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from driftfish import breakdown, trace
 from driftfish.archive import Instance
 from driftfish.boot import boot
 from driftfish.errors import LaunchError
@@ -19,6 +20,7 @@ from hake.source import suggestion
 
 RESULT_LINE = re.compile(r"result (\S+) (\d+) (\d+) (\d+) (\d+) (\S+)\s*")
 TICKS = "guest instructions"  # which they are, under -icount
+TRACED = Instance("bench", ["bench", "trace_point", "breakdown"])
 ROW = "{:<24} {:>11} {:>11} {:>11} {:>7} {:>9} {:<4}  {}"
 
 
@@ -87,10 +89,14 @@ def _plan_boots(
     benchmarks: Mapping[str, Benchmark], programs: Programs, options: argparse.Namespace
 ) -> list[tuple[Machine, Instance]]:
     """One boot for all the rows of the program `bench`, and one for each other row."""
-    common = [name for name in options.names if not benchmarks[name].program]
+    common = [
+        name for name in options.names if not benchmarks[name].program and name != "breakdown"
+    ]
     boots = []
     if common or not options.names:
         boots.append((options.machine, Instance("bench", ["bench", *common])))
+    if "breakdown" in options.names:
+        boots.append((options.machine, TRACED))
     for name in options.names:
         if program := benchmarks[name].program:
             if not programs.find(program):
@@ -118,6 +124,7 @@ def bench(layout: Layout, options: argparse.Namespace) -> int:
     table = Table(benchmarks)
     status = 0
     for machine, instance in _plan_boots(benchmarks, programs, options):
+        dump = bytearray()
         status = boot(
             layout,
             machine,
@@ -126,8 +133,11 @@ def bench(layout: Layout, options: argparse.Namespace) -> int:
             console=table.feed,
             timeout=options.timeout,
             verbose=options.verbose,
+            trace=dump.extend if instance is TRACED else None,
         )
         if status != 0:
             break
+        if dump:
+            print("\n".join(breakdown.describe(trace.read(bytes(dump)))), flush=True)
     table.finish()
     return status

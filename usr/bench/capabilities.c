@@ -70,7 +70,7 @@ BENCHMARK(messages)
 BENCHMARK(breakdown)
 {
     struct meter meter = {0};
-    if (!has_cores(2))
+    if (!((struct dispatcher_shared *)DISPATCHER_ADDRESS)->tracing || !has_cores(2))
         return;
     meter_start_agents(&meter, SHARERS_MAX);
     populate_mdb(4096);
