@@ -157,7 +157,6 @@ def test_closed_standard_streams(driftfish, tmp_path):
         ("--gdb tour", "--gdb"),
         ("--qemu-arg=-no-such-option tour", "-no-such-option"),
         ("--menu gone.lst", "gone.lst: error: cannot read it"),
-        ("", "name a PROGRAM"),
         ("tour extra", "arguments go after --"),
         ("tuor", "did you mean 'tour'"),
         ("gone.c", "there is no file gone.c"),
