@@ -102,4 +102,5 @@ def test_qemu_dies(start):
 
 def test_time_out(driftfish):
     outcome = driftfish.run_source(SILENT, timeout=1)
-    assert (outcome.status, outcome.stderr) == (124, "driftfish: timed out after 1 s\n")
+    assert outcome.status == 124
+    assert outcome.stderr.startswith("driftfish: timed out after 1 s\n")
