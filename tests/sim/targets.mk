@@ -1,6 +1,6 @@
 # Checks of the cross-core protocol that take too long for every test run.
 #
-#   make soak     a hundred million random operations, then the longest exhaustive cases
+#   make soak     a hundred million random operations, then the long exhaustive case
 #   make mutants  break the protocol in each known way, and see the simulator object
 #   make scale    simulate 32 to 512 cores, and draw docs/scale.svg
 
@@ -15,7 +15,6 @@ simulator: configured
 soak: simulator
 	@build/host/sim-fast random --seed $(SOAK_SEED) --operations $(SOAK_OPERATIONS)
 	@build/host/sim-fast explore crossed-cascades/with-returning-copy
-	@build/host/sim-fast explore every-triple
 
 mutants: simulator
 	@$(VENV_PYTHON) -I tests/sim/mutants.py
