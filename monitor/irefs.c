@@ -77,6 +77,6 @@ errval_t irefs_resolve(iref_t iref, uint64_t *endpoint)
         return SYS_ERR_OK;
     }
     unsigned core = iref_get_core(iref);
-    bool is_coming = index <= (core == 0 ? SERVICE_CONSOLE : SERVICE_SPAWN);
+    bool is_coming = index <= (core == 0 ? SERVICE_FILES : SERVICE_SPAWN);
     return is_coming ? MON_ERR_IREF_NOT_READY : MON_ERR_INVALID_IREF;
 }

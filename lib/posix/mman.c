@@ -1,5 +1,5 @@
-/* mmap() and its relatives, on top of demand-zero memory. */
-#include "system_call.h"
+/* mmap() and its relatives, on top of demand-zero memory and the file layer. */
+#include "files/files.h"
 
 #include <driftfish/vspace.h>
 #include <sys/mman.h>
@@ -42,14 +42,15 @@ static errval_t reserve(void **address, size_t size, vregion_flags_t flags, bool
 SYSTEM_CALL void *mmap(void *address, size_t size, int protection, int flags, int descriptor,
                        off_t offset)
 {
-    (void)descriptor, (void)offset;
     if (size == 0 || (protection & ~PROT_ALL) || !(flags & (MAP_SHARED | MAP_PRIVATE))) {
         errno = EINVAL;
         return MAP_FAILED;
     }
     if (!(flags & MAP_ANONYMOUS)) {
-        errno = ENODEV;
-        return MAP_FAILED;
+        int result = libos_file_map(&address, size, protection, flags, descriptor, offset);
+        if (result < 0)
+            errno = -result;
+        return result < 0 ? MAP_FAILED : address;
     }
     vregion_flags_t region_flags = protection | (flags & MAP_HUGETLB ? VREGION_FLAGS_LARGE : 0);
     errval_t err = reserve(&address, size, region_flags, flags & MAP_FIXED);
@@ -63,7 +64,15 @@ SYSTEM_CALL void *mmap(void *address, size_t size, int protection, int flags, in
 
 SYSTEM_CALL int munmap(void *address, size_t size)
 {
-    return result_of(vspace_unmap_range(address, size));
+    errval_t err = vspace_unmap_range(address, size);
+    libos_file_mappings_collect();
+    return result_of(err);
+}
+
+SYSTEM_CALL int msync(void *address, size_t size, int flags)
+{
+    (void)size, (void)flags;
+    return (uintptr_t)address % BASE_PAGE_SIZE == 0 ? 0 : fail_with(EINVAL);
 }
 
 SYSTEM_CALL int mprotect(void *address, size_t size, int protection)

@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Sequence
 
-from driftfish import archive, emulator, host
+from driftfish import archive, emulator, folders, host
 from driftfish.errors import LaunchError
 from driftfish.keyboard import Keyboard
 from driftfish.machine import Machine
@@ -15,6 +15,9 @@ SHELL = "shell"
 MIB = 1 << 20
 # The firmware, the kernel and a boot loader must fit beside the archive.
 LOADING_RESERVE_MIB = 16
+# A smaller machine gets these only when they are asked for.
+ROOMY_MIB = 256
+LARGE_PROGRAMS = frozenset({"lua", "sqlite3", "file_workloads"})
 
 
 def boot(
@@ -27,6 +30,8 @@ def boot(
     timeout: float | None,
     verbose: bool,
     trace: emulator.Sink | None = None,
+    folder: bytes | None = None,
+    output: emulator.Sink | None = None,
 ) -> int:
     """Return the command's exit status."""
     kernel = layout.programs / "cpu"
@@ -40,6 +45,11 @@ def boot(
     with contextlib.ExitStack() as stack:
         packed = stack.enter_context(open(os.memfd_create("driftfish-archive"), "w+b"))
         files = programs.images() | {archive.PLAN_NAME: archive.encode_plan(plan)}
+        if machine.memory_mib < ROOMY_MIB:
+            for name in LARGE_PROGRAMS - programs.asked_for - {each.program for each in plan}:
+                files.pop(name, None)
+        files |= {folders.FILES_NAME: folder} if folder else {}
+        files |= {folders.OUTPUT_NAME: b"\0"} if output else {}
         size_mib = archive.write(packed, files) // MIB
         if size_mib + LOADING_RESERVE_MIB > machine.memory_mib:
             raise LaunchError(
@@ -71,4 +81,5 @@ def boot(
             trace=trace,
             symbol_file=programs.symbol_file,
             cores=machine.core_limit(),
+            output=output,
         )

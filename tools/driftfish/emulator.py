@@ -16,6 +16,7 @@ from types import FrameType
 
 from driftfish import host
 from driftfish.errors import STATUS_TIMEOUT, LaunchError
+from driftfish.folders import OUTPUT_PORT
 from driftfish.kernel_log import KernelLog
 from driftfish.keyboard import Keyboard
 
@@ -71,6 +72,7 @@ def run(
     trace: Sink | None,
     symbol_file: Callable[[str], Path | None],
     cores: int,
+    output: Sink | None = None,
 ) -> int:
     """Run QEMU with our arguments, then the user's, and return the command's exit status."""
     command = [host.find_tool("qemu-system-x86_64", package="qemu-system-x86"), *ours]
@@ -100,6 +102,12 @@ def run(
         sinks[trace_out] = trace
         inherit.append(trace_in)
         command += ["-debugcon", f"file:{host.descriptor_path(trace_in)}"]
+    if output:
+        output_out, output_in = _pipe()
+        sinks[output_out] = output
+        inherit.append(output_in)
+        command += ["-chardev", f"file,id=driftfish-output,path={host.descriptor_path(output_in)}"]
+        command += ["-device", f"isa-debugcon,iobase={OUTPUT_PORT},chardev=driftfish-output"]
     command += theirs
     if verbose:
         print(f"driftfish: {shlex.join(command)}", file=sys.stderr)

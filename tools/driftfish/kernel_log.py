@@ -19,7 +19,7 @@ STACK_WORDS = re.compile(r"driftfish: stack (\d+)((?: 0x[0-9a-f]+)*)")
 STATE_LINE = re.compile(r"driftfish: state (\d+)(?: (\S+) (.*))?")
 
 # Their normal state is of no interest.
-SERVERS = frozenset({"monitor", "mem_serv", "spawnd", "init", "console", "nameserver"})
+SERVERS = frozenset({"monitor", "mem_serv", "spawnd", "init", "console", "nameserver", "files"})
 
 
 class KernelLog:

@@ -101,6 +101,8 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
     add("--accel", choices=["tcg", "kvm"], default="tcg", help="emulate (default), or use KVM")
     add("--icount", action="store_true", help="make rdtsc count guest instructions")
     add("--gdb", action="store_true", help=argparse.SUPPRESS)
+    add("--files", type=Path, metavar="DIR", help="show a copy of this folder's contents under /")
+    add("--output", type=Path, metavar="DIR", help="bring back into it what was written to /out")
     add("--trace", type=Path, metavar="FILE", help="write a trace that Perfetto opens")
     add("--menu", type=Path, metavar="FILE", help="a menu.lst that says what starts")
     add(

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from driftfish import elf
 from driftfish.archive import PLAN_NAME
 from driftfish.errors import LaunchError
+from driftfish.folders import FILES_NAME, OUTPUT_NAME
 from hake.layout import Layout
 from hake.source import read_text, suggestion
 
@@ -14,7 +15,7 @@ DOMAIN_NAME_BYTES = 16
 
 # The system starts these itself, by name.
 SYSTEM_PROGRAMS = frozenset(
-    {"monitor", "init", "mem_serv", "spawnd", "system/nameserver", "system/console"}
+    {"monitor", "init", "mem_serv", "spawnd", "system/nameserver", "system/console", "system/files"}
 )
 
 
@@ -27,6 +28,7 @@ class Programs:
         self._layout = layout
         self.supplied: dict[str, bytes] = {}
         self._supplied_files: dict[str, Path] = {}
+        self.asked_for: set[str] = set()
         names = read_text(layout.program_list).splitlines()
         self._shipped = [name for name in names if (layout.programs / name).is_file()]
 
@@ -47,15 +49,17 @@ class Programs:
         else:
             return self._shipped_program(program)
         for name in images:
-            if name in SYSTEM_PROGRAMS or name == PLAN_NAME:
+            if name in SYSTEM_PROGRAMS or name in (PLAN_NAME, FILES_NAME, OUTPUT_NAME):
                 raise LaunchError(f"the system has its own '{name}'; give the program another name")
             if self.supplied.get(name, images[name]) != images[name]:
                 raise LaunchError(f"two programs are called '{name}'")
         self.supplied |= images
+        self.asked_for |= images.keys()
         return next(iter(images))
 
     def _shipped_program(self, program: str) -> str:
         if name := self.find(program):
+            self.asked_for.add(name)
             return name
         if Path(program).is_dir():
             raise LaunchError(f"the folder {program} has no Hakefile")

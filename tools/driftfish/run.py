@@ -4,10 +4,10 @@ import argparse
 import functools
 import sys
 
-from driftfish import emulator, menu
+from driftfish import emulator, folders, menu
 from driftfish.archive import Instance
 from driftfish.boot import SHELL, boot
-from driftfish.errors import LaunchError
+from driftfish.errors import STATUS_TIMEOUT, LaunchError
 from driftfish.programs import Programs, base_name
 from hake.layout import Layout
 
@@ -29,7 +29,10 @@ def run(layout: Layout, options: argparse.Namespace) -> int:
         plan = menu.plan(options.menu, programs, options.machine.core_limit())
     else:
         plan = [Instance(first, [base_name(first), *options.arguments])]
-    dump = bytearray()
+    folder = folders.pack(options.files, options.machine.memory_mib) if options.files else None
+    if options.output:
+        folders.prepare(options.output)
+    dump, output = bytearray(), bytearray()
     status = boot(
         layout,
         options.machine,
@@ -39,7 +42,13 @@ def run(layout: Layout, options: argparse.Namespace) -> int:
         timeout=options.timeout,
         verbose=options.verbose,
         trace=dump.extend if options.trace else None,
+        folder=folder,
+        output=output.extend if options.output else None,
     )
+    if options.output and not output and status == STATUS_TIMEOUT:
+        print("driftfish: /out is lost, because the run did not end by itself", file=sys.stderr)
+    elif options.output:
+        folders.unpack(bytes(output), options.output)
     if options.trace and not dump:
         print(
             "driftfish: there is no trace, because the run did not end by itself", file=sys.stderr

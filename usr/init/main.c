@@ -1,4 +1,5 @@
 /* The first ordinary domain: starts the remaining servers, runs the plan and ends the run. */
+#include "folders.h"
 #include "plan.h"
 
 #include <barrelfish_kpi/bootinfo.h>
@@ -62,6 +63,9 @@ static void start_servers(void)
     char *argv[] = {"nameserver", NULL};
     require(spawn_program(0, "system/nameserver", argv, NULL, SPAWN_FLAGS_DEFAULT, NULL),
             "the name server", 0);
+    argv[0] = "files";
+    require(spawn_program(0, "system/files", argv, NULL, SPAWN_FLAGS_DEFAULT, NULL),
+            "the file server", 0);
     for (unsigned core = 1; core < driftfish_domain_start()->core_count; core++)
         require(spawn_await_core(core), "the spawn server", core);
 }
@@ -94,6 +98,8 @@ int main(void)
 {
     ram_stop_caching();
     start_servers();
+    if (!folders_import())
+        power_off(STATUS_CANNOT_START);
     struct capref *awaited = NULL;
     size_t count = start_plan(&awaited);
 
@@ -108,5 +114,5 @@ int main(void)
         if (first_failure == 0)
             first_failure = status;
     }
-    power_off(first_failure);
+    power_off(folders_export() ? first_failure : STATUS_CANNOT_START);
 }

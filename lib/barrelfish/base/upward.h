@@ -13,6 +13,9 @@ struct libos_upward {
     /* Try to resolve a page fault. NULL until the domain has memory that appears on demand. */
     bool (*page_fault)(lvaddr_t address, int access);
 
+    /* Try to resolve one that a revoked extent of a file explains. NULL until a file is opened. */
+    bool (*lost_page)(lvaddr_t address);
+
     /* Enable the dispatcher. */
     void (*enable)(void);
 

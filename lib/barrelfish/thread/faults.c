@@ -67,6 +67,8 @@ static void handle_page_fault(struct dispatcher_stop *fault, arch_registers_stat
         access = PAGEFLT_EXEC;
     if (libos_upward.page_fault && libos_upward.page_fault(fault->address, access))
         return;
+    if (libos_upward.lost_page && libos_upward.lost_page(fault->address))
+        return;
     if (!libos_self()->handler)
         stop(fault);
     libos_self()->handler(EXCEPT_PAGEFAULT, access, (void *)fault->address, registers);

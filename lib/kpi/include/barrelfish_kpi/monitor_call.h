@@ -45,6 +45,7 @@ enum system_service {
     SERVICE_SPAWN,      /* on every core */
     SERVICE_NAMES,      /* on core 0 */
     SERVICE_CONSOLE,    /* on core 0 */
+    SERVICE_FILES,      /* on core 0 */
     SERVICE_LIMIT = 16
 };
 

@@ -1,4 +1,4 @@
-/* Anonymous memory. There are no files to map. */
+/* Mapping anonymous memory and files. */
 #ifndef SYS_MMAN_H
 #define SYS_MMAN_H
 
@@ -10,8 +10,8 @@
 #define PROT_WRITE 2
 #define PROT_EXEC 4
 
-#define MAP_SHARED 0x01 /* the same as MAP_PRIVATE, because nothing forks */
-#define MAP_PRIVATE 0x02
+#define MAP_SHARED 0x01 /* the file's own pages */
+#define MAP_PRIVATE 0x02 /* a copy of the file, made at once */
 #define MAP_FIXED 0x10
 #define MAP_ANONYMOUS 0x20
 #define MAP_ANON MAP_ANONYMOUS
@@ -19,12 +19,20 @@
 #define MAP_POPULATE 0x8000  /* allocate every page now, or fail with ENOMEM */
 #define MAP_HUGETLB 0x40000  /* use 2 MiB pages where they fit */
 
+#define MS_ASYNC 1
+#define MS_INVALIDATE 2
+#define MS_SYNC 4
+
 #define MAP_FAILED ((void *)-1)
 
-/* Map zeroed pages, which are allocated when first touched. EINVAL, ENOMEM; ENODEV for a file. */
+/* Map a file, or zeroed pages that are allocated when first touched.
+ * EINVAL, ENOMEM; for a file also EBADF, EACCES, ENODEV, EMFILE */
 void *mmap(void *address, size_t size, int protection, int flags, int descriptor, off_t offset);
 
-/* Unmap any part of what mmap() has mapped. EINVAL, ENOMEM */
+/* Does nothing, because a shared mapping is the file. EINVAL */
+int msync(void *address, size_t size, int flags);
+
+/* Unmap any part of what mmap() has mapped, but a shared file only whole. EINVAL, ENOMEM */
 int munmap(void *address, size_t size);
 
 /* Change the access to any pages, the heap's and the program's too. EINVAL, ENOMEM, EACCES */

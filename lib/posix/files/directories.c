@@ -1,0 +1,152 @@
+/* Directory streams, which fetch their entries a batch at a time. */
+#include "files.h"
+
+#include <dirent.h>
+#include <unistd.h>
+
+struct __directory_stream {
+    int descriptor;
+    long position; /* of the entry that was returned last */
+    size_t used, filled;
+    struct dirent entry;
+    _Alignas(struct listed_entry) char batch[sizeof((struct files_page *)NULL)->listing];
+};
+
+static DIR *create_stream(int descriptor)
+{
+    struct open_file *file;
+    files_enter();
+    int result = libos_file_of(descriptor, &file);
+    if (files_leave(result == 0 && file->kind != FILE_DIRECTORY ? -ENOTDIR : result) < 0)
+        return NULL;
+    DIR *stream = malloc(sizeof *stream);
+    if (stream) {
+        stream->descriptor = descriptor;
+        stream->position = 0;
+        stream->used = stream->filled = 0;
+    }
+    return stream;
+}
+
+SYSTEM_CALL DIR *fdopendir(int descriptor)
+{
+    return create_stream(descriptor);
+}
+
+SYSTEM_CALL DIR *opendir(const char *path)
+{
+    files_enter();
+    int descriptor = (int)files_leave(libos_file_open(path, O_RDONLY | O_DIRECTORY, 0));
+    DIR *stream = descriptor < 0 ? NULL : create_stream(descriptor);
+    if (!stream && descriptor >= 0)
+        close(descriptor);
+    return stream;
+}
+
+SYSTEM_CALL int closedir(DIR *stream)
+{
+    int descriptor = stream->descriptor;
+    free(stream);
+    return close(descriptor);
+}
+
+static int64_t fetch_batch(DIR *stream)
+{
+    struct open_file *file;
+    int64_t bytes = libos_file_of(stream->descriptor, &file);
+    if (bytes == 0 && file->kind != FILE_DIRECTORY)
+        return -EBADF;
+    if (bytes == 0)
+        bytes = FILES_CALL(on_handle, file->handle, HANDLE_LIST, stream->position, &result);
+    if (bytes > 0) {
+        memcpy(stream->batch, libos_files.page->listing, bytes);
+        stream->used = 0;
+        stream->filled = bytes;
+    }
+    return bytes;
+}
+
+SYSTEM_CALL struct dirent *readdir(DIR *stream)
+{
+    if (stream->used == stream->filled) {
+        files_enter();
+        if (files_leave(fetch_batch(stream)) <= 0)
+            return NULL;
+    }
+    const struct listed_entry *listed = (const void *)(stream->batch + stream->used);
+    stream->used += listed->bytes;
+    stream->position = (long)listed->position;
+    stream->entry.d_ino = listed->inode;
+    stream->entry.d_type = listed->is_directory ? DT_DIR : DT_REG;
+    strlcpy(stream->entry.d_name, listed->name, sizeof stream->entry.d_name);
+    return &stream->entry;
+}
+
+SYSTEM_CALL long telldir(DIR *stream)
+{
+    return stream->position;
+}
+
+SYSTEM_CALL void seekdir(DIR *stream, long position)
+{
+    stream->position = position;
+    stream->used = stream->filled;
+}
+
+SYSTEM_CALL void rewinddir(DIR *stream)
+{
+    seekdir(stream, 0);
+}
+
+SYSTEM_CALL int dirfd(DIR *stream)
+{
+    return stream->descriptor;
+}
+
+SYSTEM_CALL int alphasort(const struct dirent **a, const struct dirent **b)
+{
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+static bool append_copy(struct dirent ***list, size_t count, const struct dirent *entry)
+{
+    struct dirent **longer = realloc(*list, (count + 1) * sizeof(struct dirent *));
+    if (!longer)
+        return false;
+    *list = longer;
+    longer[count] = malloc(sizeof *entry);
+    if (longer[count])
+        *longer[count] = *entry;
+    return longer[count] != NULL;
+}
+
+SYSTEM_CALL int scandir(const char *path, struct dirent ***found,
+                        int (*is_wanted)(const struct dirent *),
+                        int (*compare)(const struct dirent **, const struct dirent **))
+{
+    DIR *stream = opendir(path);
+    if (!stream)
+        return -1;
+    struct dirent **list = NULL;
+    size_t count = 0;
+    const struct dirent *entry;
+    while ((entry = readdir(stream))) {
+        if (is_wanted && !is_wanted(entry))
+            continue;
+        if (!append_copy(&list, count, entry))
+            break;
+        count++;
+    }
+    bool is_complete = entry == NULL;
+    closedir(stream);
+    if (!is_complete) {
+        while (count > 0)
+            free(list[--count]);
+        free(list);
+        return fail_with(ENOMEM);
+    }
+    if (compare && count > 0)
+        qsort(list, count, sizeof(struct dirent *), (int (*)(const void *, const void *))compare);
+    *found = list;
+    return (int)count;
+}

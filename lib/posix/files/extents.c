@@ -1,0 +1,191 @@
+/* Reading and writing through mapped extents.
+ *
+ * The server may revoke an extent in the middle of a copy. The copy then ends on a scratch page,
+ * and is repeated, because the handle's generation has changed. */
+#include "../../barrelfish/base/upward.h"
+#include "../../barrelfish/vm/demand.h"
+#include "files.h"
+
+bool (*libos_mapping_lost_page)(lvaddr_t address);
+
+static bool cover_lost_page(lvaddr_t address)
+{
+    static PER_CORE struct capref scratch;
+    struct pmap *pmap = get_current_pmap();
+    if (capref_is_null(scratch) && err_is_fail(frame_alloc(&scratch, BASE_PAGE_SIZE, NULL))) {
+        scratch = NULL_CAP;
+        return false;
+    }
+    address = ROUND_DOWN(address, BASE_PAGE_SIZE);
+    return err_is_ok(pmap->f.map(pmap, address, scratch, 0, BASE_PAGE_SIZE,
+                                 VREGION_FLAGS_READ_WRITE, NULL, NULL));
+}
+
+static bool take_lost_page(lvaddr_t address)
+{
+    struct pmap *pmap = get_current_pmap();
+    /* Only the holder of the lock touches a window. Waiters set the lowest bit. */
+    bool holds_lock = (libos_files_lock.holder & ~1UL) == (uintptr_t)libos_self();
+    for (size_t i = 0; holds_lock && i < DESCRIPTORS; i++) {
+        const struct open_file *file = libos_descriptors[i];
+        if (!file || file->kind != FILE_REGULAR || file->core != libos_start.core_id)
+            continue;
+        const struct window *window = file->recent;
+        size_t bytes = window->end - window->start;
+        if (address - (lvaddr_t)window->data < bytes && !file_is_current(file)) {
+            pmap->f.unmap(pmap, (lvaddr_t)window->data, bytes, NULL);
+            return cover_lost_page(address);
+        }
+    }
+    return libos_mapping_lost_page && libos_mapping_lost_page(address);
+}
+
+int libos_windows_create(struct open_file *file)
+{
+    struct pmap *pmap = get_current_pmap();
+    size_t bytes = WINDOWS * EXTENT_BYTES_MAX;
+    genvaddr_t base;
+    if (err_is_fail(pmap->f.determine_addr_raw(pmap, bytes, bytes, &base)))
+        return -ENOMEM;
+    for (size_t i = 0; i < WINDOWS; i++) {
+        file->windows[i].data = (char *)base + i * EXTENT_BYTES_MAX;
+        if (err_is_fail(slot_alloc(&file->windows[i].frame))) {
+            while (i > 0)
+                slot_free(file->windows[--i].frame);
+            return -ENOMEM;
+        }
+    }
+    file->recent = file->windows;
+    libos_upward.lost_page = take_lost_page;
+    libos_resolve_page_faults();
+    return 0;
+}
+
+static void close_window(struct window *window)
+{
+    if (window->end != 0) {
+        struct pmap *pmap = get_current_pmap();
+        pmap->f.unmap(pmap, (lvaddr_t)window->data, window->end - window->start, NULL);
+    }
+    window->start = window->end = 0;
+    window->has_frame = false;
+}
+
+void libos_windows_close(struct open_file *file)
+{
+    for (size_t i = 0; i < WINDOWS; i++)
+        close_window(&file->windows[i]);
+}
+
+static void catch_up(struct open_file *file)
+{
+    if (likely(file_is_current(file)))
+        return;
+    file->generation = __atomic_load_n(&file->shared->generation, __ATOMIC_ACQUIRE);
+    for (size_t i = 0; i < WINDOWS; i++) {
+        close_window(&file->windows[i]);
+        cap_delete(file->windows[i].frame);
+    }
+    file->known_size = file->written_end = 0;
+}
+
+/* Make file->recent show `position`. The result is 0 at a hole, or if it came too late. */
+static int show(struct open_file *file, int64_t position, bool fill)
+{
+    uint32_t index = extent_at(position);
+    struct window *window = file->recent = &file->windows[index % WINDOWS];
+    if (position >= window->start && position < window->end)
+        return 1;
+    /* A frame in a closed window is the first extent, which came with the open. */
+    if (!window->has_frame || window->end != 0 || index != 0) {
+        bool had_frame = window->has_frame;
+        close_window(window);
+        if (had_frame)
+            cap_delete(window->frame);
+        struct capref frame = window->frame;
+        int64_t failed = FILES_CALL(extent, file->handle, index, fill, &result, &frame);
+        if (failed || capref_is_null(frame))
+            return (int)failed;
+        window->has_frame = true;
+    }
+    struct pmap *pmap = get_current_pmap();
+    vregion_flags_t access =
+        flags_allow_writing(file->flags) ? VREGION_FLAGS_READ_WRITE : VREGION_FLAGS_READ;
+    if (err_is_fail(pmap->f.map(pmap, (lvaddr_t)window->data, window->frame, 0, extent_bytes(index),
+                                access, NULL, NULL))) {
+        window->has_frame = false;
+        cap_delete(window->frame);
+        return -ENOMEM;
+    }
+    window->start = extent_start(index);
+    window->end = extent_end(index);
+    return 1;
+}
+
+/* The steps go no further than the end of an extent, and count only if the file is then current. */
+
+static int64_t read_step(struct open_file *file, char *buffer, int64_t bytes, int64_t position)
+{
+    if (position >= file->known_size) {
+        int64_t size = FILES_CALL(on_handle, file->handle, HANDLE_SIZE, 0, &result);
+        if (size < 0)
+            return size;
+        file->known_size = size;
+        if (position >= size)
+            return 0;
+    }
+    int shown = show(file, position, false);
+    if (shown < 0)
+        return shown;
+    bytes = MIN(bytes, MIN(file->known_size, extent_end(extent_at(position))) - position);
+    if (shown)
+        memcpy(buffer, file->recent->data + (position - file->recent->start), bytes);
+    else
+        memset(buffer, 0, bytes);
+    return bytes;
+}
+
+static int64_t write_step(struct open_file *file, const char *buffer, int64_t bytes,
+                          int64_t position)
+{
+    if (position >= FILES_SIZE_MAX)
+        return -EFBIG;
+    int shown = show(file, position, true);
+    if (shown <= 0)
+        return shown < 0 ? shown : -EIO;
+    const struct window *window = file->recent;
+    bytes = MIN(bytes, window->end - position);
+    memcpy(window->data + (position - window->start), buffer, bytes);
+    file->written_end = MAX(file->written_end, position + bytes);
+    file->known_size = MAX(file->known_size, file->written_end);
+    __atomic_store_n(&file->shared->written_end, file->written_end, __ATOMIC_SEQ_CST);
+    return bytes;
+}
+
+static inline int64_t transfer(struct open_file *file, char *buffer, size_t bytes, int64_t position,
+                               bool is_write)
+{
+    int64_t done = 0;
+    while (done < (int64_t)bytes) {
+        catch_up(file);
+        int64_t step = is_write
+                           ? write_step(file, buffer + done, (int64_t)bytes - done, position + done)
+                           : read_step(file, buffer + done, (int64_t)bytes - done, position + done);
+        if (!file_is_current(file))
+            continue;
+        if (step <= 0)
+            return done > 0 ? done : step;
+        done += step;
+    }
+    return done;
+}
+
+int64_t libos_file_read(struct open_file *file, char *buffer, size_t bytes, int64_t position)
+{
+    return transfer(file, buffer, bytes, position, false);
+}
+
+int64_t libos_file_write(struct open_file *file, const char *buffer, size_t bytes, int64_t position)
+{
+    return transfer(file, (char *)buffer, bytes, position, true);
+}

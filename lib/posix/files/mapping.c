@@ -1,0 +1,194 @@
+/* The file-backed memory object: its pieces are the file's extents, fetched when touched.
+ *
+ * Faults arrive with the address space locked, so that lock guards the list here, and nothing on
+ * their path takes the file layer's. */
+#include "../../barrelfish/vm/regions.h"
+#include "files.h"
+
+#include <driftfish/memobj.h>
+#include <driftfish/vspace.h>
+#include <sys/mman.h>
+
+struct mapping {
+    struct memobj object;
+    struct vregion region;
+    uint32_t handle;     /* its own, so that it outlives the descriptor */
+    uint64_t generation; /* no piece is older */
+    coreid_t core;
+    struct mapping *next;
+};
+
+static PER_CORE struct mapping *mappings;
+
+static uint64_t generation_of(const struct mapping *mapping)
+{
+    return __atomic_load_n(&libos_files.page->handles[mapping->handle].generation,
+                           __ATOMIC_ACQUIRE);
+}
+
+static void drop_pieces(struct mapping *mapping)
+{
+    struct memobj *object = &mapping->object;
+    struct capref frame;
+    mapping->generation = generation_of(mapping);
+    while (object->pieces.root &&
+           err_is_ok(object->f.unfill(object, object->pieces.root->key, &frame, NULL))) {
+        cap_delete(frame);
+        slot_free(frame);
+    }
+}
+
+static errval_t fetch_piece(struct mapping *mapping, int64_t position)
+{
+    uint32_t index = extent_at(position);
+    int64_t size = FILES_CALL(on_handle, mapping->handle, HANDLE_SIZE, 0, &result);
+    struct capref frame = NULL_CAP;
+    if (size <= extent_start(index) ||
+        FILES_CALL(extent, mapping->handle, index, true, &result, &frame) < 0)
+        return LIB_ERR_MEMOBJ_WRONG_OFFSET;
+    if (capref_is_null(frame)) /* revoked on its way */
+        return SYS_ERR_CAP_NOT_FOUND;
+    struct memobj *object = &mapping->object;
+    errval_t err = object->f.fill(object, extent_start(index), frame, extent_bytes(index));
+    if (err_is_fail(err))
+        cap_destroy(frame);
+    return err;
+}
+
+static errval_t handle_fault(struct memobj *object, struct vregion *region, genvaddr_t offset,
+                             vm_fault_type_t type)
+{
+    struct mapping *mapping = CONTAINER_OF(object, struct mapping, object);
+    if (mapping->core != libos_start.core_id)
+        return SYS_ERR_CAP_FOREIGN;
+    errval_t err;
+    do {
+        if (generation_of(mapping) != mapping->generation)
+            drop_pieces(mapping);
+        err = memobj_map_filled(object, region, offset, type);
+        if (err == LIB_ERR_MEMOBJ_WRONG_OFFSET) {
+            err = fetch_piece(mapping, (int64_t)(region->offset + offset));
+            if (err_is_ok(err))
+                err = memobj_map_filled(object, region, offset, type);
+        }
+    } while (err_is_fail(err) && generation_of(mapping) != mapping->generation);
+    return err;
+}
+
+/* The next try then finds the page absent, and fetches it. */
+static bool forget_revoked_pieces(lvaddr_t address)
+{
+    bool has_forgotten = false;
+    libos_vspace_enter();
+    for (struct mapping *mapping = mappings; mapping; mapping = mapping->next) {
+        if (address - vregion_get_base_addr(&mapping->region) < mapping->region.size &&
+            generation_of(mapping) != mapping->generation) {
+            drop_pieces(mapping);
+            has_forgotten = true;
+        }
+    }
+    libos_vspace_leave();
+    return has_forgotten;
+}
+
+void libos_file_mappings_collect(void)
+{
+    if (likely(!mappings))
+        return;
+    libos_vspace_enter();
+    for (struct mapping **link = &mappings; *link;) {
+        struct mapping *mapping = *link;
+        if (mapping->object.regions) {
+            link = &mapping->next;
+            continue;
+        }
+        *link = mapping->next;
+        drop_pieces(mapping);
+        (void)FILES_CALL(close, mapping->handle, &result);
+        free(mapping);
+    }
+    libos_vspace_leave();
+}
+
+static int place(struct mapping *mapping, void **address, size_t size, int protection, int flags,
+                 int64_t offset)
+{
+    struct vspace *vspace = get_current_vspace();
+    struct memobj *object = &mapping->object;
+    errval_t err = memobj_create_on_demand(object, offset + size, handle_fault);
+    if (err_is_ok(err) && (flags & MAP_FIXED)) {
+        err = vspace_unmap_range(*address, size);
+        if (err_is_ok(err))
+            err = vregion_map_fixed(&mapping->region, vspace, object, offset, size,
+                                    (genvaddr_t)*address, protection);
+    } else if (err_is_ok(err)) {
+        err = vregion_map(&mapping->region, vspace, object, offset, size, protection);
+    }
+    if (err_is_fail(err))
+        return err_no(err) == LIB_ERR_VREGION_BAD_ALIGNMENT ? -EINVAL : -ENOMEM;
+    *address = (void *)vregion_get_base_addr(&mapping->region);
+    return 0;
+}
+
+static int map_shared(const struct open_file *file, void **address, size_t size, int protection,
+                      int flags, int64_t offset)
+{
+    struct mapping *mapping = calloc(1, sizeof *mapping);
+    int64_t handle = mapping ? FILES_CALL(reopen, file->handle, &result) : -ENOMEM;
+    if (handle < 0) {
+        free(mapping);
+        return (int)handle;
+    }
+    mapping->handle = handle;
+    mapping->core = libos_start.core_id;
+    libos_mapping_lost_page = forget_revoked_pieces;
+    libos_vspace_enter();
+    int result = place(mapping, address, size, protection, flags, offset);
+    mapping->next = mappings;
+    mappings = mapping;
+    libos_vspace_leave();
+    libos_file_mappings_collect();
+    return result;
+}
+
+/* A private mapping is a copy, made now. */
+static int map_private(struct open_file *file, void **address, size_t size, int protection,
+                       int flags, int64_t offset)
+{
+    void *copy = mmap(*address, size, PROT_READ | PROT_WRITE,
+                      MAP_ANONYMOUS | MAP_PRIVATE | MAP_POPULATE | (flags & MAP_FIXED), -1, 0);
+    if (copy == MAP_FAILED)
+        return -errno;
+    int64_t result = libos_file_read(file, copy, size, offset);
+    if (result >= 0 && mprotect(copy, size, protection) < 0)
+        result = -ENOMEM;
+    if (result < 0)
+        munmap(copy, size);
+    *address = copy;
+    return (int)MIN(result, 0);
+}
+
+int libos_file_map(void **address, size_t size, int protection, int flags, int descriptor,
+                   int64_t offset)
+{
+    if (offset < 0 || offset % BASE_PAGE_SIZE != 0)
+        return -EINVAL;
+    if (offset > FILES_SIZE_MAX || size > (size_t)(FILES_SIZE_MAX - offset))
+        return -ENOMEM;
+    size = ROUND_UP(size, BASE_PAGE_SIZE);
+    bool is_shared = flags & MAP_SHARED;
+    struct open_file *file;
+    files_enter();
+    int result = libos_file_of(descriptor, &file);
+    if (result == 0 && file->kind != FILE_REGULAR)
+        result = -ENODEV;
+    if (result == 0 &&
+        (!flags_allow_reading(file->flags) ||
+         (is_shared && (protection & PROT_WRITE) && !flags_allow_writing(file->flags))))
+        result = -EACCES;
+    if (result == 0)
+        result = (is_shared ? map_shared(file, address, size, protection, flags, offset)
+                            : map_private(file, address, size, protection, flags, offset));
+    files_leave(0);
+    return result;
+}

@@ -1,0 +1,205 @@
+/* The calls that name a file by its path. There are no symbolic links and no owners. */
+#include "files.h"
+
+#include <sys/time.h>
+#include <unistd.h>
+#include <utime.h>
+
+#define NS_PER_SECOND 1000000000L
+#define NS_PER_US 1000L
+
+/* With the lock held. `second` may be NULL. */
+static int ask(enum path_request request, const char *path, const char *second, int64_t argument)
+{
+    int failed = libos_files_put_path(path, 0);
+    if (!failed && second)
+        failed = libos_files_put_path(second, 1);
+    return failed ? failed : (int)FILES_CALL(on_path, request, argument, &result);
+}
+
+static int perform(enum path_request request, const char *path, const char *second,
+                   int64_t argument)
+{
+    files_enter();
+    return (int)files_leave(ask(request, path, second, argument));
+}
+
+static int describe(const char *path, struct stat *status)
+{
+    files_enter();
+    int result = ask(PATH_STAT, path, NULL, 0);
+    if (result == 0)
+        *status = libos_files.page->status;
+    return (int)files_leave(result);
+}
+
+SYSTEM_CALL int stat(const char *restrict path, struct stat *restrict status)
+{
+    return describe(path, status);
+}
+
+SYSTEM_CALL int lstat(const char *restrict path, struct stat *restrict status)
+{
+    return describe(path, status);
+}
+
+SYSTEM_CALL int access(const char *path, int wanted)
+{
+    struct stat status;
+    if (describe(path, &status) < 0)
+        return -1;
+    return (wanted & X_OK) && !(status.st_mode & S_IXUSR) ? fail_with(EACCES) : 0;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter)
+SYSTEM_CALL ssize_t readlink(const char *restrict path, char *restrict target, size_t bytes)
+{
+    (void)target, (void)bytes;
+    struct stat status;
+    return describe(path, &status) < 0 ? -1 : fail_with(EINVAL);
+}
+
+SYSTEM_CALL int symlink(const char *target, const char *path)
+{
+    (void)target, (void)path;
+    return fail_with(EPERM);
+}
+
+SYSTEM_CALL int mkdir(const char *path, mode_t mode)
+{
+    return perform(PATH_MAKE_DIRECTORY, path, NULL, mode);
+}
+
+SYSTEM_CALL int rmdir(const char *path)
+{
+    return perform(PATH_REMOVE_DIRECTORY, path, NULL, 0);
+}
+
+SYSTEM_CALL int unlink(const char *path)
+{
+    return perform(PATH_UNLINK, path, NULL, 0);
+}
+
+/* newlib's own removes no directory. */
+SYSTEM_CALL int remove(const char *path)
+{
+    files_enter();
+    int result = ask(PATH_UNLINK, path, NULL, 0);
+    return (int)files_leave(result == -EISDIR ? ask(PATH_REMOVE_DIRECTORY, path, NULL, 0) : result);
+}
+
+/* tmpfile() calls it, and would otherwise bring newlib's remove() along. */
+SYSTEM_CALL int _remove_r(struct _reent *reent, const char *path)
+{
+    (void)reent;
+    return perform(PATH_UNLINK, path, NULL, 0);
+}
+
+SYSTEM_CALL int link(const char *existing, const char *path)
+{
+    return path ? perform(PATH_LINK, existing, path, 0) : fail_with(EFAULT);
+}
+
+SYSTEM_CALL int _rename(const char *existing, const char *path)
+{
+    return path ? perform(PATH_RENAME, existing, path, 0) : fail_with(EFAULT);
+}
+
+SYSTEM_CALL int chmod(const char *path, mode_t mode)
+{
+    return perform(PATH_SET_MODE, path, NULL, mode);
+}
+
+static int set_time(const char *path, const struct timeval *time)
+{
+    int64_t nanoseconds = (int64_t)systime_to_ns(systime_now());
+    if (time && (__builtin_mul_overflow(time->tv_sec, NS_PER_SECOND, &nanoseconds) ||
+                 __builtin_add_overflow(nanoseconds, time->tv_usec * NS_PER_US, &nanoseconds)))
+        return fail_with(EINVAL);
+    return perform(PATH_SET_TIME, path, NULL, nanoseconds);
+}
+
+SYSTEM_CALL int utimes(const char *path, const struct timeval *times)
+{
+    return set_time(path, times ? &times[1] : NULL);
+}
+
+SYSTEM_CALL int utime(const char *path, const struct utimbuf *times)
+{
+    return set_time(path, times ? &(struct timeval){times->modtime, 0} : NULL);
+}
+
+SYSTEM_CALL int truncate(const char *path, off_t size)
+{
+    files_enter();
+    int descriptor = (int)files_leave(libos_file_open(path, O_WRONLY, 0));
+    if (descriptor < 0)
+        return -1;
+    int result = ftruncate(descriptor, size);
+    close(descriptor);
+    return result;
+}
+
+/* Find the shortest absolute path of a file that exists. The page then holds its status. */
+static int resolve(const char *path, char resolved[FILES_PATH_BYTES])
+{
+    int failed = libos_files_put_path(path, 0);
+    if (failed)
+        return failed;
+    size_t used = 0;
+    for (const char *name = libos_files.page->paths[0]; *name;) {
+        size_t length = strcspn(++name, "/");
+        if (length == 2 && memcmp(name, "..", 2) == 0) {
+            while (used > 0 && resolved[--used] != '/')
+                continue;
+        } else if (length > 1 || (length == 1 && name[0] != '.')) {
+            memcpy(resolved + used, name - 1, length + 1);
+            used += length + 1;
+        }
+        name += length;
+    }
+    strlcpy(resolved + used, used == 0 ? "/" : "", FILES_PATH_BYTES - used);
+    return (int)FILES_CALL(on_path, PATH_STAT, 0, &result);
+}
+
+SYSTEM_CALL char *realpath(const char *restrict path, char *restrict resolved)
+{
+    char found[FILES_PATH_BYTES];
+    files_enter();
+    if (files_leave(resolve(path, found)) < 0)
+        return NULL;
+    return resolved ? memcpy(resolved, found, strlen(found) + 1) : strdup(found);
+}
+
+SYSTEM_CALL int chdir(const char *path)
+{
+    char found[FILES_PATH_BYTES];
+    files_enter();
+    libos_files_start(); /* the standard streams are named from the first directory */
+    int result = resolve(path, found);
+    if (result == 0 && !S_ISDIR(libos_files.page->status.st_mode))
+        result = -ENOTDIR;
+    if (result == 0 && setenv("PWD", found, true) != 0)
+        result = -ENOMEM;
+    if (result == 0)
+        strlcpy(libos_files_directory(), found, FILES_PATH_BYTES);
+    return (int)files_leave(result);
+}
+
+SYSTEM_CALL char *getcwd(char *buffer, size_t bytes)
+{
+    files_enter();
+    const char *directory = libos_files_directory();
+    size_t needed = strlen(directory) + 1;
+    int result = 0;
+    if (buffer && bytes == 0)
+        result = -EINVAL;
+    else if (bytes != 0 && bytes < needed)
+        result = -ERANGE;
+    else if (!buffer)
+        buffer = malloc(MAX(bytes, needed));
+    if (result == 0 && buffer)
+        memcpy(buffer, directory, needed);
+    files_leave(result);
+    return result < 0 ? NULL : buffer;
+}

@@ -1,0 +1,109 @@
+/* What a file server and its clients agree on, beyond if/sys_files.if. */
+#ifndef ___FILES_PROTOCOL_H
+#define ___FILES_PROTOCOL_H
+
+#include <barrelfish/barrelfish.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#define FILES_PATH_BYTES 1024 /* with the NUL */
+#define FILES_NAME_MAX 255
+#define FILES_HANDLES 128
+#define FILES_SIZE_MAX (1L << 40)
+
+enum handle_request {
+    HANDLE_SIZE,
+    HANDLE_STAT,
+    HANDLE_TRUNCATE,
+    HANDLE_SET_MODE,
+    HANDLE_LIST, /* the entries after the position in the argument; the result is their bytes */
+    HANDLE_GET_LOCK,
+    HANDLE_SET_LOCK,
+};
+
+enum path_request {
+    PATH_STAT,
+    PATH_MAKE_DIRECTORY,
+    PATH_REMOVE_DIRECTORY,
+    PATH_UNLINK,
+    PATH_LINK,
+    PATH_RENAME,
+    PATH_SET_MODE,
+    PATH_SET_TIME,         /* in nanoseconds */
+    PATH_COUNT_OPERATIONS, /* the extents given to the caller, and those revoked; needs no path */
+};
+
+struct listed_entry {
+    uint64_t position;
+    uint16_t bytes; /* to the next one */
+    uint16_t inode;
+    bool is_directory;
+    char name[];
+};
+
+struct lock_range {
+    int64_t start, end;
+    int type; /* F_RDLCK, F_WRLCK or F_UNLCK */
+};
+
+/* The server trusts nothing in it. */
+struct files_page {
+    struct shared_handle {
+        /* The server raises it before it revokes the handle's extents. */
+        uint64_t generation;
+        /* How far the client has written. The server takes it whenever it needs the file's size. */
+        int64_t written_end;
+    } handles[FILES_HANDLES];
+    union {
+        char paths[2][FILES_PATH_BYTES];
+        int64_t opened_size; /* -1 for a directory */
+        struct stat status;
+        struct lock_range lock;
+        char listing[2 * FILES_PATH_BYTES];
+    };
+};
+
+_Static_assert(sizeof(struct files_page) == BASE_PAGE_SIZE, "it is lent as one page");
+
+/* Extents end at 4, 16, 64 and 256 KiB, and from there on at every multiple of 256 KiB. */
+#define EXTENT_BYTES_MAX (256L * 1024)
+#define SMALL_EXTENTS 4
+
+static inline int64_t extent_end(uint32_t index)
+{
+    if (index < SMALL_EXTENTS)
+        return (int64_t)BASE_PAGE_SIZE << (2 * index);
+    return ((int64_t)index - SMALL_EXTENTS + 2) * EXTENT_BYTES_MAX;
+}
+
+static inline int64_t extent_start(uint32_t index)
+{
+    return index == 0 ? 0 : extent_end(index - 1);
+}
+
+static inline int64_t extent_bytes(uint32_t index)
+{
+    return extent_end(index) - extent_start(index);
+}
+
+static inline uint32_t extent_at(int64_t offset)
+{
+    if (offset >= EXTENT_BYTES_MAX)
+        return offset / EXTENT_BYTES_MAX + SMALL_EXTENTS - 1;
+    uint32_t index = 0;
+    while (offset >= extent_end(index))
+        index++;
+    return index;
+}
+
+static inline bool flags_allow_reading(int flags)
+{
+    return (flags & O_ACCMODE) != O_WRONLY;
+}
+
+static inline bool flags_allow_writing(int flags)
+{
+    return (flags & O_ACCMODE) != O_RDONLY;
+}
+
+#endif

@@ -1,0 +1,20 @@
+/* The types of <dirent.h>. */
+#ifndef SYS_DIRENT_H
+#define SYS_DIRENT_H
+
+#include <sys/types.h>
+
+#define DT_UNKNOWN 0
+#define DT_DIR 4
+#define DT_REG 8
+#define DT_LNK 10 /* never reported */
+
+struct dirent {
+    ino_t d_ino;
+    unsigned char d_type;
+    char d_name[256];
+};
+
+typedef struct __directory_stream DIR;
+
+#endif

@@ -1,0 +1,180 @@
+/* One client's calls, and their errors. */
+#include "expect.h"
+
+#include <dirent.h>
+#include <sys/mman.h>
+
+static void names(void)
+{
+    EXPECT(mkdir("/a", 0755) == 0 && mkdir("/a/b, c", 0755) == 0 &&
+           chdir("a/./b, c/../b, c/") == 0);
+    char path[2000];
+    EXPECT(getcwd(path, sizeof path) && strcmp(path, "/a/b, c") == 0);
+    EXPECT(!getcwd(path, 3) && errno == ERANGE);
+    EXPECT(close(create_file("größe", "one")) == 0 && file_holds("/a/b, c/größe", "one"));
+    REFUSED(open("größe", O_CREAT | O_EXCL, 0), EEXIST);
+    REFUSED(open("größe/", O_RDONLY), ENOTDIR);
+    REFUSED(chdir("größe"), ENOTDIR);
+    REFUSED(open("absent/x", O_CREAT, 0), ENOENT);
+    REFUSED(open("", O_RDONLY), ENOENT);
+    REFUSED(open("..", O_WRONLY), EISDIR);
+    REFUSED(unlink("/a"), EISDIR);
+    REFUSED(rmdir("/a"), ENOTEMPTY);
+    REFUSED(rmdir("/"), EBUSY);
+    REFUSED(rename("/a", "/a/b, c/d"), EINVAL);
+    REFUSED(rename("größe", "/tmp"), EISDIR);
+    REFUSED(rename("/tmp", "/a"), ENOTEMPTY);
+    REFUSED(link("/a", "/z"), EPERM);
+
+    memset(path, 'n', sizeof path);
+    path[sizeof path - 1] = '\0';
+    REFUSED(open(path, O_CREAT, 0), ENAMETOOLONG);
+    path[256] = '\0';
+    REFUSED(open(path, O_CREAT, 0), ENAMETOOLONG);
+    path[255] = '\0';
+    EXPECT(link("größe", path) == 0 && unlink("größe") == 0 && file_holds(path, "one"));
+    EXPECT(close(create_file("/tmp/old", "two")) == 0 && rename(path, "/tmp/old") == 0);
+    EXPECT(file_holds("/tmp/old", "one") && size_of(path) == -1);
+    EXPECT(chdir("/") == 0 && rename("/a/b, c", "/tmp/d") == 0 && size_of("/tmp/d/../old") == 3);
+    EXPECT(remove("/tmp/d") == 0 && remove("/a") == 0 && remove("/tmp/old") == 0);
+}
+
+static void listing(void)
+{
+    char name[32];
+    EXPECT(mkdir("/many", 0755) == 0 && chdir("/many") == 0);
+    for (int i = 0; i < 300; i++) {
+        snprintf(name, sizeof name, "%03d", 299 - i);
+        EXPECT(close(creat(name, 0644)) == 0);
+    }
+    struct dirent **sorted;
+    EXPECT(scandir(".", &sorted, NULL, alphasort) == 302 && strcmp(sorted[9]->d_name, "007") == 0);
+    DIR *stream = opendir(".");
+    int removed = 0;
+    for (const struct dirent *entry; (entry = readdir(stream));)
+        removed += entry->d_type == DT_REG && unlink(entry->d_name) == 0;
+    REFUSED(read(dirfd(stream), name, 1), EISDIR);
+    EXPECT(removed == 300 && closedir(stream) == 0 && chdir("/") == 0 && rmdir("/many") == 0);
+}
+
+/* Random writes, truncations and reads through two descriptors, against an array. */
+static void contents(void)
+{
+    enum { SIZE = 1500 * KIB, MOST = 40 * KIB };
+    static char model[SIZE + MOST], buffer[MOST];
+    int files[2] = {create_file("/f", ""), open("/f", O_RDWR)};
+    long size = 0;
+    unsigned seed = 1;
+    for (int step = 0; step < 1500; step++) {
+        int file = files[rand_r(&seed) % 2], action = rand_r(&seed) % 16;
+        long at = rand_r(&seed) % (SIZE >> rand_r(&seed) % 8), bytes = 1 + rand_r(&seed) % MOST;
+        if (action == 0) {
+            EXPECT(ftruncate(file, at) == 0);
+            memset(model + at, 0, MAX(size - at, 0));
+            size = at;
+        } else if (action < 7) {
+            memset(model + at, step, bytes);
+            EXPECT(pwrite(file, model + at, bytes, at) == bytes);
+            size = MAX(size, at + bytes);
+        } else {
+            long expected = MAX(MIN(bytes, size - at), 0);
+            EXPECT(lseek(file, at, SEEK_SET) == at && read(file, buffer, bytes) == expected);
+            EXPECT(memcmp(buffer, model + at, expected) == 0);
+        }
+    }
+    EXPECT(size_of("/f") == size && unlink("/f") == 0);
+    EXPECT(pread(files[0], buffer, 99, 0) == MIN(size, 99) &&
+           !memcmp(buffer, model, MIN(size, 99)));
+
+    struct stat status;
+    EXPECT(ftruncate(files[0], 0) == 0 && pwrite(files[0], "x", 1, 1L << 39) == 1);
+    EXPECT(fstat(files[1], &status) == 0 && status.st_size == (1L << 39) + 1);
+    EXPECT(status.st_blocks * 512 == 256 * KIB && status.st_nlink == 0);
+    REFUSED(pwrite(files[0], "x", 1, 1L << 40), EFBIG);
+    REFUSED(lseek(files[0], -1, SEEK_SET), EINVAL);
+    EXPECT(close(files[0]) == 0 && close(files[1]) == 0);
+    REFUSED(close(files[0]), EBADF);
+}
+
+static void streams(void)
+{
+    FILE *stream = fopen("/tmp/log", "w");
+    EXPECT(stream && fprintf(stream, "%d", 12) == 2 && fclose(stream) == 0);
+    stream = fopen("/tmp/log", "a");
+    EXPECT(stream && fputs("34", stream) >= 0 && fclose(stream) == 0);
+    EXPECT(file_holds("/tmp/log", "1234"));
+    int number;
+    stream = tmpfile();
+    EXPECT(stream && fputs("56", stream) >= 0 && fseek(stream, 1, SEEK_SET) == 0);
+    EXPECT(getc(stream) == '6' && fclose(stream) == 0);
+
+    int file = open("/tmp/log", O_RDONLY), copy = dup(file);
+    REFUSED(write(file, "x", 1), EBADF);
+    EXPECT(read(file, &number, 3) == 3 && lseek(copy, 0, SEEK_CUR) == 3 && !isatty(file));
+    while (open("/tmp/log", O_RDONLY) >= 0)
+        continue;
+    EXPECT(errno == EMFILE);
+    while (close(file) == 0)
+        file++;
+    EXPECT(file == 64);
+}
+
+static void mappings(void)
+{
+    int file = create_file("/m", "start"), reader = open("/m", O_RDONLY);
+    EXPECT(ftruncate(file, MIB) == 0);
+    char *shared = mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    const char *tail = mmap(NULL, 8 * KIB, PROT_READ, MAP_SHARED, reader, 512 * KIB - 4 * KIB);
+    char *private = mmap(NULL, 4 * KIB, PROT_READ | PROT_WRITE, MAP_PRIVATE, reader, 0);
+    EXPECT(shared != MAP_FAILED && tail != MAP_FAILED && private != MAP_FAILED);
+    REFUSED(mmap(NULL, 1, PROT_WRITE, MAP_SHARED, reader, 0), EACCES);
+    REFUSED(mmap(NULL, 1, PROT_READ, MAP_SHARED, reader, 1), EINVAL);
+    EXPECT(close(reader) == 0);
+    private[0] = 'p';
+    shared[512 * KIB] = 'm';
+    EXPECT(tail[4 * KIB] == 'm' && shared[0] == 's' && private[1] == 't');
+    /* The capability itself is read-only. */
+    REFUSED(mprotect((char *)tail + 4 * KIB, 1, PROT_READ | PROT_WRITE), EACCES);
+
+    EXPECT(ftruncate(file, 2) == 0 && ftruncate(file, MIB) == 0);
+    EXPECT(tail[4 * KIB] == 0 && shared[1] == 't' && shared[2] == 0);
+    EXPECT(unlink("/m") == 0 && pwrite(file, "S", 1, 0) == 1 && shared[0] == 'S');
+    EXPECT(munmap(shared, MIB) == 0);
+    for (int i = 0; i < 200; i++) {
+        shared = mmap(NULL, 1, PROT_READ, MAP_SHARED, file, 0);
+        EXPECT(shared != MAP_FAILED && shared[0] == 'S' && munmap(shared, 1) == 0);
+    }
+    EXPECT(munmap((char *)tail, 8 * KIB) == 0 && close(file) == 0);
+}
+
+static long fill_up(void)
+{
+    int file = create_file("/big", "");
+    long size = 0;
+    while (pwrite(file, "x", 1, size) == 1)
+        size = size ? size + 256 * KIB : 256 * KIB;
+    EXPECT(errno == ENOSPC && close(file) == 0);
+    return size;
+}
+
+static void fullness(void)
+{
+    EXPECT(close(create_file("/kept", "safe")) == 0);
+    long size = fill_up();
+    static char block[MIB];
+    int file = open("/kept", O_WRONLY | O_APPEND);
+    REFUSED(write(file, block, sizeof block), ENOSPC);
+    EXPECT(file_holds("/kept", "safe") && unlink("/big") == 0);
+    EXPECT(size > 16 * MIB && fill_up() == size);
+}
+
+int main(void)
+{
+    names();
+    listing();
+    contents();
+    streams();
+    mappings();
+    fullness();
+    puts("passed");
+}

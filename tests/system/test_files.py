@@ -1,0 +1,53 @@
+"""The file service, and the folders that a run takes in and brings back."""
+
+import random
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("program", "cores"), [("files_calls", 1), ("files_clients", 1), ("files_clients", 4)]
+)
+def test_file_service(driftfish, program, cores):
+    outcome = driftfish.run(program, cores=cores, options=["--memory", "128M"])
+    assert (outcome.status, outcome.lines[-1:]) == (0, ["passed"]), outcome.stdout
+
+
+def test_folders_go_in_and_come_back(driftfish, tmp_path):
+    given, taken = tmp_path / "in, put", tmp_path / "out put"
+    (given / "out/a b/empty").mkdir(parents=True)
+    contents = random.Random(1).randbytes(70_000)
+    (given / "out/a b/größe,1").write_bytes(contents)
+    (given / "stays").write_text("inside")
+    outcome = driftfish.run("true", options=["--files", given, "--output", taken])
+    assert outcome.status == 0
+    assert {path.name for path in taken.rglob("*")} == {"a b", "empty", "größe,1"}
+    assert (taken / "a b/größe,1").read_bytes() == contents
+
+
+def test_output_follows_no_link(driftfish, tmp_path):
+    given, taken, outside = tmp_path / "in", tmp_path / "out", tmp_path / "outside"
+    for folder in (given / "out/link", taken, outside):
+        folder.mkdir(parents=True)
+    (given / "out/link/file").write_text("text")
+    (taken / "link").symlink_to(outside)
+    outcome = driftfish.run("true", options=["--files", given, "--output", taken])
+    assert outcome.status == 125
+    assert "--output: cannot write" in outcome.stderr
+    assert list(outside.iterdir()) == []
+
+
+def test_output_is_whole_or_an_error(driftfish, tmp_path):
+    source = '#include <unistd.h>\nint main(void) { return rmdir("/out"); }'
+    outcome = driftfish.run_source(source, options=["--output", tmp_path / "out"])
+    assert outcome.status == 125
+    assert "nothing was written" in outcome.stderr
+
+
+def test_folders_that_cannot_go_in(driftfish, tmp_path):
+    outcome = driftfish.run("true", options=["--files", tmp_path / "absent"])
+    assert (outcome.status, "cannot read" in outcome.stderr) == (125, True)
+    (tmp_path / "loop").mkdir()
+    (tmp_path / "loop/self").symlink_to(".")
+    outcome = driftfish.run("true", options=["--files", tmp_path / "loop"])
+    assert (outcome.status, "links to a folder" in outcome.stderr) == (125, True)

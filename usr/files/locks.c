@@ -1,0 +1,99 @@
+/* Advisory locks on ranges of bytes. One client's ranges in a file never overlap. */
+#include "server.h"
+
+#define LOCKS_PER_CLIENT_MAX 256
+
+struct lock {
+    LIST_ENTRY(lock) link;
+    struct client *owner;
+    struct lock_range range;
+};
+
+static bool overlap(const struct lock_range *a, const struct lock_range *b)
+{
+    return a->start < b->end && b->start < a->end;
+}
+
+int locks_test(const struct handle *handle, struct lock_range *range)
+{
+    if (range->start < 0 || range->start >= range->end ||
+        (range->type != F_RDLCK && range->type != F_WRLCK && range->type != F_UNLCK))
+        return -EINVAL;
+    for (const struct lock *lock = LIST_FIRST(&handle->node->locks); lock && range->type != F_UNLCK;
+         lock = LIST_NEXT(lock, link)) {
+        if (lock->owner != handle->client && overlap(&lock->range, range) &&
+            (lock->range.type == F_WRLCK || range->type == F_WRLCK)) {
+            *range = lock->range;
+            return 0;
+        }
+    }
+    range->type = F_UNLCK;
+    return 0;
+}
+
+static bool add_lock(const struct handle *handle, struct lock_range range, struct lock **added)
+{
+    struct client *owner = handle->client;
+    struct lock *lock = owner->lock_count < LOCKS_PER_CLIENT_MAX ? malloc(sizeof *lock) : NULL;
+    if (!lock)
+        return false;
+    *lock = (struct lock){.owner = owner, .range = range};
+    LIST_INSERT_HEAD(&handle->node->locks, lock, link);
+    owner->lock_count++;
+    *added = lock;
+    return true;
+}
+
+static void remove_lock(struct lock *lock)
+{
+    lock->owner->lock_count--;
+    LIST_REMOVE(lock, link);
+    free(lock);
+}
+
+/* Take the range out of the client's locks other than `kept`. It fails only when one lock contains
+ * the range, so before any change. */
+static bool clear_range(const struct handle *handle, struct lock_range range, struct lock *kept)
+{
+    for (struct lock *next, *lock = LIST_FIRST(&handle->node->locks); lock; lock = next) {
+        next = LIST_NEXT(lock, link);
+        struct lock_range *held = &lock->range;
+        if (lock == kept || lock->owner != handle->client || !overlap(held, &range))
+            continue;
+        struct lock *tail;
+        if (held->start < range.start && held->end > range.end &&
+            !add_lock(handle, (struct lock_range){range.end, held->end, held->type}, &tail))
+            return false;
+        if (held->start < range.start)
+            held->end = range.start;
+        else if (held->end > range.end)
+            held->start = range.end;
+        else
+            remove_lock(lock);
+    }
+    return true;
+}
+
+int locks_set(const struct handle *handle, struct lock_range range)
+{
+    struct lock_range obstacle = range;
+    int result = locks_test(handle, &obstacle);
+    if (result < 0 || obstacle.type != F_UNLCK)
+        return result < 0 ? result : -EAGAIN;
+    if ((range.type == F_RDLCK && !flags_allow_reading(handle->flags)) ||
+        (range.type == F_WRLCK && !flags_allow_writing(handle->flags)))
+        return -EBADF;
+    struct lock *added = NULL;
+    if (range.type != F_UNLCK && !add_lock(handle, range, &added))
+        return -ENOLCK;
+    if (clear_range(handle, range, added))
+        return 0;
+    if (added)
+        remove_lock(added);
+    return -ENOLCK;
+}
+
+void locks_drop(const struct handle *handle)
+{
+    clear_range(handle, (struct lock_range){0, INT64_MAX, F_UNLCK}, NULL);
+}

@@ -1,0 +1,310 @@
+/* The file server: its clients, their handles and their calls. With a name as its argument it is a
+ * further file system, entered in the name service. */
+#include "server.h"
+
+#include <barrelfish/nameservice_client.h>
+#include <driftfish/binding.h>
+#include <driftfish/runtime.h>
+#include <if/sys_files_defs.h>
+
+#define CLIENTS_MAX 1024
+
+static unsigned client_count;
+
+/* Make the copy that an answer gives away, without the right to revoke. */
+static errval_t give_copy(struct capref original, struct capref *copy)
+{
+    errval_t err = slot_alloc(copy);
+    if (err_is_fail(err))
+        return err;
+    err = cap_mint(*copy, original, CAPRIGHTS_ALLRIGHTS & ~CAPRIGHTS_REVOKE, 0);
+    if (err_is_fail(err)) {
+        slot_free(*copy);
+        *copy = NULL_CAP;
+    }
+    return err;
+}
+
+static int lend(struct handle *handle, uint32_t index, bool fill, struct capref *frame)
+{
+    struct capref wrapper = NULL_CAP;
+    int result = contents_lend(handle, index, fill, &wrapper);
+    return capref_is_null(wrapper) || err_is_ok(give_copy(wrapper, frame)) ? result : -ENOMEM;
+}
+
+static struct handle *find_handle(const struct sys_files_binding *b, uint32_t number)
+{
+    struct client *client = b->st;
+    return number < FILES_HANDLES && client->handles[number].node ? &client->handles[number] : NULL;
+}
+
+static int find_free_handle(const struct client *client)
+{
+    for (int number = 0; number < FILES_HANDLES; number++) {
+        if (!client->handles[number].node)
+            return number;
+    }
+    return -EMFILE;
+}
+
+static void open_handle(struct client *client, int number, struct node *node, int flags)
+{
+    struct handle *handle = &client->handles[number];
+    *handle = (struct handle){
+        .node = node, .client = client, .shared = &client->page->handles[number], .flags = flags};
+    *handle->shared = (struct shared_handle){0};
+    LIST_INSERT_HEAD(&node->handles, handle, of_node);
+}
+
+static void close_handle(struct handle *handle)
+{
+    contents_recall(handle);
+    locks_drop(handle);
+    LIST_REMOVE(handle, of_node);
+    node_release(handle->node);
+    handle->node = NULL;
+}
+
+/* The client can change its page at any time. */
+static const char *take_path(const struct client *client, unsigned which)
+{
+    static char paths[2][FILES_PATH_BYTES];
+    const volatile char *given = client->page->paths[which];
+    for (size_t i = 0; i < FILES_PATH_BYTES - 1; i++) {
+        char letter = given[i];
+        paths[which][i] = letter;
+        if (letter == '\0')
+            break;
+    }
+    return paths[which];
+}
+
+static int find_for_open(const char *path, int flags, mode_t mode, struct node **node)
+{
+    if ((flags & O_ACCMODE) == O_ACCMODE || ((flags & O_CREAT) && (flags & O_DIRECTORY)))
+        return -EINVAL;
+    int result = flags & O_CREAT ? names_create(path, S_IFREG | (mode & ALLPERMS), node)
+                                 : names_find(path, node);
+    if (result < 0 && (result != -EEXIST || (flags & O_EXCL)))
+        return result;
+    if (S_ISDIR((*node)->mode))
+        return flags_allow_writing(flags) || (flags & O_CREAT) ? -EISDIR : 0;
+    if (flags & O_DIRECTORY)
+        return -ENOTDIR;
+    return (flags & O_TRUNC) && flags_allow_writing(flags) ? contents_truncate(*node, 0) : 0;
+}
+
+static errval_t handle_attach(struct sys_files_binding *b, struct capref *page)
+{
+    const struct client *client = b->st;
+    return give_copy(client->frame, page);
+}
+
+static errval_t handle_open(struct sys_files_binding *b, int32_t flags, uint32_t mode,
+                            int64_t *result, struct capref *first)
+{
+    struct client *client = b->st;
+    struct node *node;
+    int number = find_free_handle(client);
+    int failed = number < 0 ? number : find_for_open(take_path(client, 0), flags, mode, &node);
+    *result = failed ? failed : number;
+    *first = NULL_CAP;
+    if (failed)
+        return SYS_ERR_OK;
+    client->page->opened_size = S_ISDIR(node->mode) ? -1 : contents_size(node);
+    open_handle(client, number, node, flags);
+    if (flags_allow_reading(flags))
+        lend(&client->handles[number], 0, false, first); /* or else the client asks later */
+    return SYS_ERR_OK;
+}
+
+static errval_t handle_reopen(struct sys_files_binding *b, uint32_t number, int64_t *result)
+{
+    const struct handle *handle = find_handle(b, number);
+    *result = handle ? find_free_handle(b->st) : -EBADF;
+    if (handle && *result >= 0)
+        open_handle(b->st, (int)*result, handle->node, handle->flags);
+    return SYS_ERR_OK;
+}
+
+static errval_t handle_close(struct sys_files_binding *b, uint32_t number, int64_t *result)
+{
+    struct handle *handle = find_handle(b, number);
+    if (handle)
+        close_handle(handle);
+    *result = handle ? 0 : -EBADF;
+    return SYS_ERR_OK;
+}
+
+static errval_t handle_extent(struct sys_files_binding *b, uint32_t number, uint32_t index,
+                              bool fill, int64_t *result, struct capref *frame)
+{
+    struct handle *handle = find_handle(b, number);
+    *frame = NULL_CAP;
+    *result = handle && S_ISREG(handle->node->mode) ? lend(handle, index, fill, frame) : -EBADF;
+    return SYS_ERR_OK;
+}
+
+static errval_t handle_extend(struct sys_files_binding *b, uint32_t number, uint32_t bytes,
+                              int64_t *result)
+{
+    const struct handle *handle = find_handle(b, number);
+    bool is_writer = handle && flags_allow_writing(handle->flags);
+    *result = is_writer ? contents_extend(handle->node, bytes) : -EBADF;
+    return SYS_ERR_OK;
+}
+
+static int64_t act_on_handle(const struct handle *handle, uint32_t request, int64_t argument)
+{
+    struct node *node = handle->node;
+    struct files_page *page = handle->client->page;
+    switch (request) {
+    case HANDLE_SIZE:
+        return contents_size(node);
+    case HANDLE_STAT:
+        node_describe(node, &page->status);
+        return 0;
+    case HANDLE_TRUNCATE:
+        return flags_allow_writing(handle->flags) ? contents_truncate(node, argument) : -EINVAL;
+    case HANDLE_SET_MODE:
+        node_set_mode(node, argument);
+        return 0;
+    case HANDLE_LIST:
+        return names_list(node, argument, page->listing, sizeof page->listing);
+    case HANDLE_GET_LOCK:
+        return locks_test(handle, &page->lock);
+    case HANDLE_SET_LOCK:
+        return locks_set(handle, *(volatile struct lock_range *)&page->lock);
+    default:
+        return -EINVAL;
+    }
+}
+
+static errval_t handle_on_handle(struct sys_files_binding *b, uint32_t number, uint32_t request,
+                                 int64_t argument, int64_t *result)
+{
+    const struct handle *handle = find_handle(b, number);
+    *result = handle ? act_on_handle(handle, request, argument) : -EBADF;
+    return SYS_ERR_OK;
+}
+
+static int act_on_attributes(const struct client *client, uint32_t request, int64_t argument)
+{
+    struct node *node;
+    int result = names_find(take_path(client, 0), &node);
+    if (result < 0)
+        return result;
+    if (request == PATH_SET_MODE)
+        node_set_mode(node, argument);
+    if (request == PATH_SET_TIME) {
+        contents_size(node); /* so that earlier writes do not set it again */
+        node->modified_ns = argument;
+    }
+    node_describe(node, &client->page->status);
+    return 0;
+}
+
+static int64_t act_on_path(const struct client *client, uint32_t request, int64_t argument)
+{
+    struct node *made;
+    switch (request) {
+    case PATH_STAT:
+    case PATH_SET_MODE:
+    case PATH_SET_TIME:
+        return act_on_attributes(client, request, argument);
+    case PATH_MAKE_DIRECTORY:
+        return names_create(take_path(client, 0), S_IFDIR | (argument & ALLPERMS), &made);
+    case PATH_REMOVE_DIRECTORY:
+    case PATH_UNLINK:
+        return names_remove(take_path(client, 0), request == PATH_REMOVE_DIRECTORY);
+    case PATH_COUNT_OPERATIONS:
+        return client->cap_operations;
+    case PATH_LINK:
+        return names_link(take_path(client, 0), take_path(client, 1));
+    case PATH_RENAME:
+        return names_rename(take_path(client, 0), take_path(client, 1));
+    default:
+        return -EINVAL;
+    }
+}
+
+static errval_t handle_on_path(struct sys_files_binding *b, uint32_t request, int64_t argument,
+                               int64_t *result)
+{
+    *result = act_on_path(b->st, request, argument);
+    return SYS_ERR_OK;
+}
+
+static void drop_client(struct sys_files_binding *b, errval_t reason)
+{
+    (void)reason;
+    struct client *client = b->st;
+    for (size_t i = 0; i < FILES_HANDLES; i++) {
+        if (client->handles[i].node)
+            close_handle(&client->handles[i]);
+    }
+    vspace_unmap(client->page);
+    cap_revoke(client->frame);
+    cap_destroy(client->frame);
+    free(client);
+    client_count--;
+    b->control(b, IDC_CONTROL_TEARDOWN);
+}
+
+static errval_t create_page(struct client *client)
+{
+    errval_t err = frame_alloc(&client->frame, BASE_PAGE_SIZE, NULL);
+    if (err_is_fail(err))
+        return err;
+    err = vspace_map_one_frame((void **)&client->page, BASE_PAGE_SIZE, client->frame, NULL, NULL);
+    if (err_is_fail(err))
+        cap_destroy(client->frame);
+    return err;
+}
+
+static errval_t admit_client(void *st, struct sys_files_binding *b)
+{
+    (void)st;
+    if (client_count == CLIENTS_MAX)
+        return LIB_ERR_CLIENT_LIMIT;
+    struct client *client = calloc(1, sizeof *client);
+    errval_t err = client ? create_page(client) : LIB_ERR_MALLOC_FAIL;
+    if (err_is_fail(err)) {
+        free(client);
+        return err;
+    }
+    client_count++;
+    b->st = client;
+    b->rpc_rx_vtbl = (struct sys_files_rpc_rx_vtbl){handle_attach,    handle_open,   handle_reopen,
+                                                    handle_close,     handle_extent, handle_extend,
+                                                    handle_on_handle, handle_on_path};
+    b->error_handler = drop_client;
+    flounder_free_given_slots(b);
+    return SYS_ERR_OK;
+}
+
+static void publish(void *name, errval_t err, iref_t iref)
+{
+    if (err_is_ok(err) && name)
+        err = nameservice_register(name, iref);
+    if (err_is_fail(err))
+        USER_PANIC_ERR(err, "cannot export the file service");
+}
+
+int main(int argc, char *argv[])
+{
+    char *name = argc > 1 ? argv[1] : NULL;
+    genpaddr_t available, total;
+    ram_stop_caching();
+    errval_t err = ram_available(&available, &total);
+    if (err_is_ok(err)) {
+        space_set_capacity(total / 2);
+        err = names_start() < 0 ? LIB_ERR_MALLOC_FAIL : SYS_ERR_OK;
+    }
+    if (err_is_ok(err))
+        err = sys_files_export(name, publish, admit_client, get_default_waitset(),
+                               name ? 0 : IDC_EXPORT_FLAG_SERVICE(SERVICE_FILES));
+    if (err_is_fail(err))
+        USER_PANIC_ERR(err, "cannot start the file service");
+    messages_handler_loop();
+}

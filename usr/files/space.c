@@ -1,0 +1,105 @@
+/* The server's capacity, and the nodes that are made from it. */
+#include "server.h"
+
+#define INODES (1U << 16) /* newlib's ino_t has 16 bits, and 0 is no file */
+#define PERMISSIONS 07777
+#define NS_PER_SECOND 1000000000L
+#define STAT_BLOCK_BYTES 512
+#define RECORD_OVERHEAD 96 /* the heap's own, and the slot that a record may stand for */
+
+static size_t space_left;
+static uint8_t inode_is_used[INODES / 8] = {1};
+static uint16_t last_inode;
+
+void space_set_capacity(size_t bytes)
+{
+    space_left = bytes;
+}
+
+bool space_take(size_t bytes)
+{
+    if (bytes > space_left)
+        return false;
+    space_left -= bytes;
+    return true;
+}
+
+void space_give(size_t bytes)
+{
+    space_left += bytes;
+}
+
+void *space_alloc(size_t bytes)
+{
+    if (!space_take(bytes + RECORD_OVERHEAD))
+        return NULL;
+    void *memory = calloc(1, bytes);
+    if (!memory)
+        space_give(bytes + RECORD_OVERHEAD);
+    return memory;
+}
+
+void space_free(void *memory, size_t bytes)
+{
+    free(memory);
+    space_give(bytes + RECORD_OVERHEAD);
+}
+
+static uint16_t find_free_inode(void)
+{
+    for (unsigned tries = 0; tries < INODES; tries++) {
+        last_inode++;
+        if (!(inode_is_used[last_inode / 8] & 1 << last_inode % 8))
+            return last_inode;
+    }
+    return 0;
+}
+
+struct node *node_create(mode_t mode)
+{
+    uint16_t inode = find_free_inode();
+    struct node *node = inode ? space_alloc(sizeof *node) : NULL;
+    if (!node)
+        return NULL;
+    inode_is_used[inode / 8] |= 1 << inode % 8;
+    node->inode = inode;
+    node->mode = mode;
+    TAILQ_INIT(&node->entries);
+    node_touch(node);
+    return node;
+}
+
+void node_release(struct node *node)
+{
+    if (node->links > 0 || !LIST_EMPTY(&node->handles))
+        return;
+    contents_truncate(node, 0);
+    inode_is_used[node->inode / 8] &= ~(1 << node->inode % 8);
+    space_free(node, sizeof *node);
+}
+
+void node_touch(struct node *node)
+{
+    node->modified_ns = (int64_t)systime_to_ns(systime_now());
+}
+
+void node_set_mode(struct node *node, int64_t mode)
+{
+    node->mode = (node->mode & S_IFMT) | (mode & PERMISSIONS);
+}
+
+void node_describe(struct node *node, struct stat *status)
+{
+    int64_t size = contents_size(node);
+    struct timespec time = {node->modified_ns / NS_PER_SECOND, node->modified_ns % NS_PER_SECOND};
+    *status = (struct stat){.st_dev = 1,
+                            .st_ino = node->inode,
+                            .st_mode = node->mode,
+                            .st_nlink = node->links,
+                            .st_size = size,
+                            .st_atim = time,
+                            .st_mtim = time,
+                            .st_ctim = time,
+                            .st_blksize = BASE_PAGE_SIZE,
+                            .st_blocks = node->allocated / STAT_BLOCK_BYTES};
+}
