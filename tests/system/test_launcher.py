@@ -154,6 +154,7 @@ def test_closed_standard_streams(driftfish, tmp_path):
         ("--accel kvm --icount tour", "--icount needs --accel tcg"),
         ("--timeout nan tour", "positive number of seconds"),
         ("--firmware uefi tour", "UEFI"),
+        ("--boot-option revoke=all tour", "expected one of revoke=broadcast"),
         ("--gdb tour", "--gdb"),
         ("--qemu-arg=-no-such-option tour", "-no-such-option"),
         ("--menu gone.lst", "gone.lst: error: cannot read it"),

@@ -13,6 +13,9 @@ from driftfish.machine import MAX_CORES, MAX_NODES, MIN_MEMORY_MIB, Machine
 MAX_TIMEOUT_SECONDS = 10**9
 MIB_PER_UNIT = {"k": 1 / 1024, "m": 1, "g": 1024, "t": 1024 * 1024}
 
+# Those that the command does not set itself. The kernel ignores a word that it does not know.
+BOOT_OPTIONS = ("revoke=broadcast", "lookup=mmu", "lookup=walk", "explain")
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -57,8 +60,8 @@ def _path(text: str) -> Path:
 
 
 def _boot_option(text: str) -> str:
-    if not re.fullmatch(r"[\w.,:=+-]+", text, re.ASCII):
-        raise argparse.ArgumentTypeError(f"expected a word such as revoke=broadcast, not '{text}'")
+    if text not in BOOT_OPTIONS:
+        raise argparse.ArgumentTypeError(f"expected one of {', '.join(BOOT_OPTIONS)}, not '{text}'")
     return text
 
 
