@@ -36,6 +36,8 @@ struct libos_upward {
     void *(*stack_alloc)(size_t bytes);
     void (*stack_free)(void *base);
 
+    errval_t (*sleep)(delayus_t delay);
+
     /* Called disabled after PENDING_WAKEUP. */
     void (*wakeup)(void);
 

@@ -7,6 +7,7 @@
 #include "../heap/heap.h"
 #include "../vm/pages.h"
 
+#include <barrelfish/deferred.h>
 #include <barrelfish_kpi/trace.h>
 #include <driftfish/runtime.h>
 #include <stdlib.h>
@@ -72,6 +73,7 @@ void libos_start_domain(const struct domain_start *start)
         .trim = trim,
         .stack_alloc = libos_stack_pages,
         .stack_free = libos_pages_free,
+        .sleep = barrelfish_usleep,
         .wakeup = libos_timers_expire,
     };
     environ = start->envp;

@@ -8,17 +8,23 @@
 
 #include <barrelfish/syscalls.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define HAS_WAITERS 1UL
 #define SPINS_BEFORE_YIELD 32
+#define SPINS_BEFORE_SLEEP 64
+#define SLEEP_BITS_MAX 14
 
+/* The holder may be waiting for a page, or its core for the hardware that this one spins on. */
 static __attribute__((noinline)) void await_spinlock(spinlock_t *lock)
 {
     for (unsigned spins = 0; *lock || __atomic_exchange_n(lock, 1, __ATOMIC_ACQUIRE); spins++) {
         if (spins < SPINS_BEFORE_YIELD || libos_is_disabled())
             __builtin_ia32_pause();
-        else
+        else if (spins < SPINS_BEFORE_SLEEP)
             thread_yield();
+        else
+            libos_upward.sleep(BIT(MIN(spins - SPINS_BEFORE_SLEEP, SLEEP_BITS_MAX)));
     }
 }
 

@@ -60,7 +60,7 @@ void thread_sem_wait(struct thread_sem *sem);
 bool thread_sem_trywait(struct thread_sem *sem);
 void thread_sem_post(struct thread_sem *sem);
 
-/* A lock that is 0 when free. A waiter spins briefly, then yields. */
+/* A lock that is 0 when free. A waiter spins briefly, then yields, then sleeps between tries. */
 void acquire_spinlock(spinlock_t *lock);
 void release_spinlock(spinlock_t *lock);
 
