@@ -48,9 +48,10 @@ ALWAYS_INLINE struct slot *cspace_find_own(const struct dcb *dcb, uint64_t addre
 ALWAYS_INLINE struct slot *cspace_peek_own(struct dcb *dcb, uint64_t address)
 {
     uint64_t index = address ^ (uint64_t)CAPADDR_ROOT << 32;
+    __asm__("" : "+r"(index)); /* or the compiler derives it twice */
     if (unlikely(index < dcb->window_slots))
         return platform_window_slot(dcb, index);
-    return cspace_find_own(dcb, address);
+    return cspace_find_own(dcb, index ^ (uint64_t)CAPADDR_ROOT << 32);
 }
 
 /* The system call address of a slot in one's own CSpace. */

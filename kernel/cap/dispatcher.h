@@ -27,11 +27,11 @@ struct dcb {
     struct dispatcher_shared *shared; /* NULL in the other states */
 
     uint8_t state;
-    bool blocked;
     bool calling_monitor;
-    uint32_t awaited;      /* 0 unless it is inside a system call of ipc/call.h */
-    uint32_t window_slots; /* the addresses below this are in its window; 0 without one */
     capaddr_t reply_port;  /* of its call to `callee` */
+    uint32_t blocked;      /* a whole word, so that one store clears it and the next */
+    uint32_t awaited;      /* 0 unless it is inside a system call of ipc/call.h */
+    uint64_t window_slots; /* the addresses below this are in its window; 0 without one */
     struct dcb *callee;
     struct dcb *caller; /* the dispatcher itself if the caller is gone and it has yet to notice */
     uint32_t call_turn; /* the scheduler's `turns` when it called */

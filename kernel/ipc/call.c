@@ -77,7 +77,9 @@ static errval_t deliver(struct core *core, const struct route *route,
     struct parcel parcel = {.cap_count = 0};
     uint32_t string_bytes = message->has_extras ? sender->shared->ipc_extras.string_bytes : 0;
     errval_t err =
-        message->has_extras ? parcel_gather(&parcel, sender, route->uses_up) : SYS_ERR_OK;
+        message->has_extras
+            ? parcel_gather(&parcel, sender, sender->shared->ipc_extras.cap_count, route->uses_up)
+            : SYS_ERR_OK;
     if (err != SYS_ERR_OK)
         return err;
     if (parcel.cap_count != 0 && !route->takes_caps)

@@ -39,13 +39,13 @@ ALWAYS_INLINE errval_t parcel_find_source(struct dcb *sender, uint64_t address,
     return err_push(err, SYS_ERR_LMP_CAPTRANSFER_SRC_LOOKUP);
 }
 
-/* Find the capabilities that a sender's `ipc_extras` name. `reply` is a reply capability that the
- * message uses up, or NULL. No work may be pending. Changes nothing. */
-ALWAYS_INLINE errval_t parcel_gather(struct parcel *parcel, struct dcb *sender,
+/* Find `count` capabilities that a sender's `ipc_extras` name. `reply` is a reply capability that
+ * the message uses up, or NULL. No work may be pending. Changes nothing. */
+ALWAYS_INLINE errval_t parcel_gather(struct parcel *parcel, struct dcb *sender, unsigned count,
                                      const struct slot *reply)
 {
     const volatile struct ipc_extras *extras = &sender->shared->ipc_extras;
-    unsigned count = parcel->cap_count = extras->cap_count;
+    parcel->cap_count = count;
     parcel->rights_kept = extras->lends ? ~CAPRIGHTS_REVOKE : ~0;
     if (unlikely(count > IPC_CAPS))
         return SYS_ERR_INVALID_ARGUMENT;

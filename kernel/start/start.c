@@ -178,6 +178,8 @@ __attribute__((used)) void kernel_run_core(void)
     };
     core_init(&this_core, &config);
     cpu.direct_syscalls = info->options & BOOT_OPTION_EXPLAIN ? 0 : SYSCALL_COUNT;
+    if (config.trace)
+        cpu_avoid_fast_paths();
     domains_build(&this_core, info, cpu.scratch_page);
     __atomic_add_fetch(cpu.machine.cores_up, 1, __ATOMIC_RELEASE);
     if (cpu.id == 0)

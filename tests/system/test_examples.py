@@ -24,6 +24,11 @@ OUTPUTS = {
         "producer: 4 of 4 buffers are back",
     ],
     "bulk_consumer": ["run examples/bulk_producer, which starts this program"],
+    "grant": [
+        "server: badge 7 asks to add",
+        "client: the answer is 42",
+        "client: the next call gets SYS_ERR_CAP_NOT_FOUND",
+    ],
     "fault_handler": ["3 writes took 2 faults"],
 }
 

@@ -85,6 +85,9 @@ bool cpu_has_huge_pages(void);
 /* Load this core's descriptor tables and turn on its protections. */
 void cpu_init(void);
 
+/* From now on, take every system call by the general path, which alone has trace points. */
+void cpu_avoid_fast_paths(void);
+
 /* trap.c: run whoever the scheduler picks, or halt until an interrupt. */
 _Noreturn void cpu_resume(void);
 

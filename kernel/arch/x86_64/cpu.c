@@ -39,7 +39,7 @@ struct __attribute__((packed)) table_pointer {
     const void *base;
 };
 
-extern const char trap_stubs[], syscall_entry[];
+extern const char trap_stubs[], syscall_entry[], table_entry[];
 
 __attribute__((used)) struct cpu cpu;
 static uint64_t gdt[GDT_ENTRIES];
@@ -136,6 +136,11 @@ void cpu_init(void)
     x86_write_msr(MSR_FMASK, RFLAGS_CLEARED_ON_ENTRY);
     x86_write_msr(MSR_SYSENTER_CS, 0);
     x86_write_msr(MSR_EFER, x86_read_msr(MSR_EFER) | EFER_SYSCALL);
+}
+
+void cpu_avoid_fast_paths(void)
+{
+    x86_write_msr(MSR_LSTAR, (uint64_t)table_entry);
 }
 
 uint32_t platform_io_read(uint16_t port, unsigned bytes)

@@ -72,7 +72,7 @@ ipc_entry:
 
 /* Builds a struct syscall_frame. Unless the scheduler wants attention, the registers that C
  * functions keep are never saved. */
-    .globl syscall_entry
+    .globl syscall_entry, table_entry
 syscall_entry:
     cmp $SYSCALL_IPC_CALL, %rax
     jae ipc_entry

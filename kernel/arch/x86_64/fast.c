@@ -35,19 +35,15 @@ static _Noreturn __attribute__((noinline, cold)) void take_general_path(PARAMETE
 /* Otherwise sysret would fault in ring 0. */
 ALWAYS_INLINE bool has_canonical_rip(const struct dcb *dcb)
 {
-    return dcb->registers.rip >> 47 == 0;
-}
-
-/* Only the general path has trace points. */
-ALWAYS_INLINE bool can_bypass_scheduler(const struct dcb *to)
-{
-    return this_core.config.trace == NULL && has_canonical_rip(to);
+    uint32_t upper_half;
+    __builtin_memcpy(&upper_half, (const char *)&dcb->registers.rip + 4, sizeof upper_half);
+    return upper_half < USER_ADDRESS_LIMIT >> 32;
 }
 
 /* Whether the sender may sleep, and the receiver run in its place. */
 ALWAYS_INLINE bool can_switch(const struct dcb *from, const struct dcb *to)
 {
-    return from->shared->pending == 0 && can_bypass_scheduler(to);
+    return from->shared->pending == 0 && has_canonical_rip(to);
 }
 
 /* These are its results if anything but a message ends the wait. */
@@ -65,8 +61,7 @@ ALWAYS_INLINE void switch_directly(struct dcb *from, struct dcb *to)
     to->blocked = false;
     to->awaited = 0;
     this_core.sched.current = to;
-    switch_out(from);
-    if (unlikely(!switch_in(to)))
+    if (unlikely(!switch_between(from, to)))
         cpu_refuse_switch(to);
     switch_root(to);
 }
@@ -123,20 +118,36 @@ USED_BY_ASSEMBLY void fast_call(PARAMETERS)
     enter_with_message(callee, receipt, word0, word1, word2, word3);
 }
 
+/* The sender's `count` capabilities, all or none. */
+ALWAYS_INLINE bool pass_caps(struct dcb *caller, const struct slot *port, unsigned count)
+{
+    struct parcel parcel;
+    if (unlikely(parcel_gather(&parcel, caller, count, NULL) != SYS_ERR_OK ||
+                 parcel_address(&parcel, port, 0) != SYS_ERR_OK))
+        return false;
+    parcel_deliver(&this_core, &parcel);
+    return true;
+}
+
+static __attribute__((noinline)) bool pass_several(struct dcb *caller, const struct slot *port,
+                                                   unsigned count)
+{
+    return pass_caps(caller, port, count);
+}
+
 USED_BY_ASSEMBLY void fast_call_extras(PARAMETERS)
 {
     struct dcb *caller = this_core.sched.current;
     const struct slot *port = find_waiting_port(caller, target);
-    struct parcel parcel;
-    if (unlikely(port == NULL || !(port->rights & CAPRIGHTS_GRANT) || this_core.work.pending ||
-                 caller->shared->ipc_extras.string_bytes != 0 ||
-                 parcel_gather(&parcel, caller, NULL) != SYS_ERR_OK ||
-                 parcel_address(&parcel, port, 0) != SYS_ERR_OK))
+    unsigned count = caller->shared->ipc_extras.cap_count;
+    if (unlikely(
+            port == NULL || !(port->rights & CAPRIGHTS_GRANT) || this_core.work.pending ||
+            caller->shared->ipc_extras.string_bytes != 0 ||
+            !(likely(count == 1) ? pass_caps(caller, port, 1) : pass_several(caller, port, count))))
         take_general_path(ARGUMENTS, SYSCALL_IPC_CALL_EXTRAS);
-    parcel_deliver(&this_core, &parcel);
     struct dcb *callee = dcb_of(port);
     uint64_t receipt = switch_to_callee(caller, port, callee, (capaddr_t)control) |
-                       parcel.cap_count << IPC_RECEIPT_CAPS_SHIFT;
+                       count << IPC_RECEIPT_CAPS_SHIFT;
     enter_with_message(callee, receipt, word0, word1, word2, word3);
 }
 
@@ -144,6 +155,7 @@ USED_BY_ASSEMBLY void fast_reply(PARAMETERS)
 {
     struct dcb *callee = this_core.sched.current;
     struct dcb *caller = callee->caller;
+    target = CAPREF_NULL;
     if (unlikely(caller == NULL || caller->awaited != AWAIT_REPLY || !can_switch(callee, caller)))
         take_general_path(ARGUMENTS, SYSCALL_IPC_REPLY);
     call_unlink(callee);
@@ -156,7 +168,7 @@ USED_BY_ASSEMBLY void fast_reply(PARAMETERS)
 ALWAYS_INLINE bool can_enter_as_it_is(const struct dcb *dcb)
 {
     return (likely(dcb->awaited & AWAIT_CELL) || dcb->blocked || dcb->ready_link.next) &&
-           dcb->shared->disabled && can_bypass_scheduler(dcb);
+           dcb->shared->disabled && has_canonical_rip(dcb);
 }
 
 ALWAYS_INLINE _Noreturn void send(PARAMETERS, uint64_t number)

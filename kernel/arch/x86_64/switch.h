@@ -28,31 +28,54 @@ static inline void *fpu_area(struct dispatcher_shared *shared)
     return (char *)shared + DISPATCHER_FPU_OFFSET;
 }
 
-/* Vector registers are switched eagerly, so they never belong to anyone but `current`. */
-ALWAYS_INLINE void switch_out(struct dcb *dcb)
+/* The operands of XSAVE and XRSTOR, after those that name the frames. */
+#define FPU_OPERANDS [area] "i"(DISPATCHER_FPU_OFFSET), "a"((uint32_t)cpu.fpu_features), "d"(0)
+
+ALWAYS_INLINE void save_bases(struct dcb *dcb)
 {
     __asm__ volatile("rdfsbase %0" : "=r"(dcb->registers.fs_base));
     __asm__ volatile("rdgsbase %0" : "=r"(dcb->registers.gs_base));
-    __asm__ volatile("xsave64 %c1(%0)"
-                     :
-                     : "r"(dcb->shared), "i"(DISPATCHER_FPU_OFFSET),
-                       "a"((uint32_t)cpu.fpu_features), "d"(0)
-                     : "memory");
+}
+
+ALWAYS_INLINE void load_bases_and_stack(struct dcb *dcb)
+{
+    cpu.registers = &dcb->registers;
+    cpu.task_state.ring0_stack = (uint64_t)&dcb->registers + REGISTERS_END;
+    __asm__ volatile("wrfsbase %0" : : "r"(dcb->registers.fs_base));
+    __asm__ volatile("wrgsbase %0" : : "r"(dcb->registers.gs_base));
+}
+
+/* Vector registers are switched eagerly, so they never belong to anyone but `current`. */
+ALWAYS_INLINE void switch_out(struct dcb *dcb)
+{
+    save_bases(dcb);
+    __asm__ volatile("xsave64 %c[area](%0)" : : "r"(dcb->shared), FPU_OPERANDS : "memory");
 }
 
 /* False if the XSAVE area, which user mode can write, is malformed. */
 ALWAYS_INLINE bool switch_in(struct dcb *dcb)
 {
-    __asm__ goto(MAY_FAULT("xrstor64 %c1(%0)")
+    __asm__ goto(MAY_FAULT("xrstor64 %c[area](%0)")
                  :
-                 : "r"(dcb->shared), "i"(DISPATCHER_FPU_OFFSET), "a"((uint32_t)cpu.fpu_features),
-                   "d"(0)
+                 : "r"(dcb->shared), FPU_OPERANDS
                  : "memory"
                  : faulted);
-    cpu.registers = &dcb->registers;
-    cpu.task_state.ring0_stack = (uint64_t)&dcb->registers + REGISTERS_END;
-    __asm__ volatile("wrfsbase %0" : : "r"(dcb->registers.fs_base));
-    __asm__ volatile("wrgsbase %0" : : "r"(dcb->registers.gs_base));
+    load_bases_and_stack(dcb);
+    return true;
+faulted:
+    return false;
+}
+
+/* switch_out() and switch_in() at once. */
+ALWAYS_INLINE bool switch_between(struct dcb *from, struct dcb *to)
+{
+    save_bases(from);
+    __asm__ goto("xsave64 %c[area](%0);" MAY_FAULT("xrstor64 %c[area](%1)")
+                 :
+                 : "r"(from->shared), "r"(to->shared), FPU_OPERANDS
+                 : "memory"
+                 : faulted);
+    load_bases_and_stack(to);
     return true;
 faulted:
     return false;

@@ -23,9 +23,10 @@ static inline void schedule_event(struct binding *b)
 {
     if (libos_chan_is_registered(&b->event))
         return;
+    struct waitset *ws = head_of(b)->waitset;
+    libos_chan_register(ws, &b->event, MKCLOSURE(libos_binding_event, b));
     binding_retain(b);
-    libos_chan_register(head_of(b)->waitset, &b->event, MKCLOSURE(libos_binding_event, b));
-    libos_chan_trigger(&b->event);
+    libos_chan_enqueue(ws, &b->event);
 }
 
 static bool is_idle(const struct binding *b)

@@ -6,55 +6,57 @@
 
 #include <barrelfish_kpi/ipc.h>
 
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define NEVER_INLINE static __attribute__((noinline))
+
 static inline bool may_send_directly(const struct binding *b, const struct flounder_message *type)
 {
     return b->is_idle &&
            (type->is_bare || (type->is_short && !(type->cap_count && type->gives_away[0])));
 }
 
-/* A message that fits the registers takes the CPU driver's direct switch. A call also waits there
- * for its response, unless the dispatcher has something else to do. */
-static inline __attribute__((always_inline)) bool
-send_in_registers(const struct binding *b, const struct flounder_message *type,
-                  const uint64_t *values, uint32_t token, bool is_call)
+ALWAYS_INLINE bool fits_registers(const struct binding *b, const struct flounder_message *type)
+{
+    return type->word_count < IPC_WORDS && b->link.send_flags == LMP_SEND_FLAGS_DEFAULT;
+}
+
+/* Such a message takes the CPU driver's direct switch. With a location it also waits there. */
+ALWAYS_INLINE bool send_in_registers(const struct binding *b, const struct flounder_message *type,
+                                     const uint64_t *values, uint32_t token, uint64_t number,
+                                     uint32_t location)
 {
     uint64_t count = type->word_count;
-    uint64_t control = (1 + count) << 32;
-    if (is_call && likely(!endpoint_has_message(&b->link.endpoint) && libos_may_sleep()))
-        control |= b->link.endpoint.location;
     uint64_t words[IPC_WORDS] = {make_header(type->number, token)};
-    if (count > 0)
+    if (likely(count == 1)) {
         words[1] = values[0];
-    if (count > 1) {
+    } else if (count != 0) {
+        words[1] = values[0];
         words[2] = values[1];
         words[3] = count > 2 ? values[2] : 0;
     }
-    return kpi_ipc(SYSCALL_IPC_SEND, b->link.peer_address, control, words).error == SYS_ERR_OK;
+    return kpi_ipc(number, b->link.peer_address, (1 + count) << 32 | location, words).error ==
+           SYS_ERR_OK;
 }
 
-static __attribute__((noinline)) bool send_from_memory(const struct binding *b,
-                                                       const struct flounder_message *type,
-                                                       const struct flounder_values *values,
-                                                       uint32_t token)
+/* Any message that may be sent directly. */
+NEVER_INLINE bool send_directly(const struct binding *b, const struct flounder_message *type,
+                                const struct flounder_values *values, uint32_t token,
+                                uint32_t location)
 {
+    uint64_t cap = type->cap_count ? capref_address(values->caps[0]) : CAPREF_NULL;
+    if (fits_registers(b, type)) {
+        libos_dispatcher.ipc_extras.caps[0] = cap;
+        return send_in_registers(b, type, values->words, token,
+                                 cap == CAPREF_NULL ? SYSCALL_IPC_SEND : SYSCALL_IPC_SEND_CAP,
+                                 location);
+    }
     uint64_t message[1 + FRAGMENT_WORDS];
     size_t count = type->word_count;
     message[0] = make_header(type->number, token);
     copy_words(&message[1], values->words, count);
-    uint64_t cap = unlikely(type->cap_count) ? capref_address(values->caps[0]) : CAPREF_NULL;
     return kpi_syscall5(INVOKE_ENDPOINT_SEND, b->link.peer_address, cap, b->link.send_flags,
                         (uintptr_t)message, 1 + count)
                .error == SYS_ERR_OK;
-}
-
-static inline __attribute__((always_inline)) bool
-send_directly(const struct binding *b, const struct flounder_message *type,
-              const struct flounder_values *values, uint32_t token, bool is_call)
-{
-    if (likely(type->word_count < IPC_WORDS && type->cap_count == 0 &&
-               b->link.send_flags == LMP_SEND_FLAGS_DEFAULT))
-        return send_in_registers(b, type, values->words, token, is_call);
-    return send_from_memory(b, type, values, token);
 }
 
 /* Whether a cell holds exactly this message, which needs no further checks. */
@@ -69,17 +71,20 @@ static inline void consume(struct binding *b)
         invoke_endpoint_notify(b->link.peer);
 }
 
-static inline __attribute__((always_inline)) bool try_send(struct binding *b,
-                                                           const struct flounder_message *type,
-                                                           const struct flounder_values *values,
-                                                           uint32_t token)
+/* Enable, after a send that may have run the peer. */
+ALWAYS_INLINE void finish_send(struct binding *b)
 {
-    libos_disable();
-    bool is_sent =
-        likely(may_send_directly(b, type)) && send_directly(b, type, values, token, false);
     if (endpoint_take_sole_signal(&b->link.endpoint))
         b->link.endpoint.on_signal(&b->link.endpoint, LMP_SIGNAL_MESSAGE);
     libos_enable();
+}
+
+ALWAYS_INLINE bool try_send(struct binding *b, const struct flounder_message *type,
+                            const struct flounder_values *values, uint32_t token)
+{
+    libos_disable();
+    bool is_sent = likely(may_send_directly(b, type)) && send_directly(b, type, values, token, 0);
+    finish_send(b);
     return is_sent;
 }
 
@@ -107,14 +112,35 @@ errval_t flounder_send(void *head, const struct flounder_message *type,
     return SYS_ERR_OK;
 }
 
+/* Called disabled. A send that has failed has changed nothing. */
+NEVER_INLINE void answer_otherwise(struct binding *b, const struct flounder_message *type,
+                                   const struct flounder_values *values, errval_t result)
+{
+    libos_enable();
+    if (result != SYS_ERR_OK || !try_send(b, type, values, libos_handling->token))
+        libos_binding_answer(b, type, values, result);
+}
+
 void flounder_answer(void *head, const struct flounder_message *type,
                      const struct flounder_values *values, errval_t result)
 {
+    struct binding *b = binding_of(head);
     const struct handling *call = libos_handling;
     if (unlikely(call->is_deferred))
         return;
-    if (unlikely(result != SYS_ERR_OK) || !try_send(binding_of(head), type, values, call->token))
-        libos_binding_answer(binding_of(head), type, values, result);
+    libos_disable();
+    if (unlikely(result != SYS_ERR_OK || !b->is_idle || !type->is_bare ||
+                 !fits_registers(b, type))) {
+        answer_otherwise(b, type, values, result);
+        return;
+    }
+    /* On the stack these cost less than in registers that would have to be saved first. */
+    const struct flounder_message *volatile kept_type = type;
+    const struct flounder_values *volatile kept_values = values;
+    if (likely(send_in_registers(b, type, values->words, call->token, SYSCALL_IPC_SEND, 0)))
+        finish_send(b);
+    else
+        answer_otherwise(b, kept_type, kept_values, SYS_ERR_OK);
 }
 
 static inline uint32_t next_token(struct binding *b)
@@ -125,7 +151,7 @@ static inline uint32_t next_token(struct binding *b)
 }
 
 /* Take the response if the server has sent it before the send returned. */
-static inline bool take_response(struct binding *b, const struct flounder_message *type,
+ALWAYS_INLINE bool take_response(struct binding *b, const struct flounder_message *type,
                                  const struct flounder_values *results, uint32_t token)
 {
     struct lmp_endpoint *endpoint = &b->link.endpoint;
@@ -136,10 +162,14 @@ static inline bool take_response(struct binding *b, const struct flounder_messag
         return false;
     copy_words(results->words, &cell->words[1], type->word_count);
     consume(b);
-    endpoint_take_sole_signal(endpoint);
-    if (unlikely(endpoint_has_message(endpoint)))
-        endpoint->on_signal(endpoint, LMP_SIGNAL_MESSAGE);
     return true;
+}
+
+/* Where a call waits for its response inside the send: nowhere if there is anything else to do. */
+ALWAYS_INLINE uint32_t place_to_wait(const struct binding *b)
+{
+    const struct lmp_endpoint *endpoint = &b->link.endpoint;
+    return likely(!endpoint_has_message(endpoint) && libos_may_sleep()) ? endpoint->location : 0;
 }
 
 errval_t flounder_call(void *head, const struct flounder_message *type,
@@ -148,9 +178,16 @@ errval_t flounder_call(void *head, const struct flounder_message *type,
     struct binding *b = binding_of(head);
     libos_disable();
     uint32_t token = next_token(b);
-    bool is_sent =
-        likely(may_send_directly(b, type)) && send_directly(b, type, values, token, true);
+    bool is_sent;
+    if (likely(b->is_idle && type->is_bare && fits_registers(b, type)))
+        is_sent =
+            send_in_registers(b, type, values->words, token, SYSCALL_IPC_SEND, place_to_wait(b));
+    else
+        is_sent =
+            may_send_directly(b, type) && send_directly(b, type, values, token, place_to_wait(b));
+
     if (likely(is_sent && take_response(b, type + 1, results, token))) {
+        /* Only the message that ends a wait comes without a signal, so any other has one. */
         libos_enable();
         return SYS_ERR_OK;
     }
@@ -159,48 +196,87 @@ errval_t flounder_call(void *head, const struct flounder_message *type,
     return libos_binding_call(b, type, is_sent ? NULL : values, results, token);
 }
 
-/* The type of the oldest message, if it is bare and the event may deliver it as it is. */
-static inline const struct flounder_message *bare_input(const struct binding *b,
-                                                        const struct lmp_cell **oldest)
+/* The type of the oldest message, if the event may take it straight from its cell. */
+ALWAYS_INLINE const struct flounder_message *direct_input(const struct binding *b,
+                                                          const struct lmp_cell **oldest)
 {
     const struct lmp_endpoint *endpoint = &b->link.endpoint;
-    if (!b->is_idle || endpoint->on_signal != libos_binding_signal ||
-        !endpoint_has_message(endpoint))
+    if (unlikely(!b->is_idle || endpoint->on_signal != libos_binding_signal ||
+                 !endpoint_has_message(endpoint)))
         return NULL;
     const struct lmp_cell *cell = *oldest = endpoint_peek(endpoint);
     uint16_t number = header_number(cell->words[0]);
-    if ((uint16_t)cell->words[0] != HEADER_USED || number >= b->interface->message_count)
+    if (unlikely((uint16_t)cell->words[0] != HEADER_USED || number >= b->interface->message_count))
         return NULL;
-    const struct flounder_message *type = &b->interface->messages[number];
-    return holds_bare(cell, type) ? type : NULL;
+    return &b->interface->messages[number];
+}
+
+/* Take the oldest message and enable; returns its token. */
+ALWAYS_INLINE uint32_t take_input(struct binding *b, const struct lmp_cell *cell, uint64_t *words)
+{
+    uint32_t token = header_token(cell->words[0]);
+    memcpy(words, &cell->words[1], FRAGMENT_WORDS * sizeof *words);
+    consume(b);
+    if (unlikely(endpoint_has_message(&b->link.endpoint)))
+        libos_binding_signal(&b->link.endpoint, LMP_SIGNAL_MESSAGE);
+    libos_enable();
+    return token;
+}
+
+/* If this fails, the peer asks for a slot when it needs one. */
+static void replace_slot(struct binding *b)
+{
+    struct capref slot;
+    if (err_is_fail(slot_alloc(&slot)))
+        return;
+    libos_disable();
+    bool is_wanted = b->is_idle && b->link.endpoint.buffer->receive_slot == 0;
+    if (likely(is_wanted))
+        b->link.endpoint.buffer->receive_slot = capref_address(slot);
+    libos_enable();
+    if (unlikely(!is_wanted))
+        slot_free(slot);
+}
+
+/* Called disabled, for all but a bare message. One that has a capability besides is as simple. */
+NEVER_INLINE void handle_other_input(struct binding *b, const struct flounder_message *type,
+                                     const struct lmp_cell *cell)
+{
+    if (type == NULL || !type->is_short || type->is_valid || type->cap_count == 0 ||
+        cell->length != 1U + type->word_count || cell->cap_slot == 0) {
+        libos_enable();
+        libos_binding_work(b);
+        return;
+    }
+    uint64_t words[FRAGMENT_WORDS];
+    struct capref cap = endpoint_slot(cell->cap_slot);
+    uint32_t token = take_input(b, cell, words);
+    replace_slot(b);
+
+    errval_t err =
+        binding_run_handler(b, type, &(struct flounder_values){words, NULL, &cap}, token);
+    if (unlikely(err != SYS_ERR_OK)) {
+        flounder_drop_cap(cap);
+        libos_binding_refuse(b, type, token, err);
+    }
 }
 
 void libos_binding_event(void *arg)
 {
     struct binding *b = arg;
     libos_disable();
-    const struct lmp_cell *cell;
-    const struct flounder_message *type = bare_input(b, &cell);
-    if (unlikely(type == NULL)) {
-        libos_enable();
-        libos_binding_work(b);
-        binding_release(b);
-        return;
+    const struct lmp_cell *cell = NULL;
+    const struct flounder_message *type = direct_input(b, &cell);
+    if (likely(type && holds_bare(cell, type))) {
+        uint64_t words[FRAGMENT_WORDS];
+        uint32_t token = take_input(b, cell, words);
+        struct flounder_values values;
+        values.words = words; /* a bare message has nothing else */
+        errval_t err = binding_run_handler(b, type, &values, token);
+        if (unlikely(err != SYS_ERR_OK))
+            libos_binding_refuse(b, type, token, err);
+    } else {
+        handle_other_input(b, type, cell);
     }
-
-    struct lmp_endpoint *endpoint = &b->link.endpoint;
-    uint64_t words[FRAGMENT_WORDS];
-    uint32_t token = header_token(cell->words[0]);
-    memcpy(words, &cell->words[1], sizeof(words));
-    consume(b);
-    if (unlikely(endpoint_has_message(endpoint)))
-        libos_binding_signal(endpoint, LMP_SIGNAL_MESSAGE);
-    libos_enable();
-
-    struct flounder_values values;
-    values.words = words; /* a bare message has nothing else */
-    errval_t err = binding_run_handler(b, type, &values, token);
-    if (unlikely(err != SYS_ERR_OK))
-        libos_binding_refuse(b, type, token, err);
     binding_release(b);
 }

@@ -34,10 +34,15 @@ static errval_t provide_slots(struct port *port)
     return SYS_ERR_OK;
 }
 
+static inline bool lacks_slots(const struct port *port, uint32_t uncollected)
+{
+    return port->inbox->provided - port->slots_collected - uncollected < port->slots_wanted / 2;
+}
+
 /* If this fails, senders wait or fail as they do at a full port, and it is tried again. */
 static inline void keep_slots_ready(struct port *port)
 {
-    if (unlikely(port->inbox->provided - port->slots_collected < port->slots_wanted / 2))
+    if (unlikely(lacks_slots(port, 0)))
         provide_slots(port);
 }
 
@@ -168,10 +173,25 @@ void libos_port_unpack(struct port *port, uint64_t receipt, struct ipc_message *
     keep_slots_ready(port);
 }
 
+static __attribute__((noinline)) errval_t
+finish_in_general(struct port *port, struct ipc_message *message, uint64_t receipt)
+{
+    libos_enable();
+    libos_port_unpack(port, receipt, message);
+    return SYS_ERR_OK;
+}
+
 errval_t libos_port_finish(struct port *port, struct ipc_message *message, uint64_t receipt)
 {
-    libos_port_unpack(port, receipt, message);
-    libos_enable();
+    const uint32_t one_cap = IPC_RECEIPT_MESSAGE | IPC_RECEIPT_LINKED | 1 << IPC_RECEIPT_CAPS_SHIFT;
+    if ((uint32_t)receipt != one_cap || libos_dispatcher.pending || unlikely(lacks_slots(port, 1)))
+        return finish_in_general(port, message, receipt);
+    message->badge = (uint32_t)(receipt >> 32);
+    message->is_call = true;
+    message->cap_count = 1;
+    message->string_bytes = 0;
+    message->caps[0] = collect_slot(port);
+    port->reply = REPLY_LINK;
     return SYS_ERR_OK;
 }
 

@@ -60,6 +60,9 @@ static inline void message_set_words(struct ipc_message *message, const uint64_t
     to[3] = words[3];
 }
 
+/* Whether a word that the CPU driver may write is 0. A volatile one would be loaded first. */
+#define IS_CLEAR(word) (compiler_barrier(), *(const uint32_t *)&(word) == 0)
+
 /* What a fast path needs after its system call. On the stack it costs less than in registers that
  * would have to be saved first. */
 struct exchange {
@@ -76,7 +79,7 @@ static inline bool message_enable_and_take(struct ipc_message *message, const ui
 {
     libos_dispatcher.disabled = 0;
     message_set_words(message, words);
-    if (unlikely((uint32_t)receipt != expected || libos_dispatcher.pending))
+    if (unlikely((uint32_t)receipt != expected || !IS_CLEAR(libos_dispatcher.pending)))
         return false;
     message->badge = expected & IPC_RECEIPT_LINKED ? (uint32_t)(receipt >> 32) : 0;
     message->is_call = expected & IPC_RECEIPT_LINKED;

@@ -87,7 +87,7 @@ static inline __attribute__((always_inline)) errval_t
 call_directly(struct ipc_client *client, const struct ipc_message *request,
               struct ipc_message *reply, unsigned flags, uint64_t number, uint64_t *words)
 {
-    if (unlikely(libos_dispatcher.wants_ticks))
+    if (unlikely(!IS_CLEAR(libos_dispatcher.wants_ticks)))
         return go_on_slowly(client, request, reply, flags, SYS_ERR_RETRY);
     volatile struct exchange kept = {&client->port, request, reply, flags};
     struct sysret result = kpi_ipc(number, client->target, client->own_address, words);

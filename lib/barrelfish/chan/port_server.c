@@ -43,11 +43,11 @@ static inline void reuse_slot(struct port *port, struct capref slot)
 
 void ipc_drop_caps(struct ipc_port *port, struct ipc_message *request)
 {
-    for (size_t i = 0; i < request->cap_count; i++) {
-        cap_delete(request->caps[i]);
-        reuse_slot(&port->port, request->caps[i]);
+    while (request->cap_count != 0) {
+        const struct capref *cap = &request->caps[--request->cap_count];
+        cap_delete(*cap);
+        reuse_slot(&port->port, *cap);
     }
-    request->cap_count = 0;
 }
 
 /* The reply right has been used, or is void. */
@@ -168,7 +168,7 @@ errval_t ipc_reply_receive(struct ipc_port *server, const struct ipc_message *re
 
     uint64_t words[IPC_WORDS] = WORDS_OF(reply);
     libos_disable();
-    if (unlikely(libos_dispatcher.wants_ticks || endpoint_has_message(&port->endpoint)))
+    if (unlikely(!IS_CLEAR(libos_dispatcher.wants_ticks) || endpoint_has_message(&port->endpoint)))
         return go_on_slowly(port, reply, request, SYS_ERR_RETRY);
     volatile struct exchange kept;
     kept.port = port;

@@ -25,6 +25,21 @@ static inline errval_t libos_chan_register(struct waitset *ws, struct waitset_ch
 /* Does nothing to a channel that is unregistered or triggered already. */
 void libos_chan_trigger(struct waitset_chanstate *chan);
 
+/* Queue a registered channel that is not triggered. */
+static inline void libos_chan_enqueue(struct waitset *ws, struct waitset_chanstate *chan)
+{
+    chan->triggered = true;
+    chan->next = NULL;
+    chan->previous = ws->last;
+    if (ws->last)
+        ws->last->next = chan;
+    else
+        ws->first = chan;
+    ws->last = chan;
+    if (ws->waiters.first)
+        libos_wake_one(&ws->waiters);
+}
+
 errval_t libos_chan_deregister(struct waitset_chanstate *chan);
 
 /* Trigger the deferred events that are due, and ask to be woken for the next. */

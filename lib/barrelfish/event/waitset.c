@@ -19,18 +19,8 @@ void waitset_init(struct waitset *ws)
 void libos_chan_trigger(struct waitset_chanstate *chan)
 {
     struct waitset *ws = chan->waitset;
-    if (!ws || chan->triggered)
-        return;
-    chan->triggered = true;
-    chan->next = NULL;
-    chan->previous = ws->last;
-    if (ws->last)
-        ws->last->next = chan;
-    else
-        ws->first = chan;
-    ws->last = chan;
-    if (ws->waiters.first)
-        libos_wake_one(&ws->waiters);
+    if (ws && !chan->triggered)
+        libos_chan_enqueue(ws, chan);
 }
 
 static inline void unregister(struct waitset *ws, struct waitset_chanstate *chan)

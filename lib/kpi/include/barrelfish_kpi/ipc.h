@@ -85,14 +85,16 @@ static inline uint32_t ipc_string_cells(size_t bytes)
 static inline struct sysret kpi_ipc(uint64_t number, uint64_t target, uint64_t control,
                                     uint64_t words[IPC_WORDS])
 {
+    uint64_t rsi = words[0];
     register uint64_t r10 __asm__("r10") = words[1];
     register uint64_t r8 __asm__("r8") = words[2];
     register uint64_t r9 __asm__("r9") = words[3];
     __asm__ volatile("syscall"
-                     : "+a"(number), "+D"(target), "+S"(words[0]), "+d"(control), "+r"(r10),
+                     : "+a"(number), "+D"(target), "+S"(rsi), "+d"(control), "+r"(r10),
                        "+r"(r8), "+r"(r9)
                      :
                      : "rcx", "r11", "memory", "cc");
+    words[0] = rsi;
     words[1] = r10;
     words[2] = r8;
     words[3] = r9;

@@ -1,0 +1,210 @@
+/* Wrappers and badges that travel to another core. */
+#include "check.h"
+
+#include <barrelfish/except.h>
+#include <barrelfish/nameservice_client.h>
+#include <barrelfish/spawn_client.h>
+#include <driftfish/ipc.h>
+#include <if/keeper_defs.h>
+
+#define SERVICE_NAME "test.keeper"
+#define KEPT_MAX 32
+#define SECRET 0x5ec7e7
+
+static struct {
+    struct capref cap;
+    void *page;
+} kept[KEPT_MAX];
+static uint32_t kept_count;
+static struct keeper_binding *keeper;
+
+static errval_t on_keep(struct keeper_binding *b, struct capref given, uint32_t *index)
+{
+    (void)b;
+    kept[kept_count].cap = given;
+    *index = kept_count++;
+    return SYS_ERR_OK;
+}
+
+static errval_t on_fetch(struct keeper_binding *b, uint32_t index, struct capref *cap)
+{
+    (void)b;
+    *cap = is_empty(kept[index].cap) ? NULL_CAP : kept[index].cap;
+    return SYS_ERR_OK;
+}
+
+static void leave_on_fault(enum exception_type type, int access, void *address,
+                           arch_registers_state_t *registers)
+{
+    (void)type, (void)access, (void)address, (void)registers;
+    thread_exit(-1);
+}
+
+static int read_word(void *page)
+{
+    CHECK_OK(thread_set_exception_handler(leave_on_fault, NULL, NULL, NULL, NULL, NULL));
+    return *(volatile int *)page;
+}
+
+static errval_t on_read(struct keeper_binding *b, uint32_t index, bool *faulted, uint64_t *word)
+{
+    (void)b;
+    if (kept[index].page == NULL)
+        CHECK_OK(
+            vspace_map_one_frame(&kept[index].page, BASE_PAGE_SIZE, kept[index].cap, NULL, NULL));
+    int value;
+    CHECK_OK(thread_join(thread_create(read_word, kept[index].page), &value));
+    *faulted = value == -1;
+    *word = (uint64_t)value;
+    return SYS_ERR_OK;
+}
+
+static errval_t on_revoke(struct keeper_binding *b, uint32_t index)
+{
+    (void)b;
+    return cap_revoke(kept[index].cap);
+}
+
+static errval_t on_wrap(struct keeper_binding *b, uint32_t index, uint32_t *wrapper)
+{
+    struct capref slot;
+    CHECK_OK(slot_alloc(&slot));
+    errval_t err = cap_wrap(slot, kept[index].cap, CAPRIGHTS_ALLRIGHTS);
+    return err_is_ok(err) ? on_keep(b, slot, wrapper) : err;
+}
+
+static errval_t admit(void *st, struct keeper_binding *b)
+{
+    (void)st;
+    b->rpc_rx_vtbl = (struct keeper_rpc_rx_vtbl){on_keep, on_fetch, on_read, on_revoke, on_wrap};
+    return SYS_ERR_OK;
+}
+
+static void publish(void *st, errval_t err, iref_t iref)
+{
+    (void)st;
+    CHECK_OK(err);
+    CHECK_OK(nameservice_register(SERVICE_NAME, iref));
+}
+
+static void note_bound(void *st, errval_t err, struct keeper_binding *b)
+{
+    (void)st;
+    CHECK_OK(err);
+    keeper_rpc_client_init(b);
+    keeper = b;
+}
+
+static uint32_t give(struct capref cap)
+{
+    uint32_t index;
+    CHECK_OK(keeper->rpc_tx_vtbl.keep(keeper, cap, &index));
+    return index;
+}
+
+static struct capref fetch(uint32_t index)
+{
+    struct capref cap = NULL_CAP;
+    CHECK_OK(keeper->rpc_tx_vtbl.fetch(keeper, index, &cap));
+    return cap;
+}
+
+static bool can_read(uint32_t index)
+{
+    bool faulted;
+    uint64_t word;
+    CHECK_OK(keeper->rpc_tx_vtbl.read(keeper, index, &faulted, &word));
+    CHECK(faulted || word == SECRET);
+    return !faulted;
+}
+
+static struct capref wrap(struct capref original)
+{
+    struct capref wrapper;
+    CHECK_OK(slot_alloc(&wrapper));
+    CHECK_OK(cap_wrap(wrapper, original, CAPRIGHTS_ALLRIGHTS));
+    return wrapper;
+}
+
+static struct capref secret_frame(void)
+{
+    struct capref frame = new_frame();
+    int *page;
+    CHECK_OK(vspace_map_one_frame((void **)&page, BASE_PAGE_SIZE, frame, NULL, NULL));
+    *page = SECRET;
+    return frame;
+}
+
+/* These are the first grants of both cores, so only the core tells them apart. */
+static void two_cores_make_distinct_grants(void)
+{
+    struct capref frame = secret_frame(), ours = wrap(frame);
+    uint32_t ours_there = give(ours), theirs;
+    CHECK_OK(keeper->rpc_tx_vtbl.wrap(keeper, give(frame), &theirs));
+    struct capref theirs_here = fetch(theirs);
+    CHECK_OK(keeper->rpc_tx_vtbl.revoke(keeper, theirs));
+    CHECK(is_empty(theirs_here) && !is_empty(ours) && can_read(ours_there));
+    CHECK_OK(cap_revoke(frame));
+    CHECK(capref_is_null(fetch(theirs)));
+}
+
+static void one_grant_is_withdrawn_with_its_mappings(void)
+{
+    struct capref frame = secret_frame(), first = wrap(frame), second = wrap(frame);
+    uint32_t first_there = give(first), second_there = give(second);
+    CHECK(can_read(first_there) && can_read(second_there));
+    CHECK_OK(cap_revoke(first));
+    CHECK(!can_read(first_there) && can_read(second_there));
+    CHECK_OK(cap_revoke(frame));
+    CHECK(!can_read(second_there) && is_empty(first) && is_empty(second));
+}
+
+static void a_badge_and_a_grant_return_from_another_core(void)
+{
+    struct ipc_port *port;
+    struct capref badged;
+    struct ipc_message message = {0};
+    CHECK_OK(ipc_port_create(0, &port));
+    CHECK_OK(slot_alloc(&badged));
+    CHECK_OK(cap_mint_badge(badged, ipc_port_cap(port), 7, CAPRIGHTS_ALLRIGHTS));
+    struct capref wrapper = wrap(badged);
+    uint32_t plain = give(ipc_port_cap(port)), known = give(badged), granted = give(wrapper),
+             unused;
+    CHECK_ERROR(keeper->rpc_tx_vtbl.wrap(keeper, plain, &unused), SYS_ERR_CAP_FOREIGN);
+
+    const uint32_t indices[] = {known, plain, granted}, badges[] = {7, 0, 7};
+    struct capref returned;
+    for (unsigned i = 0; i < ARRAY_LENGTH(indices); i++) {
+        returned = fetch(indices[i]);
+        CHECK_OK(ipc_send(returned, &message, 0));
+        CHECK_OK(ipc_receive(port, &message, 0));
+        CHECK(message.badge == badges[i]);
+    }
+    CHECK_OK(cap_revoke(wrapper));
+    CHECK(is_empty(returned) && capref_is_null(fetch(granted)) && !capref_is_null(fetch(known)));
+    granted = give(wrapper);
+    ipc_port_destroy(port);
+    CHECK(capref_is_null(fetch(granted)) && capref_is_null(fetch(known)));
+}
+
+int main(int argc, char *argv[])
+{
+    struct waitset *ws = get_default_waitset();
+    if (argc > 1) {
+        CHECK_OK(keeper_export(NULL, publish, admit, ws, IDC_EXPORT_FLAGS_DEFAULT));
+        messages_handler_loop();
+    }
+    iref_t iref;
+    CHECK_OK(spawn_program(1, argv[0], (char *[]){argv[0], "keeper", NULL}, NULL,
+                           SPAWN_FLAGS_DEFAULT, NULL));
+    CHECK_OK(nameservice_blocking_lookup(SERVICE_NAME, &iref));
+    CHECK_OK(keeper_bind(iref, note_bound, NULL, ws, IDC_BIND_FLAGS_DEFAULT));
+    while (keeper == NULL)
+        messages_wait_and_handle_next();
+
+    RUN(two_cores_make_distinct_grants);
+    RUN(one_grant_is_withdrawn_with_its_mappings);
+    RUN(a_badge_and_a_grant_return_from_another_core);
+    CHECK_OK(kpi_syscall1(SYSCALL_CHECK_MDB, 0).error);
+    return 0;
+}
