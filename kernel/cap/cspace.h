@@ -31,27 +31,38 @@ ALWAYS_INLINE bool cspace_is_open(const struct slot *slot, enum objtype type)
     return (slot->header & mask) == (type | rights);
 }
 
+/* A slot's number in one's own CSpace. Any other root, and either flag, makes it larger than any
+ * root CNode covers. */
+ALWAYS_INLINE uint64_t cspace_own_index(uint64_t address)
+{
+    uint64_t index = address ^ (uint64_t)CAPADDR_ROOT << 32;
+    __asm__("" : "+r"(index)); /* or the compiler derives it again for each use */
+    return index;
+}
+
+ALWAYS_INLINE struct slot *cspace_walk(const struct dcb *dcb, uint64_t index)
+{
+    if (unlikely(index >> L2_CNODE_BITS >= dcb->root_slots))
+        return NULL;
+    const struct slot *cnode = &dcb->root[index >> L2_CNODE_BITS];
+    if (unlikely(!cspace_is_open(cnode, ObjType_L2CNode)))
+        return NULL;
+    return (struct slot *)phys_to_virt(cnode->base) + (uint8_t)index;
+}
+
 /* The slot, if it is in an L2 CNode of the dispatcher's own root; else NULL. */
 ALWAYS_INLINE struct slot *cspace_find_own(const struct dcb *dcb, uint64_t address)
 {
-    /* Any other root, and either flag, makes the index larger than any root CNode. */
-    uint64_t index = (address ^ (uint64_t)CAPADDR_ROOT << 32) >> L2_CNODE_BITS;
-    if (unlikely(index >= dcb->root_slots))
-        return NULL;
-    const struct slot *cnode = &dcb->root[index];
-    if (unlikely(!cspace_is_open(cnode, ObjType_L2CNode)))
-        return NULL;
-    return (struct slot *)phys_to_virt(cnode->base) + (uint8_t)address;
+    return cspace_walk(dcb, address ^ (uint64_t)CAPADDR_ROOT << 32);
 }
 
-/* cspace_find_own() for RESOLVE_READ_ONLY. */
+/* The same for RESOLVE_READ_ONLY. */
 ALWAYS_INLINE struct slot *cspace_peek_own(struct dcb *dcb, uint64_t address)
 {
-    uint64_t index = address ^ (uint64_t)CAPADDR_ROOT << 32;
-    __asm__("" : "+r"(index)); /* or the compiler derives it twice */
+    uint64_t index = cspace_own_index(address);
     if (unlikely(index < dcb->window_slots))
         return platform_window_slot(dcb, index);
-    return cspace_find_own(dcb, index ^ (uint64_t)CAPADDR_ROOT << 32);
+    return cspace_walk(dcb, index);
 }
 
 /* The system call address of a slot in one's own CSpace. */

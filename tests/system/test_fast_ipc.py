@@ -13,7 +13,8 @@ PROGRAMS = Path(__file__).parent / "programs/ipc"
 def test_fast_ipc(driftfish, program, lookup):
     checks = re.findall(r"RUN\((\w+)\)", (PROGRAMS / f"{program}.c").read_text())
     outcome = driftfish.run(f"ipc/{program}", cores=2, options=[f"--boot-option=lookup={lookup}"])
-    assert outcome.lines == [f"ok {check}" for check in checks]
+    # The spawn server also reports the child that one check makes fault.
+    assert [line[3:] for line in outcome.lines if line.startswith("ok ")] == checks
     assert outcome.status == 0
 
 

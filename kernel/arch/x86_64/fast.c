@@ -201,9 +201,11 @@ ALWAYS_INLINE _Noreturn void send(PARAMETERS, uint64_t number)
         list_remove(&receiver->ready_link);
     }
 
-    put_to_sleep(sender, call_location(control) | AWAIT_CELL);
-    if (call_location(control) == 0 || unlikely(sender->shared->pending != 0)) {
-        sender->blocked = false;
+    if (call_location(control) != 0 && likely(sender->shared->pending == 0)) {
+        put_to_sleep(sender, call_location(control) | AWAIT_CELL);
+    } else {
+        sender->registers.rax = SYS_ERR_OK;
+        sender->registers.rdx = 0;
         sender->awaited = AWAIT_CELL;
         list_append(&this_core.sched.ready, &sender->ready_link);
     }

@@ -155,12 +155,15 @@ ALWAYS_INLINE bool take_response(struct binding *b, const struct flounder_messag
                                  const struct flounder_values *results, uint32_t token)
 {
     struct lmp_endpoint *endpoint = &b->link.endpoint;
-    if (!endpoint_has_message(endpoint))
+    if (unlikely(!endpoint_has_message(endpoint)))
         return false;
     const struct lmp_cell *cell = endpoint_peek(endpoint);
-    if (cell->words[0] != make_header(type->number, token) || !holds_bare(cell, type))
+    if (unlikely(cell->words[0] != make_header(type->number, token) || !holds_bare(cell, type)))
         return false;
-    copy_words(results->words, &cell->words[1], type->word_count);
+    if (likely(type->word_count == 1))
+        results->words[0] = cell->words[1];
+    else
+        copy_words(results->words, &cell->words[1], type->word_count);
     consume(b);
     return true;
 }
@@ -172,28 +175,62 @@ ALWAYS_INLINE uint32_t place_to_wait(const struct binding *b)
     return likely(!endpoint_has_message(endpoint) && libos_may_sleep()) ? endpoint->location : 0;
 }
 
+/* Called disabled; `values` is NULL if they have been sent. */
+NEVER_INLINE errval_t call_slowly(struct binding *b, const struct flounder_message *type,
+                                  const struct flounder_values *values,
+                                  const struct flounder_values *results, uint32_t token)
+{
+    binding_lock_disabled(b);
+    libos_enable();
+    return libos_binding_call(b, type, values, results, token);
+}
+
+NEVER_INLINE errval_t catch_up(void)
+{
+    libos_catch_up();
+    return SYS_ERR_OK;
+}
+
+/* Called disabled, once a call has been sent. */
+ALWAYS_INLINE errval_t finish_call(struct binding *b, const struct flounder_message *type,
+                                   const struct flounder_values *results, uint32_t token)
+{
+    if (unlikely(!take_response(b, type + 1, results, token)))
+        return call_slowly(b, type, NULL, results, token);
+    /* Only the message that ends a wait comes without a signal, so any other is pending. */
+    compiler_barrier();
+    libos_dispatcher.disabled = 0;
+    return likely(word_is_clear(&libos_dispatcher.pending)) ? SYS_ERR_OK : catch_up();
+}
+
+/* Called disabled. */
+NEVER_INLINE errval_t call_otherwise(struct binding *b, const struct flounder_message *type,
+                                     const struct flounder_values *values,
+                                     const struct flounder_values *results, uint32_t token)
+{
+    if (may_send_directly(b, type) && send_directly(b, type, values, token, place_to_wait(b)))
+        return finish_call(b, type, results, token);
+    return call_slowly(b, type, values, results, token);
+}
+
 errval_t flounder_call(void *head, const struct flounder_message *type,
                        const struct flounder_values *values, const struct flounder_values *results)
 {
     struct binding *b = binding_of(head);
     libos_disable();
     uint32_t token = next_token(b);
-    bool is_sent;
-    if (likely(b->is_idle && type->is_bare && fits_registers(b, type)))
-        is_sent =
-            send_in_registers(b, type, values->words, token, SYSCALL_IPC_SEND, place_to_wait(b));
-    else
-        is_sent =
-            may_send_directly(b, type) && send_directly(b, type, values, token, place_to_wait(b));
+    if (unlikely(!b->is_idle || !type->is_bare || !fits_registers(b, type) ||
+                 !word_is_clear(&libos_dispatcher.wants_ticks) ||
+                 endpoint_has_message(&b->link.endpoint)))
+        return call_otherwise(b, type, values, results, token);
 
-    if (likely(is_sent && take_response(b, type + 1, results, token))) {
-        /* Only the message that ends a wait comes without a signal, so any other has one. */
-        libos_enable();
-        return SYS_ERR_OK;
-    }
-    binding_lock_disabled(b);
-    libos_enable();
-    return libos_binding_call(b, type, is_sent ? NULL : values, results, token);
+    /* No other thread runs before the send returns, so the token is still the last. */
+    const struct flounder_message *volatile kept_type = type;
+    const struct flounder_values *volatile kept_values = values, *volatile kept_results = results;
+    if (unlikely(!send_in_registers(b, type, values->words, token, SYSCALL_IPC_SEND,
+                                    b->link.endpoint.location)))
+        return call_slowly(b, kept_type, kept_values, kept_results, b->last_token);
+    return finish_call(b, kept_type, kept_results, b->last_token);
 }
 
 /* The type of the oldest message, if the event may take it straight from its cell. */

@@ -52,6 +52,14 @@ static inline bool replace_if_equal(volatile uint32_t *word, uint32_t expected, 
     return was_equal;
 }
 
+/* Whether a word that the CPU driver may write is 0, in one instruction fewer than a load takes. */
+static inline bool word_is_clear(const volatile uint32_t *word)
+{
+    bool is_clear;
+    __asm__ volatile("cmpl $0, %1" : "=@ccz"(is_clear) : "m"(*word));
+    return is_clear;
+}
+
 /* Copy a few words. The volatile keeps the compiler from calling memcpy() for them. */
 static inline void copy_words(volatile uint64_t *to, const uint64_t *from, size_t count)
 {

@@ -60,16 +60,12 @@ static inline void message_set_words(struct ipc_message *message, const uint64_t
     to[3] = words[3];
 }
 
-/* Whether a word that the CPU driver may write is 0. A volatile one would be loaded first. */
-#define IS_CLEAR(word) (compiler_barrier(), *(const uint32_t *)&(word) == 0)
-
 /* What a fast path needs after its system call. On the stack it costs less than in registers that
  * would have to be saved first. */
 struct exchange {
     struct port *port;
     const struct ipc_message *out;
     struct ipc_message *in;
-    unsigned flags;
 };
 
 /* Called disabled: enable, and store a message that came in registers. False unless it has just
@@ -79,7 +75,7 @@ static inline bool message_enable_and_take(struct ipc_message *message, const ui
 {
     libos_dispatcher.disabled = 0;
     message_set_words(message, words);
-    if (unlikely((uint32_t)receipt != expected || !IS_CLEAR(libos_dispatcher.pending)))
+    if (unlikely((uint32_t)receipt != expected || !word_is_clear(&libos_dispatcher.pending)))
         return false;
     message->badge = expected & IPC_RECEIPT_LINKED ? (uint32_t)(receipt >> 32) : 0;
     message->is_call = expected & IPC_RECEIPT_LINKED;

@@ -87,13 +87,16 @@ static inline __attribute__((always_inline)) errval_t
 call_directly(struct ipc_client *client, const struct ipc_message *request,
               struct ipc_message *reply, unsigned flags, uint64_t number, uint64_t *words)
 {
-    if (unlikely(!IS_CLEAR(libos_dispatcher.wants_ticks)))
+    if (unlikely(!word_is_clear(&libos_dispatcher.wants_ticks)))
         return go_on_slowly(client, request, reply, flags, SYS_ERR_RETRY);
-    volatile struct exchange kept = {&client->port, request, reply, flags};
+    volatile struct exchange kept;
+    kept.port = &client->port;
+    kept.out = request;
+    kept.in = reply;
     struct sysret result = kpi_ipc(number, client->target, client->own_address, words);
     if (unlikely(result.value == 0)) {
         return go_on_slowly(CONTAINER_OF(kept.port, struct ipc_client, port), kept.out, kept.in,
-                            kept.flags, result.error);
+                            flags, result.error);
     }
     reply = kept.in;
     if (unlikely(!message_enable_and_take(reply, words, result.value, IPC_RECEIPT_MESSAGE)))

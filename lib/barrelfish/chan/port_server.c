@@ -168,7 +168,8 @@ errval_t ipc_reply_receive(struct ipc_port *server, const struct ipc_message *re
 
     uint64_t words[IPC_WORDS] = WORDS_OF(reply);
     libos_disable();
-    if (unlikely(!IS_CLEAR(libos_dispatcher.wants_ticks) || endpoint_has_message(&port->endpoint)))
+    if (unlikely(!word_is_clear(&libos_dispatcher.wants_ticks) ||
+                 endpoint_has_message(&port->endpoint)))
         return go_on_slowly(port, reply, request, SYS_ERR_RETRY);
     volatile struct exchange kept;
     kept.port = port;
