@@ -1,0 +1,125 @@
+"""The shell, from a pipe and at a terminal."""
+
+import os
+import pty
+import re
+import select
+import subprocess
+import termios
+
+import pytest
+
+PATIENCE_SECONDS = 120
+HELPER = """
+    #include <barrelfish/barrelfish.h>
+    #include <barrelfish/nameservice_client.h>
+    int main(int argc, char **argv)
+    {
+        iref_t iref;
+        if (strcmp(argv[1], "serve") == 0) {
+            nameservice_register("my service", 2 << 24 | 99);
+            printf("serving\\n");
+            messages_handler_loop();
+        }
+        if (strcmp(argv[1], "await") == 0)
+            return nameservice_blocking_lookup("my service", &iref);
+        for (int letter; strcmp(argv[1], "shout") == 0 && (letter = getchar()) != EOF;)
+            putchar(letter >= 'a' ? letter - 32 : letter);
+        for (int i = 2; i < argc; i++)
+            printf("[%s]", argv[i]);
+        printf("core %d\\n", disp_get_core_id());
+        return argc;
+    }
+"""
+
+
+@pytest.fixture
+def command(driftfish):
+    (driftfish.folder / "helper.c").write_text(HELPER)
+    words = ["run", "--cores", "3", "--timeout", str(PATIENCE_SECONDS), "--with", "helper.c"]
+    return {"args": [driftfish.path, *words], "cwd": driftfish.folder, "env": driftfish.environment}
+
+
+def script(command, text):
+    ended = subprocess.run(**command, input=text.encode(), capture_output=True)
+    print(ended.stdout.decode(), ended.stderr.decode())
+    return ended.returncode, ended.stdout.decode()
+
+
+def test_scripts_quote_redirect_and_complain(command):
+    lines = [
+        "\ufeffon 2 helper say 'a  b' \"c\\\"d\" e\\ f '' # comment",
+        "",
+        "\techo $? '$?'; mkdir 'a dir'; cd a\\ dir; pwd",
+        "echo one > f; helper say >> f; on 1 helper shout < f > g; cat g; ls",
+        "nothing",
+        "echo skipped; echo 'open",
+        "on 3 helper",
+        "cat absent",
+        "helper shout",
+        "the rest \x10 of the input",
+    ]
+    assert script(command, "\r\n".join(lines)) == (
+        2,
+        '[a  b][c"d][e f][]core 2\n6 $?\n/a dir\nONE\nCORE 0\ncore 1\n        11 f\n        18 g\n'
+        "shell: line 5: nothing: no such command or program\n"
+        "shell: line 6: a quote is not closed\n"
+        "shell: line 7: '3' is not a core from 0 to 2\n"
+        "shell: line 8: absent: No such file or directory\n"
+        "THE REST \x10 OF THE INPUTcore 0\n",
+    )
+
+
+def test_looking_into_the_system(command):
+    status, out = script(
+        command,
+        "on 2 helper serve &\nhelper await\nps\nservices\ncaps 2.1\nmaps 2.1\nmem\ncores\nhelp\n"
+        "kill 0.1\nkill %\nwait 2.1\necho status $?\ncaps 2.1\npoweroff 9\necho too late\n",
+    )
+    assert status == 9
+    for expected in (
+        r"\[2\.1\] helper",
+        r"2\.1 +helper serve",
+        r" +2 my service",
+        r" +1:1 +Dispatcher +rwxgi- +0x\w+ 1K",
+        r" +0x400000 +\d+K r-x +0x\w+",
+        r"0 +\d{6,7} +10\d{5}",
+        r"2\.1 +\d{3,4} helper serve",
+        r" +2 +0( +\d+){3}",
+        r"Programs:.* helper .*",
+        r"shell: line 10: 0\.1 is not one of this shell's jobs",
+        r"status 137",
+        r"shell: line 14: no running domain is 2\.1.*",
+    ):
+        assert re.search(f"^{expected}$", out, re.MULTILINE), expected
+    assert "too late" not in out
+
+
+def test_a_terminal_edits_completes_and_interrupts(command):
+    keyboard, terminal = pty.openpty()
+    before = termios.tcgetattr(terminal)
+
+    def type_until(keys, expected):
+        os.write(keyboard, keys.encode())
+        seen = b""
+        while not re.search(expected.encode(), seen, re.DOTALL):
+            assert select.select([keyboard], [], [], PATIENCE_SECONDS)[0], seen
+            seen += os.read(keyboard, 4096)
+
+    with subprocess.Popen(**command, stdin=terminal, stdout=terminal) as launcher:
+        try:
+            type_until("", "driftfish> ")
+            type_until("cho acé\x7f\x1b[Db\x01e\r", "\nabc\r\ndriftfish> ")
+            type_until("\x1b[A!\r", "\nabc!\r\ndriftfish> ")
+            type_until("mkdir 'two words'; cd tw\x15mkdir 'two words'\r", "\ndriftfish> ")
+            type_until("cd tw\t; pwd\r", "\n/two words\r\ndriftfish> ")
+            type_until("helpe\tshout\r", "shout \r\n|shout\r\n")
+            type_until("typo\x7f\x7f\x7fea\r\x04", "TEA\r\ncore 0\r\ndriftfish> ")
+            type_until("helper serve\r", "serving")
+            type_until("\x03", r"\^C.*driftfish> ")
+            type_until("echo $?\r", "\n130\r\ndriftfish> ")
+            os.write(keyboard, b"\x04")
+            assert launcher.wait(PATIENCE_SECONDS) == 0
+        finally:
+            launcher.kill()
+    assert termios.tcgetattr(terminal) == before

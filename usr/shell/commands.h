@@ -1,0 +1,48 @@
+/* The shell's own commands. Each prints its results to `out` and returns its status. */
+#ifndef SHELL_COMMANDS_H
+#define SHELL_COMMANDS_H
+
+#include "words.h"
+
+#define STATUS_USAGE 2
+#define STATUS_NOT_FOUND 127
+#define STATUS_INTERRUPTED 130
+
+/* The number of arguments has been checked. */
+typedef int command_fn(const struct command *command, FILE *out);
+
+struct builtin {
+    const char *name, *arguments;
+    int least, most;
+    command_fn *run;
+    const char *purpose;
+};
+
+/* Ends with a NULL name. */
+extern const struct builtin builtins[];
+
+/* Print "shell: " and a line to the console, and return a failing status. */
+int complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* A whole decimal number up to `most`. */
+bool parse_number(const char *text, unsigned long most, unsigned long *number);
+
+/* jobs.c: start a program and, unless it is for the background, wait for it. */
+int jobs_run(const struct command *command, char *const argv[], coreid_t core);
+
+/* Report and forget the background jobs that have ended. */
+void jobs_report_ended(void);
+
+/* From now on Ctrl-C ends the job that is being waited for. */
+void jobs_watch_interrupts(void);
+command_fn command_wait, command_kill, command_on;
+
+/* domains.c: a domain's id is shown as CORE.NUMBER. */
+const char *domain_label(domainid_t domain);
+bool parse_domain(const char *text, domainid_t *domain);
+command_fn command_ps, command_caps, command_maps, command_mem, command_cores, command_services;
+
+/* files.c */
+command_fn command_ls, command_cat, command_cd, command_pwd, command_mkdir, command_rm;
+
+#endif
