@@ -26,14 +26,14 @@ INSTALL_PACKAGES := tools/setup/install-packages
 # A stamp is named after the contents of its recipe's inputs, so file times do not matter.
 stamp = $(DEPS)/$(1)-$(firstword $(shell cat $(addprefix tools/setup/,$(2)) | cksum)).done
 NEWLIB := $(call stamp,newlib,build-newlib sources.toml)
-LIBGC := $(call stamp,libgc,sources.toml)
+PORTS := $(foreach port,libgc lua sqlite,$(call stamp,$(port),sources.toml))
 NEWLIB_LICENCE := $(DEPS)/COPYING.NEWLIB
 PYTHON_BUILD := $(call stamp,requirements,requirements.txt)
 PYTHON_TEST := $(call stamp,requirements-test,requirements-test.txt)
 PYTHON_LINT := $(call stamp,requirements-lint,requirements-lint.txt)
 
 .PHONY: all run ports test lint install dist docs clean configured test-programs
-.PHONY: build-packages run-packages test-packages lint-packages docs-packages
+.PHONY: build-packages port-packages run-packages test-packages lint-packages docs-packages
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 MAKEFLAGS += --no-builtin-rules
@@ -46,13 +46,13 @@ run: run-packages all
 	@if [ -t 0 ] && [ -t 1 ]; then echo; build/bin/driftfish run --cores 4; fi
 
 # Only these goals fetch a port, so one that cannot be had never stops the others.
-ports: configured $(LIBGC)
+ports: port-packages configured $(PORTS)
 	@$(NINJA) all
 
 test: test-programs
 	@$(VENV_PYTHON) -m pytest -q --numprocesses=auto --maxprocesses=8 $(TESTS)
 
-test-programs: test-packages configured $(NEWLIB_LICENCE) $(LIBGC) $(PYTHON_TEST)
+test-programs: test-packages configured $(NEWLIB_LICENCE) $(PORTS) $(PYTHON_TEST)
 	@$(NINJA) all-tests
 
 lint: lint-packages test-programs $(PYTHON_LINT)
@@ -73,14 +73,16 @@ clean:
 
 build-packages:
 	@$(INSTALL_PACKAGES) build
+port-packages:
+	@$(INSTALL_PACKAGES) build ports
 run-packages:
 	@$(INSTALL_PACKAGES) build run
 test-packages:
-	@$(INSTALL_PACKAGES) build run test
+	@$(INSTALL_PACKAGES) build ports run test
 docs-packages:
 	@$(INSTALL_PACKAGES) build docs
 lint-packages:
-	@$(INSTALL_PACKAGES) build run test lint
+	@$(INSTALL_PACKAGES) build ports run test lint
 
 configured: build-packages $(DEPS) $(PYTHON_BUILD) $(NEWLIB) build/build.ninja build/bin/driftfish
 
@@ -110,14 +112,8 @@ $(NEWLIB): | $(DEPS)
 	@rm -f $(DEPS)/newlib.tar $(DEPS)/newlib-*.done
 	@touch $@
 
-$(LIBGC): | $(DEPS)
-	@echo "Fetching libgc, the Boehm collector; this happens once"
-	@$(PYTHON) tools/setup/fetch_source.py libgc $(DEPS)/libgc.tar
-	@rm -rf $(DEPS)/libgc $(DEPS)/libgc.part $(DEPS)/libgc-*.done
-	@mkdir $(DEPS)/libgc.part
-	@tar -xmf $(DEPS)/libgc.tar -C $(DEPS)/libgc.part --strip-components=1 --no-same-owner
-	@mv $(DEPS)/libgc.part $(DEPS)/libgc
-	@rm $(DEPS)/libgc.tar
+$(PORTS): | $(DEPS)
+	@tools/setup/unpack-port $(firstword $(subst -, ,$(notdir $@))) $(DEPS)
 	@touch $@
 
 # It must accompany every copy of the library.

@@ -143,7 +143,7 @@ int names_create(const char *path, mode_t mode, struct node **node)
     int result = walk(path, &place);
     *node = place.node;
     if (result < 0 || place.node)
-        return result < 0 ? result : -EEXIST;
+        return result != 0 ? result : -EEXIST;
     if (place.needs_directory && !S_ISDIR(mode))
         return -EISDIR;
     *node = node_create(mode);
@@ -160,8 +160,8 @@ int names_link(const char *existing, const char *path)
     int result = walk_to_node(existing, &from);
     if (result == 0)
         result = walk(path, &to);
-    if (result < 0 || to.node)
-        return result < 0 ? result : -EEXIST;
+    if (result != 0 || to.node)
+        return result != 0 ? result : -EEXIST;
     if (S_ISDIR(from.node->mode))
         return -EPERM;
     return from.node->links >= LINKS_MAX ? -EMLINK : add_entry(&to, from.node);
@@ -200,7 +200,7 @@ int names_rename(const char *from, const char *to)
     int result = walk_to_node(from, &old);
     if (result == 0)
         result = walk(to, &new);
-    if (result < 0 || old.node == new.node)
+    if (result != 0 || old.node == new.node)
         return result;
     if (!old.entry)
         return -EBUSY;

@@ -113,7 +113,9 @@ static bool export_entry(const char *directory, const char *name, struct pending
     if (stat(path, &status) < 0)
         return complain("bring back", path);
     struct record record = {S_ISDIR(status.st_mode), strlen(path) + 1, status.st_size};
-    send_bytes(&record, sizeof record);
+    uint8_t header[sizeof record];
+    memcpy(header, &record, sizeof header);
+    send_bytes(header, sizeof header);
     send_bytes(path, record.path_bytes);
     bool is_sent = record.is_directory ? postpone(list, path) : send_contents(path, record.bytes);
     return is_sent || complain("bring back", path);
@@ -143,6 +145,7 @@ bool folders_export(void)
 {
     if (!find_in_archive(".output"))
         return true;
+    static const char end[sizeof(struct record)];
     struct pending *list = NULL;
     bool is_sent = export_directory("/out", &list);
     while (list) {
@@ -152,6 +155,6 @@ bool folders_export(void)
         free(first);
     }
     if (is_sent)
-        send_bytes(&(struct record){0}, sizeof(struct record));
+        send_bytes(end, sizeof end);
     return is_sent;
 }

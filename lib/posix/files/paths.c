@@ -45,7 +45,7 @@ SYSTEM_CALL int lstat(const char *restrict path, struct stat *restrict status)
 
 SYSTEM_CALL int access(const char *path, int wanted)
 {
-    struct stat status;
+    struct stat status = {0};
     if (describe(path, &status) < 0)
         return -1;
     return (wanted & X_OK) && !(status.st_mode & S_IXUSR) ? fail_with(EACCES) : 0;
@@ -55,7 +55,7 @@ SYSTEM_CALL int access(const char *path, int wanted)
 SYSTEM_CALL ssize_t readlink(const char *restrict path, char *restrict target, size_t bytes)
 {
     (void)target, (void)bytes;
-    struct stat status;
+    struct stat status = {0};
     return describe(path, &status) < 0 ? -1 : fail_with(EINVAL);
 }
 

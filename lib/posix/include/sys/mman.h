@@ -10,7 +10,7 @@
 #define PROT_WRITE 2
 #define PROT_EXEC 4
 
-#define MAP_SHARED 0x01 /* the file's own pages */
+#define MAP_SHARED 0x01  /* the file's own pages */
 #define MAP_PRIVATE 0x02 /* a copy of the file, made at once */
 #define MAP_FIXED 0x10
 #define MAP_ANONYMOUS 0x20

@@ -1,0 +1,114 @@
+/* Runs each workload in 1 to 32 instances, dealt over the cores, with one fresh file server and
+ * with one on each core that has an instance. An argument lowers the 32. */
+#include "../../../lib/posix/files/files.h"
+#include "workloads.h"
+
+#include <barrelfish/nameservice_client.h>
+#include <barrelfish/spawn_client.h>
+#include <unistd.h>
+
+#define INSTANCES_MAX 32
+#define TEXT_BYTES 64
+
+struct trial {
+    const struct workload *workload;
+    unsigned number, instances, servers, cores;
+};
+
+static void report_one(const char *name, uint64_t value, const char *unit)
+{
+    report(name, &(struct samples){.count = 1, .values = {value}}, unit);
+}
+
+/* The phase is "prepare", "run", or "count", which runs and reports the capability operations. */
+static int be_instance(const struct workload *workload, const char *phase)
+{
+    if (strcmp(phase, "prepare") == 0) {
+        VERIFY(mkdir(libos_files_directory(), 0755) == 0);
+        if (workload->prepare)
+            workload->prepare();
+        return 0;
+    }
+    workload->run();
+    if (strcmp(phase, "count") == 0) {
+        char name[TEXT_BYTES];
+        (void)snprintf(name, sizeof name, "%s_cap_ops", workload->name);
+        report_one(name, FILES_CALL(on_path, PATH_COUNT_OPERATIONS, 0, &result), "operations");
+    }
+    return 0;
+}
+
+static void run_phase(const struct trial *trial, char *phase)
+{
+    struct capref domains[INSTANCES_MAX];
+    char which[] = {(char)('0' + (trial->workload - workloads)), '\0'};
+    char *argv[] = {"file_workloads", which, phase, NULL};
+    for (unsigned i = 0; i < trial->instances; i++) {
+        char server[TEXT_BYTES], directory[TEXT_BYTES];
+        (void)snprintf(server, sizeof server, "DRIFTFISH_FILE_SERVER=files%u.%u", trial->number,
+                       i % trial->servers);
+        (void)snprintf(directory, sizeof directory, "PWD=/%u", i);
+        char *envp[] = {server, directory, NULL};
+        MUST(spawn_program(i % trial->cores, argv[0], argv, envp, 0, &domains[i]));
+    }
+    for (unsigned i = 0; i < trial->instances; i++) {
+        uint8_t status;
+        MUST(spawn_wait(domains[i], &status, false));
+        VERIFY(status == 0);
+        MUST(cap_destroy(domains[i]));
+    }
+}
+
+static void measure(struct trial *trial, char *phase)
+{
+    struct capref servers[INSTANCES_MAX];
+    char name[TEXT_BYTES];
+    const unsigned count = trial->servers;
+    trial->number++;
+    for (unsigned core = 0; core < count; core++) {
+        iref_t iref;
+        (void)snprintf(name, sizeof name, "files%u.%u", trial->number, core);
+        char *argv[] = {"files", name, NULL};
+        MUST(spawn_program(core, "system/files", argv, NULL, 0, &servers[core]));
+        MUST(nameservice_blocking_lookup(name, &iref));
+    }
+    run_phase(trial, "prepare");
+    uint64_t start = rdtsc();
+    run_phase(trial, phase);
+    uint64_t each = (rdtsc() - start) / trial->instances;
+    (void)snprintf(name, sizeof name, "%s_x%u_fs%u", trial->workload->name, trial->instances,
+                   count);
+    if (strcmp(phase, "run") == 0)
+        report_one(name, each, "ticks");
+    for (unsigned core = 0; core < count; core++) {
+        uint8_t status;
+        MUST(spawn_kill(servers[core]));
+        MUST(spawn_wait(servers[core], &status, false));
+        MUST(cap_destroy(servers[core]));
+    }
+}
+
+int main(int argc, char *argv[])
+{
+    unsigned long number = argc > 1 ? strtoul(argv[1], NULL, 10) : INSTANCES_MAX;
+    if (argc == 3 && number < WORKLOAD_COUNT)
+        return be_instance(&workloads[number], argv[2]);
+    if (argc > 2 || number < 1 || number > INSTANCES_MAX) {
+        printf("usage: file_workloads [INSTANCES, from 1 to %d]\n", INSTANCES_MAX);
+        return EXIT_FAILURE;
+    }
+    struct trial trial = {.cores = sysconf(_SC_NPROCESSORS_ONLN)};
+    for (size_t i = 0; i < WORKLOAD_COUNT; i++) {
+        trial.workload = &workloads[i];
+        trial.instances = trial.servers = 1;
+        measure(&trial, "count");
+        for (; trial.instances <= number; trial.instances *= 2) {
+            trial.servers = 1;
+            measure(&trial, "run");
+            trial.servers = MIN(trial.instances, trial.cores);
+            if (trial.servers > 1)
+                measure(&trial, "run");
+        }
+    }
+    return 0;
+}

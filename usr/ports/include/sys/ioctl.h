@@ -1,0 +1,1 @@
+/* SQLite includes this header, and uses nothing from it on this system. */
