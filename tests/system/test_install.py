@@ -58,6 +58,9 @@ def test_installed_copies_work_without_the_checkout(driftfish, tmp_path):
     for plan in tmp_path.glob("cache/driftfish/*/build.ninja"):
         assert str(ROOT / "build") not in plan.read_text()
 
+    driftfish.path = prefix / "bin/driftfish"
+    listing = ["--gdb", "--gdb-arg=-batch", "--gdb-arg=-ex", "--gdb-arg=list cap_retype"]
+    assert "errval_t cap_retype(" in driftfish.run("examples/hello", options=listing).stdout
     for copy in (prefix, tmp_path / "mov\xe9d"):
         shutil.rmtree(copy)
 

@@ -155,7 +155,7 @@ def test_closed_standard_streams(driftfish, tmp_path):
         ("--timeout nan tour", "positive number of seconds"),
         ("--firmware uefi tour", "UEFI"),
         ("--boot-option revoke=all tour", "expected one of revoke=broadcast"),
-        ("--gdb tour", "--gdb"),
+        ("--gdb-arg=-batch tour", "--gdb-arg needs --gdb"),
         ("--qemu-arg=-no-such-option tour", "-no-such-option"),
         ("--menu gone.lst", "gone.lst: error: cannot read it"),
         ("tour extra", "arguments go after --"),

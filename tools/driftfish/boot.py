@@ -32,8 +32,9 @@ def boot(
     trace: emulator.Sink | None = None,
     folder: bytes | None = None,
     output: emulator.Sink | None = None,
+    debugger: int | None = None,
 ) -> int:
-    """Return the command's exit status."""
+    """Return the command's exit status. `debugger` is a listening socket, for GDB to start it."""
     kernel = layout.programs / "cpu"
     if not kernel.is_file():
         raise LaunchError(f"the system is not built: there is no {kernel}; run make")
@@ -69,6 +70,11 @@ def boot(
             kernel_path, archive_path = map(host.descriptor_path, descriptors)
             medium = ["-kernel", kernel_path, "-initrd", archive_path]
             medium += ["-append", " ".join(words)]
+
+        if debugger is not None:
+            descriptors.append(debugger)
+            medium += ["-chardev", f"socket,id=driftfish-gdb,fd={debugger},server=on,wait=off"]
+            medium += ["-gdb", "chardev:driftfish-gdb", "-S"]
 
         return emulator.run(
             [*machine.arguments(), *medium],

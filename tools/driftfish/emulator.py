@@ -15,7 +15,7 @@ from pathlib import Path
 from types import FrameType
 
 from driftfish import host
-from driftfish.errors import STATUS_TIMEOUT, LaunchError
+from driftfish.errors import STATUS_TIMEOUT, LaunchError, MachineStoppedError
 from driftfish.folders import OUTPUT_PORT
 from driftfish.kernel_log import KernelLog
 from driftfish.keyboard import Keyboard
@@ -131,7 +131,8 @@ def run(
                 _relay(sinks, log)
                 log.finish()
                 if log.status is None:
-                    raise LaunchError(_explain_silence(qemu.wait(), bytes(complaints)))
+                    failure = LaunchError if qemu.wait() else MachineStoppedError
+                    raise failure(_explain_silence(qemu.wait(), bytes(complaints)))
                 return log.status
         except _OutOfTimeError:
             print(f"driftfish: timed out after {timeout:g} s", file=sys.stderr)

@@ -6,3 +6,7 @@ STATUS_FAILURE = 125
 
 class LaunchError(Exception):
     """The run cannot start or go on. The text names the cause, and the remedy if there is one."""
+
+
+class MachineStoppedError(LaunchError):
+    """QEMU ended in good order, but before the kernel gave its verdict."""

@@ -79,6 +79,11 @@ class Programs:
                 return path
         return None
 
+    def files(self) -> dict[str, Path]:
+        """Every program's ELF file, with its debug sections. The user's come first."""
+        unhidden = (name for name in self._shipped if name not in self._supplied_files)
+        return self._supplied_files | {name: self._layout.programs / name for name in unhidden}
+
     def names(self) -> list[str]:
         """The programs that a user may start."""
         return [name for name in [*self.supplied, *self._shipped] if name not in SYSTEM_PROGRAMS]

@@ -13,8 +13,8 @@ from hake.layout import Layout
 
 
 def run(layout: Layout, options: argparse.Namespace) -> int:
-    if options.gdb:
-        raise LaunchError("--gdb is not supported")
+    if options.gdb_arg and not options.gdb:
+        raise LaunchError("--gdb-arg needs --gdb")
     if options.program is None and options.menu is None:
         options.program = SHELL
     if options.menu and options.arguments:
@@ -29,6 +29,21 @@ def run(layout: Layout, options: argparse.Namespace) -> int:
         plan = menu.plan(options.menu, programs, options.machine.core_limit())
     else:
         plan = [Instance(first, [base_name(first), *options.arguments])]
+    start = functools.partial(_start, layout, options, programs, plan)
+    if options.gdb:
+        from driftfish.debugger import debug  # start-up time counts
+
+        return debug(layout, programs, plan[-1].program, options.gdb_arg, start)
+    return start(None)
+
+
+def _start(
+    layout: Layout,
+    options: argparse.Namespace,
+    programs: Programs,
+    plan: list[Instance],
+    debugger: int | None,
+) -> int:
     folder = folders.pack(options.files, options.machine.memory_mib) if options.files else None
     if options.output:
         folders.prepare(options.output)
@@ -44,6 +59,7 @@ def run(layout: Layout, options: argparse.Namespace) -> int:
         trace=dump.extend if options.trace else None,
         folder=folder,
         output=output.extend if options.output else None,
+        debugger=debugger,
     )
     if options.output and not output and status == STATUS_TIMEOUT:
         print("driftfish: /out is lost, because the run did not end by itself", file=sys.stderr)

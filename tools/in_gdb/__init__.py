@@ -1,0 +1,1 @@
+"""What runs inside GDB, with its own Python, for `driftfish run --gdb`."""
