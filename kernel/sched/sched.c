@@ -102,6 +102,10 @@ void sched_timer(struct core *core)
 {
     struct sched *sched = &core->sched;
     uint64_t now = platform_now(core);
+    /* Scans can wait. Begun now, they would have the monitor help ahead of every application. */
+    const struct dcb *monitor = sched->monitor;
+    if (core->work.pending && monitor && monitor->sleep_link.next && monitor->wakeup <= now)
+        sched_schedule_scan(core);
     sched->timer = 0;
     if (sched->slice_end != 0 && sched->slice_end <= now) {
         end_slice(core);

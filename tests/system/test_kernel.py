@@ -109,3 +109,10 @@ def test_torture(driftfish, options):
     assert all(int(count) >= 3 for count in words[1::2])
     # The workers' arena is back exactly; a single domain left behind would be twice this.
     assert int(outcome.lines[-1].split()[-1]) < 256 * 1024
+
+
+def test_a_long_revoke_lets_interrupts_in(driftfish):
+    """Guest instructions under --icount repeat exactly, whatever the host is doing."""
+    outcome = driftfish.run("bench", "revoke_many_latency", options=["--icount"])
+    assert outcome.status == 0
+    assert 0 < int(outcome.lines[-1].split()[3]) <= 50_000  # the least of the revokes' worst

@@ -2,9 +2,13 @@
  * hundred thousand descendants. */
 #include "cases.h"
 
+#include <barrelfish/deferred.h>
+
 #define SHAPE_SAMPLES 5
 #define TREE_CORES_MAX 12
 #define MANY 100000
+#define LATENCY_SAMPLES 5
+#define SERVERS_SETTLE_US 1000
 
 static size_t shape_size;
 
@@ -118,19 +122,33 @@ BENCHMARK(revoke_many)
         report_shape(&meter, "revoke_many", case_tree, size);
 }
 
-/* Another domain on this core wakes on a timer all through the revoke. How late it is at worst
- * bounds the time for which interrupts are off, and includes its own way back to user mode. */
-BENCHMARK(revoke_many_latency)
+static uint64_t worst_lateness(agent_t *watcher)
 {
     static struct capref cnodes[DIVIDE_ROUND_UP(MANY, L2_CNODE_SLOTS)];
-    agent_t *watcher = agent_start(0);
     struct capref ram = new_ram(MANY * BASE_PAGE_SIZE);
-    struct samples samples = {.count = 1};
+    uint64_t worst = 0;
     shape_size = MANY;
     make_children(ram, cnodes);
+    /* The servers finish what they were doing, so that nobody else wants a turn. */
+    MUST(barrelfish_usleep(SERVERS_SETTLE_US));
     ASK(watcher, start_watch);
     MUST(cap_revoke(ram));
-    ASK(watcher, stop_watch, &samples.values[0]);
-    assert(samples.values[0] > 0);
+    ASK(watcher, stop_watch, &worst);
+    assert(worst > 0);
+    MUST(cap_destroy(ram));
+    for (size_t i = 0; i < ARRAY_LENGTH(cnodes); i++)
+        MUST(cap_destroy(cnodes[i]));
+    return worst;
+}
+
+/* Another domain on this core wakes on a timer all through the revoke. How late it is at worst
+ * bounds the time for which interrupts are off. It includes its own way back to user mode and, if a
+ * turn happens to end just then, the other domain's next turn; hence several revokes. */
+BENCHMARK(revoke_many_latency)
+{
+    agent_t *watcher = agent_start(0);
+    struct samples samples = {0};
+    while (samples.count < LATENCY_SAMPLES)
+        samples.values[samples.count++] = worst_lateness(watcher);
     report("revoke_many_latency", &samples, "ticks");
 }
