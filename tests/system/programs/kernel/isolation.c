@@ -89,6 +89,17 @@ static void return_past_the_address_space(void)
     ((void (*)(void))(NON_CANONICAL - sizeof code))();
 }
 
+/* Nothing between the two writes switches address space, so only the revoke's own flush counts. */
+static void write_a_revoked_frame(void)
+{
+    struct capref frame = new_frame();
+    volatile char *page;
+    CHECK_OK(vspace_map_one_frame((void **)&page, BASE_PAGE_SIZE, frame, NULL, NULL));
+    *page = 1;
+    CHECK_OK(cap_revoke(frame));
+    *page = 2;
+}
+
 static void revoke_own_root_table(void)
 {
     struct capref copy;
@@ -128,6 +139,7 @@ static const struct {
     MISDEED(lose_the_stack),
     MISDEED(upcall_to_a_non_canonical_address),
     MISDEED(return_past_the_address_space),
+    MISDEED(write_a_revoked_frame),
     MISDEED(revoke_own_root_table),
     MISDEED(delete_own_cspace),
     MISDEED(spoil_the_xsave_area),
