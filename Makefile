@@ -50,7 +50,7 @@ ports: port-packages configured $(PORTS)
 	@$(NINJA) all
 
 test: test-programs
-	@$(VENV_PYTHON) -m pytest -q --numprocesses=auto --maxprocesses=8 $(TESTS)
+	@env -u MAKEFLAGS -u MFLAGS -u MAKELEVEL $(VENV_PYTHON) -m pytest -q --numprocesses=auto --maxprocesses=8 $(TESTS)
 
 test-programs: test-packages configured $(NEWLIB_LICENCE) $(PORTS) $(PYTHON_TEST)
 	@$(NINJA) all-tests

@@ -90,8 +90,8 @@ static inline struct sysret kpi_ipc(uint64_t number, uint64_t target, uint64_t c
     register uint64_t r8 __asm__("r8") = words[2];
     register uint64_t r9 __asm__("r9") = words[3];
     __asm__ volatile("syscall"
-                     : "+a"(number), "+D"(target), "+S"(rsi), "+d"(control), "+r"(r10),
-                       "+r"(r8), "+r"(r9)
+                     : "+a"(number), "+D"(target), "+S"(rsi), "+d"(control), "+r"(r10), "+r"(r8),
+                       "+r"(r9)
                      :
                      : "rcx", "r11", "memory", "cc");
     words[0] = rsi;
