@@ -73,7 +73,9 @@ PLAIN(finish_retype)
 
 PLAIN(finish_work)
 {
-    if (!work_is_done(core) || call->arguments[0] == SYS_ERR_RESTART)
+    if (call->arguments[0] == SYS_ERR_RESTART)
+        return RESULT(SYS_ERR_INVALID_ARGUMENT);
+    if (!work_is_done(core))
         return restart(core);
     return (struct sysret){call->arguments[0], call->arguments[1]};
 }
