@@ -45,6 +45,11 @@ def test_a_panic_has_a_backtrace_and_verbose_explains_refusals(driftfish):
     )
 
 
+def test_verbose_explains_what_a_home_refuses(driftfish):
+    outcome = driftfish.run("kernel/sharing", cores=2, options=["--verbose"])
+    assert re.search(r"sharing on core 0: cap_retype .* refused: .*REVOKE_FIRST", outcome.stderr)
+
+
 def test_a_time_out_says_who_waited_for_what(driftfish):
     outcome = driftfish.run_source(TROUBLE, "wait", cores=2, timeout=15)
     assert outcome.status == 124

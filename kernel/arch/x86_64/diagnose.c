@@ -109,19 +109,35 @@ static bool is_worth_explaining(uint64_t number, errval_t err)
            !(number == INVOKE_CAP_IDENTIFY && err_no(err) == SYS_ERR_CAP_NOT_FOUND);
 }
 
-__attribute__((used)) struct sysret diagnose_syscall(struct core *core, struct syscall *call)
+static void explain(const struct dcb *caller, uint64_t number, uint64_t slot, errval_t err)
 {
 #define INVOCATION_NAME(upper, lower, types, rights, options) [INVOKE_##upper] = #lower,
     static const char *const names[] = {INVOCATION_TABLE(INVOCATION_NAME)};
+    if (caller->system_name || !is_worth_explaining(number, err))
+        return;
+    errval_t cause = err_pop(err);
+    log_line("%s on core %u: %s on slot %u:%u refused: %s (%s)%s%s", name_of(caller).text, cpu.id,
+             names[number], (capaddr_t)slot >> L2_CNODE_BITS, (uint8_t)slot, err_getstring(err),
+             err_getcode(err), cause ? ": " : "", cause ? err_getstring(cause) : "");
+}
+
+/* The monitor has just completed a ticket, which was an invocation if it was either of these. */
+static void explain_reply(const struct ticket *ticket)
+{
+    const struct dcb *caller = ticket->caller;
+    if (caller && (ticket->kind == REQUEST_RETYPE || ticket->kind == REQUEST_REVOKE)) {
+        explain(caller, ticket->kind == REQUEST_RETYPE ? INVOKE_CAP_RETYPE : INVOKE_CAP_REVOKE,
+                caller->call.arguments[0], caller->shared->monitor_result);
+    }
+}
+
+__attribute__((used)) struct sysret diagnose_syscall(struct core *core, struct syscall *call)
+{
     const struct syscall asked = *call;
     struct sysret result = syscall_run(core, call);
-    const struct dcb *caller = core->sched.current;
-    if (caller && !caller->system_name && is_worth_explaining(asked.number, result.error)) {
-        errval_t cause = err_pop(result.error);
-        log_line("%s on core %u: %s on slot %u:%u refused: %s (%s)%s%s", name_of(caller).text,
-                 cpu.id, names[asked.number], (capaddr_t)asked.arguments[0] >> L2_CNODE_BITS,
-                 (uint8_t)asked.arguments[0], err_getstring(result.error),
-                 err_getcode(result.error), cause ? ": " : "", cause ? err_getstring(cause) : "");
-    }
+    if (asked.number == INVOKE_KERNEL_COMPLETE && result.error == SYS_ERR_OK)
+        explain_reply(&core->tickets[asked.arguments[1]]);
+    else if (core->sched.current)
+        explain(core->sched.current, asked.number, asked.arguments[0], result.error);
     return result;
 }
