@@ -25,8 +25,10 @@ INSTALL_PACKAGES := tools/setup/install-packages
 
 # A stamp is named after the contents of its recipe's inputs, so file times do not matter.
 stamp = $(DEPS)/$(1)-$(firstword $(shell cat $(addprefix tools/setup/,$(2)) | cksum)).done
-NEWLIB := $(call stamp,newlib,build-newlib sources.toml)
-PORTS := $(foreach port,libgc lua sqlite,$(call stamp,$(port),sources.toml))
+source_stamp = $(DEPS)/$(1)-$(firstword $(shell \
+	sed -n '/^\[$(1)\]/,/^upstream_sha256/p' tools/setup/sources.toml | cat - $(2) | cksum)).done
+NEWLIB := $(call source_stamp,newlib,tools/setup/build-newlib)
+PORTS := $(foreach port,libgc lua sqlite,$(call source_stamp,$(port)))
 NEWLIB_LICENCE := $(DEPS)/COPYING.NEWLIB
 PYTHON_BUILD := $(call stamp,requirements,requirements.txt)
 PYTHON_TEST := $(call stamp,requirements-test,requirements-test.txt)
