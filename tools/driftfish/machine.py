@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from driftfish.errors import LaunchError
+from driftfish.network import Network
 
 MAX_CORES = 254
 MAX_NODES = 128  # QEMU's limit
@@ -24,6 +25,7 @@ class Machine:
     icount: bool = False
     boot_options: list[str] = field(default_factory=list)
     qemu_arguments: list[str] = field(default_factory=list)
+    network: Network = field(default_factory=Network)
 
     def check(self) -> None:
         """Raise LaunchError if this machine cannot be had."""
@@ -37,6 +39,7 @@ class Machine:
             raise LaunchError("--icount needs --accel tcg: KVM does not count instructions")
         if self.accelerator == "kvm" and not os.access("/dev/kvm", os.R_OK | os.W_OK):
             raise LaunchError("--accel kvm needs permission to read and write /dev/kvm")
+        self.network.check()
 
     def core_limit(self) -> int:
         """The number of cores, or a bound on it where the user's own -smp leaves it to QEMU."""
@@ -67,7 +70,7 @@ class Machine:
             words += self._numa_arguments(self.nodes)
         elif not self._user_arranged_memory():
             words += [*_ram("main", self.memory_mib), "-machine", "memory-backend=driftfish-main"]
-        return words
+        return words + self.network.arguments()
 
     def _given(self, *options: str) -> list[str]:
         """The word after each use of these options among the user's arguments."""

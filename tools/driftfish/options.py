@@ -9,6 +9,7 @@ from typing import NoReturn
 from driftfish import VERSION
 from driftfish.errors import LaunchError
 from driftfish.machine import MAX_CORES, MAX_NODES, MIN_MEMORY_MIB, Machine
+from driftfish.network import MAX_NICS, MAX_PORT, Forward, Link, Network
 
 MAX_TIMEOUT_SECONDS = 10**9
 MIB_PER_UNIT = {"k": 1 / 1024, "m": 1, "g": 1024, "t": 1024 * 1024}
@@ -65,6 +66,49 @@ def _boot_option(text: str) -> str:
     return text
 
 
+def _two_ports(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"\s*([0-9]{1,5}):([0-9]{1,5})\s*", text)
+    if not found or not all(1 <= int(port) <= MAX_PORT for port in found.groups()):
+        raise argparse.ArgumentTypeError(
+            f"expected two ports from 1 to {MAX_PORT}, such as 8080:80, not '{text}'"
+        )
+    return int(found[1]), int(found[2])
+
+
+def _link(text: str) -> Link:
+    link = Link(*_two_ports(text))
+    if link.port == link.peer_port:
+        raise argparse.ArgumentTypeError(f"the two ends need different ports, not '{text}'")
+    return link
+
+
+def _add_network_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--forward",
+        type=lambda text: Forward(*_two_ports(text)),
+        action="append",
+        default=[],
+        metavar="HOSTPORT:GUESTPORT",
+        help="add a NIC, and pass it TCP and UDP from this port of 127.0.0.1",
+    )
+    add(
+        "--nics",
+        type=_count_up_to(MAX_NICS),
+        metavar="N",
+        help="that many NICs; the second has each HOSTPORT + 1, and so on",
+    )
+    add(
+        "--link",
+        type=_link,
+        action="append",
+        default=[],
+        metavar="PORT:PEERPORT",
+        help="add a NIC with a cable to the guest that has --link PEERPORT:PORT",
+    )
+    add("--iommu", action="store_true", help="add VT-d, which confines the NICs' DMA")
+
+
 def _add_machine_options(parser: argparse.ArgumentParser, cores: int) -> None:
     parser.set_defaults(usual_cores=cores)
     add = parser.add_argument
@@ -93,6 +137,7 @@ def _add_machine_options(parser: argparse.ArgumentParser, cores: int) -> None:
 
 def _add_run_options(parser: argparse.ArgumentParser) -> None:
     _add_machine_options(parser, cores=4)
+    _add_network_options(parser)
     add = parser.add_argument
     add(
         "--firmware",
@@ -228,4 +273,12 @@ def _choose_machine(chosen: argparse.Namespace) -> None:
         icount=chosen.icount,
         boot_options=chosen.boot_option,
         qemu_arguments=chosen.qemu_arg,
+        network=_choose_network(chosen),
     )
+
+
+def _choose_network(chosen: argparse.Namespace) -> Network:
+    if "forward" not in chosen:
+        return Network()
+    forwards = tuple(dict.fromkeys(chosen.forward))
+    return Network(forwards, chosen.nics, tuple(chosen.link), chosen.iommu)
