@@ -5,7 +5,6 @@ void core_init(struct core *core, const struct core_config *config)
 {
     *core = (struct core){.config = *config, .dropped.granule_bits = BASE_PAGE_BITS};
     list_init(&core->sched.ready);
-    list_init(&core->sched.sleepers);
     list_init(&core->monitor_calls);
     while ((config->memory_limit - 1) >> core->dropped.granule_bits >= DROPPED_MEMORY_BITS)
         core->dropped.granule_bits++;

@@ -16,9 +16,29 @@ struct sched {
     struct dcb *interrupted; /* by the monitor, in the middle of its turn */
     uint32_t turns;          /* that have ended by the clock */
     struct link ready;
-    struct link sleepers; /* by wake-up time */
+    struct dcb *sleepers; /* the earliest; see sched/sleepers.h */
     uint64_t slice_end;   /* 0 while the core takes no ticks */
     uint64_t timer;       /* what the platform's timer is set to */
+};
+
+enum collect_phase { COLLECT_NONE, COLLECT_ROOTS, COLLECT_MARK, COLLECT_SWEEP, COLLECT_RESUME };
+
+/* See cap/collect.h. */
+struct collection {
+    enum collect_phase phase;
+    slot_ref unread;         /* the top of a stack of marked holders */
+    struct slot *next, *end; /* in the tree, or among the slots that are being read */
+    struct cap_key resume;   /* where the sweep goes on after a deletion */
+};
+
+/* The objects of a retype that are yet to enter the database. */
+struct making {
+    struct slot *next; /* NULL if there are none */
+    genpaddr_t base, end;
+    gensize_t size;
+    uint8_t type;
+    CapRights rights;
+    bool is_unzeroed;
 };
 
 /* Work that grows with its input, done in steps; see cap/work.h. */
@@ -34,6 +54,8 @@ struct work {
     struct slot *checking; /* the next node to check */
     struct slot *survivor; /* of the sweep, if it has one here */
     struct cap_key subject;
+    struct making making;
+    struct collection collection;
 };
 
 #define DROPPED_MEMORY_BITS 4096
@@ -75,6 +97,7 @@ struct core {
     struct work work;
     bool tlb_stale;  /* entries were cleared, and the flush is owed before this step ends */
     bool tlb_unsure; /* a selective flush trusted an application's address */
+    bool may_have_garbage;
     struct core_config config;
 
     struct link monitor_calls; /* dispatchers whose call has not been taken */

@@ -135,7 +135,7 @@ static bool delete_leaf_step(struct core *core, struct slot *slot)
     } else if (slot->copies.next) {
         if (slot_is_one_of(slot, OBJTYPES_VNODE))
             vm_pass_on_table_ring(slot);
-        mdb_remove_copy(&core->mdb, slot);
+        collect_remove_copy(core, slot);
     } else if (!delete_destroys_object(slot)) {
         remove_last(core, slot);
     } else if (slot->type == ObjType_Dispatcher) {

@@ -2,7 +2,7 @@
 #ifndef KERNEL_CAP_DELETE_H
 #define KERNEL_CAP_DELETE_H
 
-#include "core.h"
+#include "cap/collect.h"
 
 /* What each piece of work takes from a step's budget. */
 enum { COST_SLOT = 1, COST_SEARCH = 4, COST_REMOVAL = 12 };
@@ -14,7 +14,7 @@ ALWAYS_INLINE bool delete_plain_copy(struct core *core, struct slot *slot)
     if (!slot->copies.next || slot->details[0] || slot->details[1] ||
         slot->state & ~(SLOT_SHARED | SLOT_FOREIGN) || core->tlb_unsure)
         return false;
-    mdb_remove_copy(&core->mdb, slot);
+    collect_remove_copy(core, slot);
     return true;
 }
 

@@ -1,6 +1,7 @@
 /* A dispatcher's life: configured, started, stopped. */
 #include "cap/dispatcher.h"
 
+#include "cap/collect.h"
 #include "cap/copy.h"
 #include "cap/ticket.h"
 #include "cap/window.h"
@@ -126,7 +127,7 @@ errval_t dispatcher_set_root(struct core *core, struct dcb *dcb, struct slot *ro
     window_close(core, dcb);
     if (!is_cspace)
         vm_pass_on_table_ring(old);
-    mdb_remove_copy(&core->mdb, old);
+    collect_remove_copy(core, old);
     hold(core, dcb, index, root);
     if (dcb->slots[DCB_WINDOW].header != 0 && window_can_open(dcb, &dcb->slots[DCB_WINDOW]))
         window_open(dcb);

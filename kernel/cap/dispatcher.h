@@ -36,8 +36,9 @@ struct dcb {
     struct dcb *caller; /* the dispatcher itself if the caller is gone and it has yet to notice */
     uint32_t call_turn; /* the scheduler's `turns` when it called */
     const char *system_name; /* only of a domain that boot code built */
-    struct link ready_link, sleep_link, call_link;
-    uint64_t wakeup;
+    struct link ready_link, call_link;
+    struct dcb *later[2]; /* among the sleepers */
+    uint64_t wakeup;      /* 0 unless it is one of them */
     union {
         struct monitor_call call;
         struct dispatcher_stop stop; /* instead, once DCB_STOPPED */

@@ -2,10 +2,15 @@
 #include "cap/retype.h"
 
 #include "cap/copy.h"
+#include "cap/delete.h"
+#include "cap/work.h"
 #include "ipc/lmp.h"
 
 /* A limit on one retype's work. No L2 CNode could take more. */
 #define RETYPE_COUNT_MAX L2_CNODE_SLOTS
+
+/* More objects than this are made in steps. */
+#define RETYPE_COUNT_AT_ONCE 16
 
 static gensize_t alignment_of(enum objtype type)
 {
@@ -108,6 +113,26 @@ static void make_usable(struct core *core, struct slot *slot)
     slot->zeroed_bytes = 0;
 }
 
+ALWAYS_INLINE void make_next(struct core *core, struct making *making)
+{
+    struct slot *slot = making->next++;
+    cap_create(core, slot, making->type, making->rights, making->base, making->base + making->size);
+    making->base += making->size;
+    if (making->is_unzeroed)
+        slot->state |= SLOT_BUILDING;
+    else
+        make_usable(core, slot);
+}
+
+void retype_make_step(struct core *core)
+{
+    struct making *making = &core->work.making;
+    core->work.budget -= COST_REMOVAL;
+    make_next(core, making);
+    if (making->base == making->end)
+        making->next = NULL;
+}
+
 static errval_t make_objects(struct core *core, const struct retype *plan)
 {
     bool needs_zeroing = type_is_zeroed(plan->type) && plan->type != plan->source->type;
@@ -115,14 +140,15 @@ static errval_t make_objects(struct core *core, const struct retype *plan)
     if (needs_zeroing && !postponed)
         platform_zero(plan->base, plan->end - plan->base);
 
-    struct slot *slot = plan->dest.slot;
-    for (genpaddr_t base = plan->base; base < plan->end; base += plan->size, slot++) {
-        cap_create(core, slot, plan->type, plan->source->rights, base, base + plan->size);
-        if (postponed)
-            slot->state |= SLOT_BUILDING;
-        else
-            make_usable(core, slot);
+    struct making making = {plan->dest.slot, plan->base,           plan->end, plan->size,
+                            plan->type,      plan->source->rights, postponed};
+    if (plan->count > RETYPE_COUNT_AT_ONCE) {
+        core->work.making = making;
+        work_step(core);
+        return SYS_ERR_UNFINISHED;
     }
+    while (making.base < making.end)
+        make_next(core, &making);
     return postponed ? SYS_ERR_UNFINISHED : SYS_ERR_OK;
 }
 

@@ -30,9 +30,13 @@ bool retype_is_blocked(const struct core *core, const struct cap_key *source, bo
 
 /* Make the objects, provided that no other core has anything in the way.
  *
- * SYS_ERR_UNFINISHED  they exist but are too large to zero at once: call retype_finish()
+ * SYS_ERR_UNFINISHED  they are too many or too large for one step: once no work is pending, call
+ *                     retype_finish()
  * SYS_ERR_REVOKE_FIRST, or an error of cspace_check_room(): nothing has changed */
 errval_t retype_commit(struct core *core, const struct retype *plan);
+
+/* Make the next object of `core->work.making`. */
+void retype_make_step(struct core *core);
 
 /* All of the above for an application; SYS_ERR_RETRY_THROUGH_MONITOR if the source is shared. */
 errval_t cap_retype(struct core *core, struct dcb *caller, struct slot *source,

@@ -3,6 +3,7 @@
 
 #include "cap/copy.h"
 #include "cap/delete.h"
+#include "cap/retype.h"
 #include "vm/vm.h"
 
 static void end_sweep(struct core *core)
@@ -89,14 +90,19 @@ bool work_step(struct core *core)
             sweep_step(core);
         } else if (work->checking) {
             check_step(core);
+        } else if (work->making.next) {
+            retype_make_step(core);
+        } else if (work->collection.phase != COLLECT_NONE) {
+            collect_step(core);
         } else {
             work->pending = false;
         }
     }
     /* The budget may have run out on the last piece. */
     if (work->pending)
-        work->pending =
-            work->sharing || work->victim || work->dying || work->sweeping || work->checking;
+        work->pending = work->sharing || work->victim || work->dying || work->sweeping ||
+                        work->checking || work->making.next ||
+                        work->collection.phase != COLLECT_NONE;
     vm_flush(core);
     return !work->pending;
 }
@@ -131,6 +137,14 @@ void work_check(struct core *core)
 {
     const struct cap_key first = {.end = UINT64_MAX};
     core->work.checking = mdb_find_from(&core->mdb, &first);
+    work_step(core);
+}
+
+void work_collect(struct core *core)
+{
+    if (!core->may_have_garbage)
+        return;
+    collect_begin(core);
     work_step(core);
 }
 

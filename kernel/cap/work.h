@@ -1,4 +1,5 @@
-/* Work that grows with its input: deleting, revoking, flagging ancestors, checking the database.
+/* Work that grows with its input: deleting, revoking, flagging ancestors, making many objects,
+ * collecting cycles, checking the database.
  *
  * A core does one such operation at a time, in bounded steps, with interrupts and other
  * dispatchers in between. It is the fence: while `core->work.pending` is set, whoever wants to use
@@ -32,6 +33,9 @@ void work_share(struct core *core, struct slot *node, struct slot *victim);
 
 /* Check every node, and set `core->work.check_failed` if one is unsound. */
 void work_check(struct core *core);
+
+/* Destroy the CNodes and dispatchers that no domain can reach, if there may be any. */
+void work_collect(struct core *core);
 
 /* Revoke for an application; SYS_ERR_RETRY_THROUGH_MONITOR if the capability is shared. */
 errval_t cap_revoke(struct core *core, struct slot *slot);

@@ -87,6 +87,11 @@ struct slot {
                     slot_ref next, prev; /* among the dying, then among those awaiting a kill */
                     uint64_t cursor;     /* the next of the object's slots to empty */
                 } tombstone;
+                struct {
+                    uint64_t : 64;
+                    slot_ref next;
+                    uint32_t is_marked;
+                } holder; /* in the tree node of a CNode or dispatcher, during a collection */
                 genpaddr_t window_entries; /* of an L2 CNode in a root: where it is mapped, or 0 */
                 gensize_t zeroed_bytes;    /* while SLOT_BUILDING */
                 uint64_t details[2];

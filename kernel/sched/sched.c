@@ -2,19 +2,13 @@
 #include "sched/sched.h"
 
 #include "cap/work.h"
-
-static struct dcb *first_sleeper(const struct sched *sched)
-{
-    return list_is_empty(&sched->sleepers)
-               ? NULL
-               : CONTAINER_OF(sched->sleepers.next, struct dcb, sleep_link);
-}
+#include "sched/sleepers.h"
 
 /* A timer that is set too early is left alone: it costs one needless interrupt at most. */
 static void arm_timer(struct core *core)
 {
     struct sched *sched = &core->sched;
-    const struct dcb *sleeper = first_sleeper(sched);
+    const struct dcb *sleeper = sched->sleepers;
     uint64_t time = sched->slice_end;
     if (sleeper && (time == 0 || sleeper->wakeup < time))
         time = sleeper->wakeup;
@@ -41,22 +35,19 @@ void sched_wait(struct core *core)
 
 void sched_set_wakeup(struct core *core, struct dcb *dcb, uint64_t time)
 {
-    struct link *sleepers = &core->sched.sleepers;
-    list_remove(&dcb->sleep_link);
-    dcb->wakeup = time;
+    if (dcb->wakeup != 0)
+        sleepers_remove(&core->sched.sleepers, dcb);
     if (time == 0)
         return;
-    struct link *before = sleepers->prev;
-    while (before != sleepers && CONTAINER_OF(before, struct dcb, sleep_link)->wakeup > time)
-        before = before->prev;
-    list_insert_after(before, &dcb->sleep_link);
+    dcb->wakeup = time;
+    sleepers_add(&core->sched.sleepers, dcb);
     arm_timer(core);
 }
 
 void sched_remove(struct core *core, struct dcb *dcb)
 {
     list_remove(&dcb->ready_link);
-    list_remove(&dcb->sleep_link);
+    sched_set_wakeup(core, dcb, 0);
     dcb->blocked = false;
     dcb->awaited = 0;
     if (dcb == core->sched.interrupted)
@@ -104,21 +95,21 @@ void sched_timer(struct core *core)
     uint64_t now = platform_now(core);
     /* Scans can wait. Begun now, they would have the monitor help ahead of every application. */
     const struct dcb *monitor = sched->monitor;
-    if (core->work.pending && monitor && monitor->sleep_link.next && monitor->wakeup <= now)
+    if (core->work.pending && monitor && monitor->wakeup != 0 && monitor->wakeup <= now)
         sched_schedule_scan(core);
     sched->timer = 0;
     if (sched->slice_end != 0 && sched->slice_end <= now) {
         end_slice(core);
     } else {
         /* A sleeper runs at once, except at a turn's end, which it must not take from another. */
-        struct dcb *sleeper = first_sleeper(sched);
+        struct dcb *sleeper = sched->sleepers;
         if (sleeper && sleeper->wakeup <= now) {
             sched_wake(core, sleeper);
             sched_switch_to(core, sleeper);
         }
     }
-    for (struct dcb *sleeper; (sleeper = first_sleeper(sched)) && sleeper->wakeup <= now;) {
-        list_remove(&sleeper->sleep_link);
+    for (struct dcb *sleeper; (sleeper = sched->sleepers) && sleeper->wakeup <= now;) {
+        sleepers_remove(&sched->sleepers, sleeper);
         sched_raise(core, sleeper, PENDING_WAKEUP);
     }
     arm_timer(core);

@@ -95,6 +95,14 @@ PLAIN(count_caps)
     return work_is_done(core) ? (struct sysret){SYS_ERR_OK, core->mdb.count} : restart(core);
 }
 
+PLAIN(collect)
+{
+    if (!pass_fence(core))
+        return restart(core);
+    work_collect(core);
+    return after_work(core, call, SYS_ERR_OK, 0);
+}
+
 /* The first argument becomes this once the walk has begun. */
 #define CHECK_BEGUN 0x6265677566756cUL
 

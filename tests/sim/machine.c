@@ -145,7 +145,7 @@ static bool can_pump(const struct sim_core *core)
 
 static bool can_scan(const struct sim_core *core)
 {
-    return !list_is_empty(&core->host.core.sched.sleepers);
+    return core->host.core.sched.sleepers != NULL;
 }
 
 unsigned machine_events(const struct sim_core *core, struct event events[EVENTS_MAX])

@@ -91,8 +91,7 @@ static uint64_t arrival(const struct sim_core *core)
 
 static bool monitor_is_signalled(const struct sim_core *core)
 {
-    return core->host.frames[HOST_MONITOR]->pending ||
-           !list_is_empty(&core->host.core.sched.sleepers);
+    return core->host.frames[HOST_MONITOR]->pending || core->host.core.sched.sleepers != NULL;
 }
 
 static void reschedule(unsigned id)

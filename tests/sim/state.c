@@ -191,7 +191,7 @@ static void mix_driver(const struct core *driver)
     const struct work *work = &driver->work;
     MIX(driver->mdb.count, driver->kills, driver->tlb_unsure, driver->last_serial, driver->ids_made,
         work->pending, work->sweeping, ADDRESS(work->victim), ADDRESS(work->dying),
-        ADDRESS(work->sharing), ADDRESS(work->survivor), list_is_empty(&driver->sched.sleepers),
+        ADDRESS(work->sharing), ADDRESS(work->survivor), !driver->sched.sleepers,
         driver->dropped.bits[0], driver->dropped.bits[DROPPED_MEMORY_BITS / 64],
         driver->dropped.cursor, driver->dropped.scan_due);
     if (work->sweeping)

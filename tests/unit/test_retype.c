@@ -136,7 +136,7 @@ TEST(disjoint_ranges_retype_through_any_copy)
 
 TEST(every_object_starts_zeroed)
 {
-    for (enum objtype type = ObjType_L1CNode; type <= ObjType_VNode_x86_64_ptable; type++) {
+    for (enum objtype type = ObjType_L1CNode; !type_is_mapping(type); type++) {
         if (!is_allowed(ObjType_RAM, type))
             continue;
         genpaddr_t base = make(SLOT(type), type, OBJSIZE_L2CNODE);
@@ -169,6 +169,24 @@ TEST(large_objects_are_zeroed_in_steps_and_hidden_meanwhile)
     }
     assert_int_equal(identify(SLOT(3)).type, ObjType_Frame);
     assert_true(holds_only(RAM_BASE, 27 * PAGE, 0));
+}
+
+TEST(many_objects_are_made_in_steps_and_appear_all_at_once)
+{
+    const enum objtype types[] = {ObjType_RAM, ObjType_Frame};
+    for (unsigned i = 0; i < ARRAY_LENGTH(types); i++) {
+        struct syscall call = {{RAM, SLOT(1), 0, types[i], PAGE, 255}, INVOKE_CAP_RETYPE};
+        size_t before = host.core.mdb.count;
+        assert_int_equal(step_call(&call), SYS_ERR_RESTART);
+        assert_in_range(host.core.mdb.count - before, 1, STEP_BUDGET / 4);
+        assert_int_equal(RETYPE(SLOT(255), RAM, 254 * PAGE, ObjType_RAM, PAGE, 1),
+                         SYS_ERR_REVOKE_FIRST);
+        assert_ok(run_call(call));
+        assert_int_equal(extra_caps(), 255);
+        assert_int_equal(identify(SLOT(255)).u.ram.base, RAM_BASE + 254 * PAGE);
+        assert_true(holds_only(RAM_BASE, 255 * PAGE, types[i] == ObjType_RAM ? STALE_BYTE : 0));
+        assert_ok(REVOKE(RAM));
+    }
 }
 
 TEST(unfinished_cnode_is_deleted_without_reading_its_stale_slots)

@@ -152,4 +152,5 @@ void launch_destroy(struct capref dispatcher)
     cap_revoke(dispatcher);
     cap_delete(dispatcher);
     slot_free(dispatcher);
+    kpi_syscall1(SYSCALL_COLLECT, 0);
 }

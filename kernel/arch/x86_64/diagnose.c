@@ -72,7 +72,7 @@ static const char *activity_of(const struct dcb *dcb)
         return "waits for its turn";
     if (dcb->calling_monitor)
         return "waits for its monitor";
-    return dcb->sleep_link.next ? "waits for a timer or a message" : "waits for a message";
+    return dcb->wakeup != 0 ? "waits for a timer or a message" : "waits for a message";
 }
 
 static void report_domain(const struct dcb *dcb)

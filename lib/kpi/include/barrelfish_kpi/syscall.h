@@ -34,6 +34,8 @@ enum syscall_number {
     SYSCALL_COUNT_CAPS,
     /* (): check this core's mapping database; SYS_ERR_MDB_CORRUPT if it is unsound. */
     SYSCALL_CHECK_MDB,
+    /* (): destroy this core's CNodes and dispatchers that only hold each other. */
+    SYSCALL_COLLECT,
     SYSCALL_COUNT
 };
 

@@ -1,0 +1,53 @@
+/* A heap in the shape of a binary trie: each dispatcher lies somewhere on a path that its address
+ * spells. So two links suffice, and nothing is ever rebalanced. */
+#include "sched/sleepers.h"
+
+/* Odd, so that no two dispatchers share a path; the golden ratio spreads regular addresses. */
+#define PATH_MULTIPLIER 0x9e3779b97f4a7c15UL
+
+static unsigned turn_at(const struct dcb *dcb, unsigned depth)
+{
+    return (virt_to_phys(dcb) / OBJSIZE_DISPATCHER * PATH_MULTIPLIER) << depth >> 63;
+}
+
+static void take_place(struct dcb **place, struct dcb *dcb, struct dcb *left, struct dcb *right)
+{
+    dcb->later[0] = left;
+    dcb->later[1] = right;
+    *place = dcb;
+}
+
+void sleepers_add(struct dcb **root, struct dcb *dcb)
+{
+    struct dcb **place = root;
+    for (unsigned depth = 0; *place; depth++) {
+        struct dcb *there = *place;
+        if (dcb->wakeup < there->wakeup) {
+            take_place(place, dcb, there->later[0], there->later[1]);
+            dcb = there;
+        }
+        place = &(*place)->later[turn_at(dcb, depth)];
+    }
+    take_place(place, dcb, NULL, NULL);
+}
+
+void sleepers_remove(struct dcb **root, struct dcb *dcb)
+{
+    struct dcb **place = root;
+    for (unsigned depth = 0; *place != dcb; depth++)
+        place = &(*place)->later[turn_at(dcb, depth)];
+    dcb->wakeup = 0;
+
+    /* The earlier child moves up, and leaves a hole of its own. */
+    struct dcb *left = dcb->later[0], *right = dcb->later[1];
+    while (left || right) {
+        bool is_right = !left || (right && right->wakeup < left->wakeup);
+        struct dcb *heir = is_right ? right : left;
+        struct dcb *below[] = {heir->later[0], heir->later[1]};
+        take_place(place, heir, left, right);
+        place = &heir->later[is_right];
+        left = below[0];
+        right = below[1];
+    }
+    *place = NULL;
+}
