@@ -9,7 +9,24 @@
 
 #define PRUNE_BATCH 32
 
-static LIST_HEAD(, domain) domains;
+static int compare_ids(const struct domain *left, const struct domain *right)
+{
+    return (left->id > right->id) - (left->id < right->id);
+}
+
+static int compare_identities(const struct domain *left, const struct domain *right)
+{
+    return (left->identity > right->identity) - (left->identity < right->identity);
+}
+
+static RB_HEAD(id_tree, domain) ids;
+static RB_HEAD(identity_tree, domain) identities;
+static RB_HEAD(running_tree, domain) running; /* without extensions */
+RB_GENERATE_STATIC(id_tree, domain, by_id, compare_ids)
+RB_GENERATE_STATIC(identity_tree, domain, by_identity, compare_identities)
+RB_GENERATE_STATIC(running_tree, domain, by_running_id, compare_ids)
+
+static LIST_HEAD(, domain) ended;
 static size_t ended_count, prune_at = PRUNE_BATCH;
 
 struct domain *domains_find(struct capref cap)
@@ -17,29 +34,21 @@ struct domain *domains_find(struct capref cap)
     struct capability identity;
     if (err_is_fail(cap_direct_identify(cap, &identity)) || identity.type != ObjType_Domain)
         return NULL;
-    struct domain *domain = LIST_FIRST(&domains);
-    while (domain && domain->identity != get_address(&identity))
-        domain = LIST_NEXT(domain, link);
-    return domain;
+    struct domain key = {.identity = get_address(&identity)};
+    return RB_FIND(identity_tree, &identities, &key);
 }
 
 struct domain *domains_find_id(domainid_t id)
 {
-    struct domain *domain = LIST_FIRST(&domains);
-    while (domain && domain->id != id)
-        domain = LIST_NEXT(domain, link);
-    return domain;
+    struct domain key = {.id = id};
+    return RB_FIND(id_tree, &ids, &key);
 }
 
 domainid_t domains_next_running(domainid_t first)
 {
-    domainid_t lowest = 0;
-    for (struct domain *domain = LIST_FIRST(&domains); domain; domain = LIST_NEXT(domain, link)) {
-        if (domain->is_running && !domain->is_extension && domain->id >= first &&
-            (lowest == 0 || domain->id < lowest))
-            lowest = domain->id;
-    }
-    return lowest;
+    struct domain key = {.id = first};
+    const struct domain *next = RB_NFIND(running_tree, &running, &key);
+    return next ? next->id : 0;
 }
 
 static bool is_held(const struct domain *domain)
@@ -52,10 +61,12 @@ static bool is_held(const struct domain *domain)
 /* The threshold doubles with the survivors, so that a spawn costs a constant number of scans. */
 static void prune(void)
 {
-    for (struct domain *next, *domain = LIST_FIRST(&domains); domain; domain = next) {
-        next = LIST_NEXT(domain, link);
-        if (!domain->is_running && !is_held(domain)) {
-            LIST_REMOVE(domain, link);
+    for (struct domain *next, *domain = LIST_FIRST(&ended); domain; domain = next) {
+        next = LIST_NEXT(domain, among_ended);
+        if (!is_held(domain)) {
+            LIST_REMOVE(domain, among_ended);
+            RB_REMOVE(id_tree, &ids, domain);
+            RB_REMOVE(identity_tree, &identities, domain);
             free(domain);
             ended_count--;
         }
@@ -81,6 +92,9 @@ static void reap(struct domain *domain)
     domain->arguments = NULL;
     domain->argument_bytes = 0;
     domain->is_running = false;
+    if (!domain->is_extension)
+        RB_REMOVE(running_tree, &running, domain);
+    LIST_INSERT_HEAD(&ended, domain, among_ended);
     ended_count++;
     on_domain_ended(domain);
 }
@@ -150,7 +164,10 @@ errval_t domains_start(struct launch *launch, const char *arguments, size_t argu
         domain->is_extension = !capref_is_null(launch->own_endpoint);
         err = start_supervised(domain, launch, *cap);
         if (err_is_ok(err)) {
-            LIST_INSERT_HEAD(&domains, domain, link);
+            RB_INSERT(id_tree, &ids, domain);
+            RB_INSERT(identity_tree, &identities, domain);
+            if (!domain->is_extension)
+                RB_INSERT(running_tree, &running, domain);
             return SYS_ERR_OK;
         }
         cap_delete(*cap);

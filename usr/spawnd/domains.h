@@ -5,9 +5,11 @@
 #include "launch.h"
 
 #include <sys/queue.h>
+#include <sys/tree.h>
 
 struct domain {
-    LIST_ENTRY(domain) link;
+    RB_ENTRY(domain) by_id, by_identity, by_running_id;
+    LIST_ENTRY(domain) among_ended;
     domainid_t id;
     genpaddr_t identity; /* the address of its Domain capability */
     bool is_running;
@@ -16,6 +18,7 @@ struct domain {
     char name[DISP_NAME_LEN + 1];
 
     /* While it runs. */
+    LIST_HEAD(, wait) waits; /* the main file's */
     struct capref dispatcher;
     struct lmp_endpoint *supervisor;
     char *arguments;

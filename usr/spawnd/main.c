@@ -12,17 +12,15 @@
 
 struct client {
     struct capref cnodes[CNODE_KINDS]; /* in the root, for its next spawn; or NULL_CAP */
+    LIST_HEAD(, wait) waits;
     unsigned wait_count;
 };
 
 struct wait {
-    LIST_ENTRY(wait) link;
+    LIST_ENTRY(wait) in_domain, in_client;
     struct sys_spawn_binding *binding;
-    struct domain *domain;
     flounder_call_t call;
 };
-
-static LIST_HEAD(, wait) waits;
 
 static void drop_cnode(struct client *client, unsigned which)
 {
@@ -161,8 +159,9 @@ static errval_t handle_wait(struct sys_spawn_binding *b, struct capref cap, bool
     struct wait *wait = malloc(sizeof(*wait));
     if (wait == NULL)
         return LIB_ERR_MALLOC_FAIL;
-    *wait = (struct wait){.binding = b, .domain = domain, .call = flounder_defer_call()};
-    LIST_INSERT_HEAD(&waits, wait, link);
+    *wait = (struct wait){.binding = b, .call = flounder_defer_call()};
+    LIST_INSERT_HEAD(&domain->waits, wait, in_domain);
+    LIST_INSERT_HEAD(&client->waits, wait, in_client);
     client->wait_count++;
     return SYS_ERR_OK;
 }
@@ -170,19 +169,18 @@ static errval_t handle_wait(struct sys_spawn_binding *b, struct capref cap, bool
 static void remove_wait(struct wait *wait)
 {
     ((struct client *)wait->binding->st)->wait_count--;
-    LIST_REMOVE(wait, link);
+    LIST_REMOVE(wait, in_domain);
+    LIST_REMOVE(wait, in_client);
     free(wait);
 }
 
 void on_domain_ended(struct domain *domain)
 {
-    for (struct wait *next, *wait = LIST_FIRST(&waits); wait; wait = next) {
-        next = LIST_NEXT(wait, link);
-        if (wait->domain == domain) {
-            flounder_resume_call(wait->call);
-            sys_spawn_wait_response__tx(wait->binding, NOP_CONT, domain->status);
-            remove_wait(wait);
-        }
+    for (struct wait *next, *wait = LIST_FIRST(&domain->waits); wait; wait = next) {
+        next = LIST_NEXT(wait, in_domain);
+        flounder_resume_call(wait->call);
+        sys_spawn_wait_response__tx(wait->binding, NOP_CONT, domain->status);
+        remove_wait(wait);
     }
 }
 
@@ -230,10 +228,10 @@ static errval_t handle_describe(struct sys_spawn_binding *b, uint32_t id, bool *
 static void drop_client(struct sys_spawn_binding *b, errval_t reason)
 {
     (void)reason;
-    for (struct wait *next, *wait = LIST_FIRST(&waits); wait; wait = next) {
-        next = LIST_NEXT(wait, link);
-        if (wait->binding == b)
-            remove_wait(wait);
+    struct client *client = b->st;
+    for (struct wait *next, *wait = LIST_FIRST(&client->waits); wait; wait = next) {
+        next = LIST_NEXT(wait, in_client);
+        remove_wait(wait);
     }
     for (unsigned which = 0; which < CNODE_KINDS; which++)
         drop_cnode(b->st, which);
