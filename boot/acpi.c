@@ -66,22 +66,44 @@ static struct table table_at(genpaddr_t address, const char *signature)
     return (struct table){length >= HEADER_BYTES ? boot_memory(address, length) : NULL, length};
 }
 
-static struct table find_table(const uint8_t *rsdp, const char *signature)
+static struct table root_of(const uint8_t *rsdp, genpaddr_t *address, size_t *width)
 {
     struct table root = {0};
-    size_t width = 8;
+    *width = 8;
+    *address = boot_field(rsdp, 24, 8);
     if (rsdp[15] >= 2 && sums_to_zero(rsdp, XSDP_BYTES))
-        root = table_at(boot_field(rsdp, 24, 8), "XSDT");
-    if (root.bytes == NULL) {
-        root = table_at(boot_field(rsdp, 16, 4), "RSDT");
-        width = 4;
-    }
-    for (size_t at = HEADER_BYTES; root.bytes && at + width <= root.length; at += width) {
-        struct table table = table_at(boot_field(root.bytes, at, width), signature);
-        if (table.bytes)
-            return table;
-    }
-    return (struct table){0};
+        root = table_at(*address, "XSDT");
+    if (root.bytes)
+        return root;
+    *width = 4;
+    *address = boot_field(rsdp, 16, 4);
+    return table_at(*address, "RSDT");
+}
+
+static bool nth_table(const uint8_t *rsdp, size_t index, genpaddr_t *address)
+{
+    size_t width;
+    struct table root = root_of(rsdp, address, &width);
+    if (root.bytes == NULL || index > (root.length - HEADER_BYTES) / width)
+        return false;
+    if (index > 0)
+        *address = boot_field(root.bytes, HEADER_BYTES + (index - 1) * width, width);
+    return true;
+}
+
+bool acpi_nth_table(const struct boot_record *record, size_t index, genpaddr_t *address)
+{
+    const uint8_t *rsdp = rsdp_at(record->acpi_rsdp);
+    return rsdp && nth_table(rsdp, index, address);
+}
+
+static struct table find_table(const uint8_t *rsdp, const char *signature)
+{
+    struct table table = {0};
+    genpaddr_t address;
+    for (size_t index = 1; table.bytes == NULL && nth_table(rsdp, index, &address); index++)
+        table = table_at(address, signature);
+    return table;
 }
 
 /* The type-and-length entry at *at, or NULL at the end or at one whose length is impossible. */

@@ -13,11 +13,19 @@
 #define TABLE 0x003      /* present, writable */
 #define LARGE_PAGE 0x083 /* the same, and 2 MiB */
 #define MSR_EFER 0xc0000080
-#define EFER_LONG_MODE_AND_NX 0x900
-#define CPUID_LONG_MODE_AND_NX 0x20100000
+#define EFER_LONG_MODE 0x100
+#define EFER_NX 0x800
+#define CPUID_LONG_MODE 0x20000000
+#define CPUID_NX 0x100000
 #define CR4_PAE 0x20
 #define CR0_PAGING_AND_PROTECTION 0x80000031
-#define LOG_PORT 0x2f8
+#define COM1 0x3f8
+#define COM2 0x2f8
+#define UART_STATUS 5
+#define UART_HAS_ROOM 0x20
+#define UART_POLLS 20000
+#define VGA_TEXT 0xb8000
+#define VGA_WHITE_ON_RED 0x4f
 #define EXIT_PORT 0xf4
 
     .section .text.headers, "ax"
@@ -38,9 +46,21 @@ multiboot2_header:
     .long 12, PHYSICAL(boot_entry), 0
     .short 6, 0 /* align modules */
     .long 8
+    .short 5, 1 /* a framebuffer of any size, if there is one */
+    .long 20, 0, 0, 0, 0
+    .short 10, 1 /* the lowest free pages from the usual address on, not that address at any cost */
+    .long 24, KERNEL_LOAD_ADDRESS, 0xffffffff, 4096, 1
     .short 0, 0
     .long 8
 2:
+
+/* In 32-bit code, ebp is how far above KERNEL_LOAD_ADDRESS the image lies. */
+#define LOADED(symbol) PHYSICAL(symbol)(%ebp)
+
+    .macro link_table table, index, below
+    lea PHYSICAL(\below) + TABLE(%ebp), %eax
+    mov %eax, PHYSICAL(\table) + \index * 8(%ebp)
+    .endm
 
     .code32
     .globl boot_entry
@@ -49,32 +69,50 @@ boot_entry:
     cld
     mov %eax, %edi /* the loader's magic number and its information: boot_main()'s arguments */
     mov %ebx, %esi
+    lea 8(%ebx), %esp /* neither version's second word is of use, so it is a stack */
+    call 1f
+1:  pop %ebp
+    sub $PHYSICAL(1b), %ebp
+    .irp word, gdt_address, other_core_pointer, long_mode_pointer, boot_displacement
+    add %ebp, LOADED(\word)
+    .endr
     mov $0x80000001, %eax
     cpuid
-    and $CPUID_LONG_MODE_AND_NX, %edx
-    cmp $CPUID_LONG_MODE_AND_NX, %edx
-    jne unsuitable
+    test $CPUID_LONG_MODE, %edx
+    jz unsuitable
 
-    /* The first 4 GiB at 0 and at BOOT_MAPPED_MEMORY, and the first 1 GiB under the image. */
+    /* The first 4 GiB at 0 and at BOOT_MAPPED_MEMORY. */
     xor %ecx, %ecx
 1:  mov %ecx, %eax
     shl $21, %eax
     or $LARGE_PAGE, %eax
-    mov %eax, PHYSICAL(early_directories)(, %ecx, 8)
+    mov %eax, PHYSICAL(early_directories)(%ebp, %ecx, 8)
     inc %ecx
     cmp $4 * 512, %ecx
     jb 1b
     .irp gib, 0, 1, 2, 3
-    movl $PHYSICAL(early_directories) + \gib * 4096 + TABLE, PHYSICAL(early_pointers) + \gib * 8
+    link_table early_pointers, \gib, (early_directories+\gib*4096)
     .endr
-    movl $PHYSICAL(early_directories) + TABLE, PHYSICAL(early_pointers) + 510 * 8
-    .irp entry, 0, 256, 511
-    movl $PHYSICAL(early_pointers) + TABLE, PHYSICAL(early_root) + \entry * 8
-    .endr
-    lgdt PHYSICAL(gdt_pointer)
-    mov $PHYSICAL(first_core), %ebp
+    link_table early_root, 0, early_pointers
+    link_table early_root, 256, early_pointers
 
-/* Continue in long mode at the physical address in ebp. */
+    /* The image where it was linked, and the window above it. */
+    mov $KERNEL_LOAD_ADDRESS >> 12, %ecx
+1:  mov %ecx, %eax
+    shl $12, %eax
+    lea TABLE(%eax, %ebp), %eax
+    mov %eax, PHYSICAL(image_leaves)(%ebp, %ecx, 8)
+    inc %ecx
+    cmp $512, %ecx
+    jb 1b
+    link_table image_directory, 0, image_leaves
+    link_table image_pointers, 510, image_directory
+    link_table image_pointers, 511, boot_window_directory
+    link_table early_root, 511, image_pointers
+    lgdt LOADED(gdt_pointer)
+    mov $PHYSICAL(first_core), %esp
+
+/* Continue in long mode at the linked address whose PHYSICAL() is in esp. */
 enable_long_mode:
     mov $DATA, %eax
     mov %eax, %ds
@@ -82,35 +120,55 @@ enable_long_mode:
     mov %eax, %ss
     mov $CR4_PAE, %eax
     mov %eax, %cr4
-    mov $PHYSICAL(early_root), %eax
+    lea LOADED(early_root), %eax
     mov %eax, %cr3
-    mov $MSR_EFER, %ecx
+    mov $0x80000001, %eax /* without NX, get far enough to say so on any console */
+    cpuid
+    mov $EFER_LONG_MODE, %ebx
+    test $CPUID_NX, %edx
+    jz 1f
+    or $EFER_NX, %ebx
+1:  mov $MSR_EFER, %ecx
     rdmsr
-    or $EFER_LONG_MODE_AND_NX, %eax
+    or %ebx, %eax
     wrmsr
     mov $CR0_PAGING_AND_PROTECTION, %eax
     mov %eax, %cr0
-    ljmp $CODE64, $PHYSICAL(long_mode)
+    ljmp *LOADED(long_mode_pointer)
 
+/* A 32-bit processor has a BIOS, so VGA text and the usual serial ports are all there can be. */
 unsuitable:
-    mov $PHYSICAL(unsuitable_text), %esi
-    mov $LOG_PORT, %dx
-    mov $unsuitable_text_end - unsuitable_text, %ecx
-    rep outsb
+    lea LOADED(unsuitable_text), %esi
+    mov $VGA_TEXT, %edi
+1:  .irp port, COM1, COM2
+    mov $\port + UART_STATUS, %dx
+    mov $UART_POLLS, %ecx
+2:  in %dx, %al
+    test $UART_HAS_ROOM, %al
+    loopz 2b
+    mov $\port, %dx
+    mov (%esi), %al
+    out %al, %dx
+    .endr
+    mov $VGA_WHITE_ON_RED, %ah
+    stosw
+    inc %esi
+    cmpb $0, (%esi)
+    jne 1b
     mov $0x10, %al
     out %al, $EXIT_PORT
 1:  hlt
     jmp 1b
 
 other_core32:
-    mov $PHYSICAL(other_core), %ebp
+    mov $PHYSICAL(other_core), %esp
     jmp enable_long_mode
 
     .code64
 long_mode:
-    mov %ebp, %ebp
-    add $KERNEL_VIRTUAL_OFFSET, %rbp
-    jmp *%rbp
+    mov %esp, %eax
+    add $KERNEL_VIRTUAL_OFFSET, %rax
+    jmp *%rax
 
 first_core:
     mov $early_stack_top, %rsp
@@ -136,13 +194,27 @@ boot_trampoline:
     cli
     cld
     lgdtl %cs:gdt_pointer - boot_trampoline
+    mov %cs:boot_displacement - boot_trampoline, %ebp
     mov %cr0, %eax
     or $1, %eax
     mov %eax, %cr0
-    ljmpl $CODE32, $PHYSICAL(other_core32)
+    ljmpl *%cs:other_core_pointer - boot_trampoline
+
+/* boot_entry adds the displacement to the first word after each label from gdt_address on. */
 gdt_pointer:
     .short gdt_end - gdt - 1
+gdt_address:
     .long PHYSICAL(gdt)
+other_core_pointer:
+    .long PHYSICAL(other_core32)
+    .short CODE32
+long_mode_pointer:
+    .long PHYSICAL(long_mode)
+    .short CODE64
+    .balign 4
+    .globl boot_displacement
+boot_displacement:
+    .long 0
 boot_trampoline_end:
 
     .section .rodata
@@ -151,8 +223,7 @@ gdt:
     .quad 0, 0x00cf9b000000ffff, 0x00cf93000000ffff, 0x00af9b000000ffff
 gdt_end:
 unsuitable_text:
-    .ascii "driftfish: panic: the processor lacks long mode or NX\n"
-unsuitable_text_end:
+    .asciz "driftfish: panic: the processor lacks long mode\r\n"
 
     .section .bss.boot, "aw", @nobits
     .balign 4096
@@ -162,6 +233,15 @@ early_pointers:
     .skip 4096
 early_directories:
     .skip 4 * 4096
+image_pointers:
+    .skip 4096
+image_directory:
+    .skip 4096
+image_leaves:
+    .skip 4096
+    .globl boot_window_directory
+boot_window_directory:
+    .skip 4096
     .skip 16384
 early_stack_top:
     .globl boot_core_roots

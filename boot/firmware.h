@@ -3,19 +3,43 @@
 #ifndef BOOT_FIRMWARE_H
 #define BOOT_FIRMWARE_H
 
+#include "multiboot.h"
 #include <barrelfish_kpi/boot_record.h>
-
-#define MULTIBOOT1_LOADER_MAGIC 0x2badb002
-#define MULTIBOOT2_LOADER_MAGIC 0x36d76289
 
 /* These bytes of physical memory, or NULL if they cannot be reached. Host tests have their own. */
 const void *boot_memory(genpaddr_t address, size_t bytes);
 
-/* Set `ram`, `archive`, `options` and, if the loader knows it, `acpi_rsdp`. */
+/* The same for a device's memory, which stays mapped on every core. */
+void *boot_device_memory(genpaddr_t address, size_t bytes);
+
+/* Whether page tables may forbid execution. */
+bool boot_has_nx(void);
+
+/* Apply the words of a command line, which ends at a NUL or after `limit` bytes. */
+void options_read(struct boot_record *record, const char *text, size_t limit);
+
+/* Set `ram`, `archive`, the options and, if the loader knows them, `acpi_rsdp` and the screen. */
 void multiboot_read(struct boot_record *record, uint32_t magic, genpaddr_t information);
 
 /* Set the cores, nodes, timer and local APIC, searching for the RSDP if the loader gave none. */
 void acpi_read(struct boot_record *record, uint32_t boot_apic_id);
+
+/* After that: the address of the root table, for index 0, or of one that it lists. */
+bool acpi_nth_table(const struct boot_record *record, size_t index, genpaddr_t *address);
+
+/* And: set the firmware's serial port and `power_off`, and keep every table out of `ram`. */
+void acpi_read_platform(struct boot_record *record);
+
+/* Complete and map the loader's framebuffer, or else VGA text if `has_vga`, or else forget both. */
+void screen_choose(struct boot_record *record, bool has_vga);
+
+/* Firmware may call such memory free, and drivers need it as a device's. */
+static inline void boot_keep(struct boot_record *record, genpaddr_t base, gensize_t bytes)
+{
+    struct address_range pages = range_of_pages(base, base + bytes);
+    range_set_remove(&record->ram, pages.base, pages.end);
+    range_set_add(&record->firmware, pages.base, pages.end);
+}
 
 /* A little-endian number at any alignment. */
 static inline uint64_t boot_field(const void *structure, size_t offset, size_t bytes)

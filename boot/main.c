@@ -1,15 +1,20 @@
 /* The first C code on the boot processor. */
 #include "firmware.h"
 
+#include "arch/x86_64/x86.h"
 #include <cpuid.h>
+
+#define BIOS_VIDEO_MODE 0x449
+#define MODE_COLOUR_TEXT 3
+#define VGA_MISCELLANEOUS 0x3cc
 
 static struct boot_record the_record BOOT_ONLY;
 
-const void *boot_memory(genpaddr_t address, size_t bytes)
+/* A BIOS has left a VGA in its usual text mode. */
+static bool has_vga_text(void)
 {
-    if (address > BOOT_MAPPED_BYTES || bytes > BOOT_MAPPED_BYTES - address)
-        return NULL;
-    return (const void *)(BOOT_MAPPED_MEMORY + address);
+    const uint8_t *mode = boot_memory(BIOS_VIDEO_MODE, 1);
+    return !the_record.is_uefi && x86_in8(VGA_MISCELLANEOUS) != 0xff && *mode == MODE_COLOUR_TEXT;
 }
 
 __attribute__((used)) _Noreturn void boot_main(uint32_t magic, uint32_t information)
@@ -18,5 +23,9 @@ __attribute__((used)) _Noreturn void boot_main(uint32_t magic, uint32_t informat
     __cpuid(1, eax, ebx, ecx, edx);
     multiboot_read(&the_record, magic, information);
     acpi_read(&the_record, ebx >> 24);
+    acpi_read_platform(&the_record);
+    screen_choose(&the_record, has_vga_text());
+    if (!boot_has_nx())
+        boot_fail(&the_record, "the processor lacks NX, or the firmware has turned it off");
     kernel_start(&the_record);
 }

@@ -1,38 +1,10 @@
 /* The information structures of Multiboot 1, which QEMU speaks, and Multiboot2, which GRUB does. */
 #include "firmware.h"
 
-#define MEMORY_AVAILABLE 1
 #define PHYSICAL_LIMIT (1UL << 46)
 #define COMMAND_LINE_MAX 4096
 
 enum { HAS_COMMAND_LINE = 1 << 2, HAS_MODULES = 1 << 3, HAS_MEMORY_MAP = 1 << 6 };
-enum { TAG_END, TAG_COMMAND_LINE, TAG_MODULE = 3, TAG_MEMORY_MAP = 6, TAG_RSDP = 14, TAG_XSDP };
-
-static void read_options(struct boot_record *record, const char *text, size_t limit)
-{
-    static const struct {
-        const char *word;
-        uint64_t bit;
-    } options[] = {
-        {"revoke=broadcast", BOOT_OPTION_BROADCAST},
-        {"lookup=mmu", BOOT_OPTION_MMU_LOOKUP},
-        {"lookup=walk", 0},
-        {"stacks", BOOT_OPTION_STACKS},
-        {"explain", BOOT_OPTION_EXPLAIN},
-        {"trace", BOOT_OPTION_TRACE},
-        {"input=pipe", BOOT_OPTION_PIPED},
-    };
-    for (size_t start = 0, end = 0; start < limit && text[start] != '\0'; start = end) {
-        while (end < limit && text[end] != '\0' && text[end] != ' ')
-            end++;
-        for (size_t i = 0; i < ARRAY_LENGTH(options); i++) {
-            if (end - start == __builtin_strlen(options[i].word) &&
-                __builtin_memcmp(text + start, options[i].word, end - start) == 0)
-                record->options |= options[i].bit;
-        }
-        end += end < limit && text[end] == ' ';
-    }
-}
 
 /* Both versions' entries are a base, a length and a type, `skip` bytes into each record. RAM is
  * rounded inwards, and where entries overlap the one that is not RAM wins. A stride of 0 means
@@ -45,7 +17,7 @@ static void read_memory_map(struct boot_record *record, const char *map, size_t 
         for (size_t at = 0; at + entry_bytes <= bytes;) {
             genpaddr_t base = boot_field(map, at + skip, 8);
             gensize_t length = boot_field(map, at + skip + 8, 8);
-            bool available = boot_field(map, at + skip + 16, 4) == MEMORY_AVAILABLE;
+            bool available = boot_field(map, at + skip + 16, 4) == MULTIBOOT_RAM;
             size_t step = stride != 0 ? stride : boot_field(map, at, 4) + skip;
             at += step < entry_bytes ? entry_bytes : step;
             if (base >= PHYSICAL_LIMIT)
@@ -62,11 +34,33 @@ static void read_memory_map(struct boot_record *record, const char *map, size_t 
     }
 }
 
-static void read_module(struct boot_record *record, const void *module)
+static void read_module(struct boot_record *record, const void *module, size_t width)
 {
     if (record->archive.end != 0)
         boot_fail(record, "the loader gave several modules; the boot archive must be the only one");
-    record->archive = (struct address_range){boot_field(module, 0, 4), boot_field(module, 4, 4)};
+    record->archive =
+        (struct address_range){boot_field(module, 0, width), boot_field(module, width, width)};
+}
+
+/* A channel's position and size; 0 if they fit no pixel. */
+static uint32_t channel_bits(const uint8_t *channel)
+{
+    return channel[0] + channel[1] <= 32 ? (uint32_t)(MASK(channel[1]) << channel[0]) : 0;
+}
+
+/* VGA text is found without the loader's help. */
+static void read_framebuffer(struct boot_screen *screen, const uint8_t *body)
+{
+    if (body[21] != MULTIBOOT_FRAMEBUFFER_RGB || body[20] < 15 || body[20] > 32)
+        return;
+    screen->base = boot_field(body, 0, 8);
+    screen->pitch = (uint32_t)boot_field(body, 8, 4);
+    screen->width = (uint32_t)boot_field(body, 12, 4);
+    screen->height = (uint32_t)boot_field(body, 16, 4);
+    screen->pixel_bytes = DIVIDE_ROUND_UP(body[20], 8);
+    screen->red = channel_bits(body + 24);
+    screen->green = channel_bits(body + 26);
+    screen->blue = channel_bits(body + 28);
 }
 
 static void read_version1(struct boot_record *record, genpaddr_t address)
@@ -77,11 +71,11 @@ static void read_version1(struct boot_record *record, genpaddr_t address)
                            ? boot_memory(boot_field(information, 16, 4), COMMAND_LINE_MAX)
                            : NULL;
     if (text)
-        read_options(record, text, COMMAND_LINE_MAX);
+        options_read(record, text, COMMAND_LINE_MAX);
     for (uint64_t i = 0; flags & HAS_MODULES && i < boot_field(information, 20, 4) && i < 2; i++) {
         const void *module = boot_memory(boot_field(information, 24, 4) + 16 * i, 16);
         if (module)
-            read_module(record, module);
+            read_module(record, module, 4);
     }
     if (flags & HAS_MEMORY_MAP) {
         size_t bytes = boot_field(information, 44, 4);
@@ -105,9 +99,15 @@ static void read_version2(struct boot_record *record, genpaddr_t address)
             return;
         const char *body = information + at + 8;
         if (type == TAG_COMMAND_LINE) {
-            read_options(record, body, bytes - 8);
+            options_read(record, body, bytes - 8);
         } else if (type == TAG_MODULE && bytes >= 16) {
-            read_module(record, body);
+            read_module(record, body, 4);
+        } else if (type == TAG_WIDE_MODULE && bytes >= 24) {
+            read_module(record, body, 8);
+        } else if (type == TAG_FRAMEBUFFER && bytes >= 38) {
+            read_framebuffer(&record->console.screen, (const uint8_t *)body);
+        } else if (type == TAG_EFI_SYSTEM_TABLE) {
+            record->is_uefi = true;
         } else if (type == TAG_MEMORY_MAP && bytes >= 16 && boot_field(body, 0, 4) != 0) {
             read_memory_map(record, body + 8, bytes - 16, boot_field(body, 0, 4), 0);
         } else if (type == TAG_XSDP || (type == TAG_RSDP && !has_xsdp)) {

@@ -1,4 +1,5 @@
-/* Slices come from the lowest addresses, so that what is left of each node stays contiguous. */
+/* Slices come from the lowest addresses of each core's node, so that what is left stays contiguous.
+ * Where a map has more pieces than there can be homes, the smallest go unused. */
 #include "start/homes.h"
 
 #include <barrelfish_kpi/capref.h>
@@ -6,6 +7,7 @@
 #define SLICE_MAX (16UL << 20)
 #define SLICE_ALIGN (256UL << 10)
 #define SLICES_SHARE 4 /* together they take a quarter, unless the system's domains need more */
+#define SLICE_LIMIT (256UL << 30) /* slices hold CNodes, which slot numbers must reach */
 #define DEVICE_RANGES_MAX (TASKCN_SLOTS_USER - TASKCN_SLOT_DEVICES)
 #define DEVICE_LIMIT (1UL << 46)
 
@@ -35,27 +37,91 @@ static uint16_t first_core_of(const struct boot_info *info, nodeid_t node)
     return 0;
 }
 
-static void add_home(struct boot_info *info, struct boot_home home)
+/* Slices never make way, and of the devices' ranges those with firmware's data do so last. */
+static gensize_t worth_of(const struct boot_record *record, const struct boot_home *home)
 {
+    const struct address_range range = {home->base, home->base + home->bytes};
+    for (unsigned i = 0; home->is_device && i < record->firmware.count; i++) {
+        if (ranges_overlap(range, record->firmware.ranges[i]))
+            return DEVICE_LIMIT + home->bytes;
+    }
+    return home->is_slice ? UINT64_MAX : home->bytes;
+}
+
+/* With `most` homes already, the least worth among this one and those of its kind is dropped. */
+static void add_home(struct boot_info *info, const struct boot_record *record,
+                     struct boot_home home, unsigned most)
+{
+    if (info->home_count == most) {
+        unsigned least = most;
+        gensize_t least_worth = worth_of(record, &home);
+        for (unsigned i = 0; i < most; i++) {
+            const struct boot_home *other = &info->homes[i];
+            if (other->is_device == home.is_device && worth_of(record, other) < least_worth)
+                least = i, least_worth = worth_of(record, other);
+        }
+        if (least == most)
+            return;
+        for (info->home_count--; least < info->home_count; least++)
+            info->homes[least] = info->homes[least + 1];
+    }
     unsigned i = info->home_count++;
     for (; i > 0 && info->homes[i - 1].base > home.base; i--)
         info->homes[i] = info->homes[i - 1];
     info->homes[i] = home;
-    info->ram_bytes += home.is_device ? 0 : home.bytes;
 }
 
-static void add_devices(struct boot_info *info, const struct range_set *ram)
+static void add_devices(struct boot_info *info, const struct boot_record *record)
 {
-    genpaddr_t base = 0;
-    for (unsigned i = 0, added = 0; i <= ram->count && added < DEVICE_RANGES_MAX; i++) {
+    const struct range_set *ram = &record->ram;
+    for (unsigned i = 0; i <= ram->count; i++) {
+        genpaddr_t base = i > 0 ? ram->ranges[i - 1].end : 0;
         genpaddr_t end = i < ram->count ? ram->ranges[i].base : DEVICE_LIMIT;
-        if (base < end) {
-            add_home(info,
-                     (struct boot_home){.base = base, .bytes = end - base, .is_device = true});
-            added++;
-        }
-        base = i < ram->count ? ram->ranges[i].end : end;
+        struct boot_home home = {.base = base, .bytes = end - base, .is_device = true};
+        if (base < end)
+            add_home(info, record, home, DEVICE_RANGES_MAX);
     }
+}
+
+/* Find the lowest room for a slice: on its node, or with `anywhere` on any. */
+static bool place_slice(const struct boot_record *record, const struct range_set *free,
+                        struct boot_home *slice, bool anywhere)
+{
+    for (unsigned i = 0; i < free->count; i++) {
+        const genpaddr_t end =
+            free->ranges[i].end < SLICE_LIMIT ? free->ranges[i].end : SLICE_LIMIT;
+        for (genpaddr_t base = free->ranges[i].base; base + slice->bytes <= end;) {
+            struct address_range piece = {base, end};
+            nodeid_t node = cut_to_node(record, &piece);
+            if (piece.end - base >= slice->bytes && (anywhere || node == slice->node)) {
+                slice->base = base;
+                slice->node = node;
+                return true;
+            }
+            base = piece.end;
+        }
+    }
+    return false;
+}
+
+static bool add_slices(struct boot_info *info, const struct boot_record *record,
+                       struct range_set *free, gensize_t bytes, gensize_t least_bytes)
+{
+    for (uint16_t core = 0; core < info->core_count; core++) {
+        struct boot_home slice = {
+            .bytes = bytes, .core = core, .node = info->cores[core].node, .is_slice = true};
+        /* Memory may come in pieces that are all smaller than a slice would like. */
+        while (!place_slice(record, free, &slice, false) &&
+               !place_slice(record, free, &slice, true)) {
+            if (bytes == least_bytes)
+                return false;
+            bytes = ROUND_DOWN(bytes / 2, BASE_PAGE_SIZE);
+            slice.bytes = bytes = bytes < least_bytes ? least_bytes : bytes;
+        }
+        add_home(info, record, slice, BOOT_HOMES_MAX);
+        range_set_remove(free, slice.base, slice.base + slice.bytes);
+    }
+    return true;
 }
 
 bool homes_assign(struct boot_info *info, const struct boot_record *record, struct range_set *free,
@@ -68,18 +134,19 @@ bool homes_assign(struct boot_info *info, const struct boot_record *record, stru
     slice = slice > SLICE_MAX ? SLICE_MAX : slice;
     slice = slice < least_slice ? least_slice : slice;
 
-    add_devices(info, &record->ram);
-    unsigned sliced = 0;
+    add_devices(info, record);
+    if (!add_slices(info, record, free, slice, least_slice))
+        return false;
     while (free->count > 0) {
         struct address_range range = free->ranges[0];
         struct boot_home home = {.base = range.base, .node = cut_to_node(record, &range)};
-        home.is_slice = sliced < info->core_count && range.end - range.base >= slice;
-        home.bytes = home.is_slice ? slice : range.end - range.base;
-        home.core = home.is_slice ? (uint16_t)sliced++ : first_core_of(info, home.node);
-        /* In a map with too many pieces, the slices come first. */
-        if (home.is_slice || info->home_count + (info->core_count - sliced) < BOOT_HOMES_MAX)
-            add_home(info, home);
-        range_set_remove(free, home.base, home.base + home.bytes);
+        home.bytes = range.end - range.base;
+        home.core = first_core_of(info, home.node);
+        add_home(info, record, home, BOOT_HOMES_MAX);
+        range_set_remove(free, range.base, range.end);
     }
-    return sliced == info->core_count;
+    info->ram_bytes = 0;
+    for (unsigned i = 0; i < info->home_count; i++)
+        info->ram_bytes += info->homes[i].is_device ? 0 : info->homes[i].bytes;
+    return true;
 }

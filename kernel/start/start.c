@@ -17,7 +17,7 @@
 /* A monitor's queue and outbox grow with the cores; on large machines it takes fewer credits. */
 #define POOL_BYTES_PER_CORE(cores) ((cores) <= 64 ? 1664UL : 1024UL)
 
-extern char image_end[];
+extern char image_start[], image_end[];
 
 static struct range_set free_ram BOOT_ONLY;
 static const struct boot_record *machine_record BOOT_ONLY;
@@ -49,11 +49,8 @@ static void reserve_loaded_memory(const struct boot_record *record)
 {
     struct address_range archive = range_of_pages(record->archive.base, record->archive.end);
     free_ram = record->ram;
-    range_set_remove(&free_ram, KERNEL_LOAD_ADDRESS, (uintptr_t)image_end - KERNEL_VIRTUAL_OFFSET);
+    range_set_remove(&free_ram, BOOT_PHYSICAL(image_start), BOOT_PHYSICAL(image_end));
     range_set_remove(&free_ram, archive.base, archive.end);
-    /* The loader's copy of the RSDP lies in RAM. */
-    struct address_range rsdp = range_of_pages(record->acpi_rsdp, record->acpi_rsdp + 36);
-    range_set_remove(&free_ram, rsdp.base, rsdp.end);
 }
 
 /* Nothing else below 1 MiB is used. */
@@ -82,6 +79,7 @@ static struct boot_info *create_system_area(const struct boot_record *record, ge
         panic("too much memory: the free map does not fit the system area");
 
     struct boot_info *info = phys_to_virt(allocate(bytes));
+    log_move(&info->console);
     info->options = record->options;
     info->core_count = record->core_count;
     info->node_count = record->node_count;
@@ -119,6 +117,7 @@ static void create_cores(const struct boot_record *record, struct machine *machi
 
 void kernel_start(struct boot_record *record)
 {
+    log_open(record);
     if (record->error)
         panic("%s", record->error);
     if (cpu_missing_feature())

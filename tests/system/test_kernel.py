@@ -92,7 +92,8 @@ def test_machines(driftfish, cores, options, ids, mib, limit_mib):
     [
         (["--cores", "64", "--memory", "64M"], "too little memory"),
         (["--qemu-arg=-cpu", "--qemu-arg=max,-fsgsbase"], "lacks FSGSBASE"),
-        (["--qemu-arg=-cpu", "--qemu-arg=max,-nx"], "lacks long mode or NX"),
+        (["--qemu-arg=-cpu", "--qemu-arg=max,-nx"], "lacks NX"),
+        (["--qemu-arg=-cpu", "--qemu-arg=qemu32"], "lacks long mode"),
     ],
 )
 def test_unsuitable_machines_are_named(driftfish, options, message):

@@ -40,7 +40,7 @@ def boot(
         raise LaunchError(f"the system is not built: there is no {kernel}; run make")
 
     keyboard = Keyboard(passes_interrupts=any(instance.program == SHELL for instance in plan))
-    words = [*machine.boot_options, "stacks"]
+    words = ["launcher", *machine.boot_options, "stacks"]
     words += (["trace"] if trace else []) + (["explain"] if verbose else [])
     words += [] if keyboard.is_terminal else ["input=pipe"]
     with contextlib.ExitStack() as stack:

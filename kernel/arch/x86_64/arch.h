@@ -131,7 +131,12 @@ struct sysret diagnose_syscall(struct core *core, struct syscall *call);
 /* clock.c: measure the time stamp counter and the local APIC's timer against the PM timer. */
 void clock_calibrate(uint16_t pm_timer_port, uint64_t *tsc_per_ms, uint64_t *timer_per_tsc);
 
-/* log.c: one line, after "driftfish: ". The format knows %s, %u, %lu and %lx. */
+/* log.c: choose and set up the serial ports and the screen; then move that choice to its place. */
+void log_open(struct boot_record *record);
+void log_move(struct boot_console *place);
+
+/* One line, after "driftfish: ". The format knows %s, %u, %lu and %lx. If it starts with "error: ",
+ * the line is also put on the screen, and kept for the console. */
 void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void panic(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

@@ -1,61 +1,83 @@
-/* The kernel log, on the second serial port or else the first, and the ways in which a run ends.
- * The launcher reads the "exit" and "panic" lines. */
+/* The kernel log, and the ways in which a run ends. The launcher reads the "exit" and "panic"
+ * lines.
+ *
+ * The log shares the console's serial port unless it is given its own. The screen gets every line
+ * until the other cores start, and from then on only what a person must not miss. */
 #include "arch/x86_64/arch.h"
+#include "arch/x86_64/uart.h"
+#include "screen.h"
 
 #include <stdarg.h>
 
-#define CONSOLE_PORT 0x3f8
-#define LOG_PORT 0x2f8
-#define EXIT_PORT 0xf4
-#define EXIT_VALUE 0x10
+enum { COM1 = 0x3f8, COM2 = 0x2f8, USUAL_SPEED = 115200 };
+enum { VGA_INDEX = 0x3d4, VGA_DATA, VGA_CURSOR = 0x0a, VGA_CURSOR_OFF = 0x20 };
+enum { EXIT_PORT = 0xf4, EXIT_VALUE = 0x10 };
 
-enum {
-    UART_DATA,
-    UART_INTERRUPTS,
-    UART_FIFO,
-    UART_LINE,
-    UART_MODEM,
-    UART_STATUS,
-    UART_SCRATCH = 7
-};
-#define STATUS_ROOM 0x20
-#define STATUS_ALL_SENT 0x40
-
-/* A poll takes about a microsecond. A port that needs more than these is stuck. */
-#define UART_POLLS 2000000U
 #define LOG_TURN_POLLS 20000000U
+#define SLEEP_BITS 0x3c00 /* of an ACPI control register */
+#define POWER_OFF_MS 2000
 
-static uint16_t port;
-static bool is_stuck;
+/* UEFI firmware writes to the console's port. This tells the launcher where that ends. */
+static const char firmware_end[] = "\0driftfish";
 
-static void open_port(void)
+enum weight { CHATTER, NOTICE, ERROR, PANIC };
+
+/* The first core's, until it has its own variables. */
+static struct boot_console *early_console;
+
+static struct line {
+    enum weight weight;
+    bool is_on_screen;
+    unsigned column;
+} line;
+
+static struct boot_console *console(void)
 {
-    x86_out8(LOG_PORT + UART_SCRATCH, 0x5a);
-    port = x86_in8(LOG_PORT + UART_SCRATCH) == 0x5a ? LOG_PORT : CONSOLE_PORT;
-    if (cpu.machine.info)
-        return;
-    /* The first core, before the others start: 115200 baud, 8N1, no interrupts. */
-    static const uint8_t settings[][2] = {{UART_LINE, 0x80},    {UART_DATA, 1},
-                                          {UART_INTERRUPTS, 0}, {UART_LINE, 3},
-                                          {UART_INTERRUPTS, 0}, {UART_MODEM, 3}};
-    for (unsigned i = 0; i < ARRAY_LENGTH(settings); i++)
-        x86_out8(port + settings[i][0], settings[i][1]);
+    return cpu.machine.info ? &cpu.machine.info->console : early_console;
 }
 
-static bool await_status(uint16_t uart, uint8_t status)
+static void draw(char character)
 {
-    for (unsigned polls = 0; polls < UART_POLLS; polls++) {
-        if (x86_in8(uart + UART_STATUS) & status)
-            return true;
-        x86_pause();
+    screen_draw(&console()->screen, console()->kernel_screen, console()->kernel_row, line.column++,
+                character, line.weight >= ERROR ? SCREEN_ALARM : SCREEN_PLAIN);
+}
+
+static void finish_row(void)
+{
+    const struct boot_screen *screen = &console()->screen;
+    while (line.column < screen->columns)
+        draw(' ');
+    line.column = 0;
+    bool has_all = cpu.machine.info == NULL || line.weight == PANIC;
+    if (++console()->kernel_row >= (has_all ? screen->rows : SCREEN_ERROR_ROWS))
+        console()->kernel_row = 0;
+}
+
+static void put_newline(void)
+{
+    if (!console()->is_launched)
+        uart_put(console()->log_port, '\r');
+    uart_put(console()->log_port, '\n');
+}
+
+static void keep(char character)
+{
+    struct boot_console *to = console();
+    if (line.weight == ERROR && to->error_bytes < sizeof to->errors - 1) {
+        bool is_last = to->error_bytes == sizeof to->errors - 2;
+        to->errors[to->error_bytes++] = is_last ? '\n' : character;
     }
-    return false;
 }
 
 static void put(char character)
 {
-    is_stuck = is_stuck || !await_status(port, STATUS_ROOM);
-    x86_out8(port + UART_DATA, (uint8_t)character);
+    if (line.is_on_screen) {
+        if (line.column == console()->screen.columns)
+            finish_row();
+        draw(character);
+    }
+    keep(character);
+    uart_put(console()->log_port, character);
 }
 
 static void put_text(const char *text)
@@ -77,7 +99,7 @@ static void put_number(uint64_t value, unsigned base)
 }
 
 /* Cores take turns at the one port, but never wait for ever: its owner may have crashed. */
-static void begin_line(void)
+static void begin_line(enum weight weight)
 {
     uint32_t *owner = cpu.machine.log_owner;
     for (unsigned polls = 0; owner && polls < LOG_TURN_POLLS; polls++) {
@@ -88,21 +110,28 @@ static void begin_line(void)
             break;
         x86_pause();
     }
-    if (port == 0)
-        open_port();
+    bool is_early = cpu.machine.info == NULL;
+    line = (struct line){weight, console()->kernel_screen && (is_early || weight > CHATTER), 0};
+    if (!is_early && weight != PANIC && console()->kernel_row >= SCREEN_ERROR_ROWS)
+        console()->kernel_row = 0;
+    if (weight >= ERROR && console()->log_port == console()->port)
+        put_newline(); /* the console may be in mid-line */
 }
 
 static void end_line(void)
 {
-    put('\n');
+    if (line.is_on_screen)
+        finish_row();
+    keep('\n');
+    put_newline();
     if (cpu.machine.log_owner)
         __atomic_store_n(cpu.machine.log_owner, 0, __ATOMIC_RELEASE);
 }
 
-static void put_line(const char *prefix, const char *format, va_list arguments)
+static void put_line(enum weight weight, const char *format, va_list arguments)
 {
-    begin_line();
-    put_text(prefix);
+    begin_line(weight);
+    put_text(weight == PANIC ? "driftfish: panic: " : "driftfish: ");
     for (; *format != '\0'; format++) {
         if (*format != '%')
             put(*format);
@@ -116,17 +145,26 @@ static void put_line(const char *prefix, const char *format, va_list arguments)
     end_line();
 }
 
+static bool starts_with(const char *text, const char *prefix)
+{
+    while (*prefix != '\0' && *text == *prefix)
+        text++, prefix++;
+    return *prefix == '\0';
+}
+
 void log_line(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    put_line("driftfish: ", format, arguments);
+    put_line(starts_with(format, "error: ") ? ERROR : CHATTER, format, arguments);
     va_end(arguments);
 }
 
 void platform_log(struct core *core, const char *text, size_t length)
 {
-    begin_line();
+    /* The system's own domains come here to say why there is no console. */
+    const struct dcb *writer = core->sched.current;
+    begin_line(writer && writer->system_name ? NOTICE : CHATTER);
     put_text("core ");
     put_number(core->config.id, 10);
     put_text(": ");
@@ -136,10 +174,67 @@ void platform_log(struct core *core, const char *text, size_t length)
     end_line();
 }
 
+static uint16_t open_port(struct boot_serial serial)
+{
+    return uart_open(serial.port, serial.speed) ? serial.port : 0;
+}
+
+static void clear_screen(void)
+{
+    if (console()->screen.pixel_bytes == 0) {
+        x86_out8(VGA_INDEX, VGA_CURSOR);
+        x86_out8(VGA_DATA, VGA_CURSOR_OFF);
+    }
+    const struct boot_screen *screen = &console()->screen;
+    volatile uint16_t *words = console()->kernel_screen;
+    for (size_t i = 0; i < (size_t)screen->pitch * screen->height / sizeof *words; i++)
+        words[i] = 0;
+}
+
+void log_open(struct boot_record *record)
+{
+    const struct boot_serial asked = record->console_serial, asked_log = record->log_serial;
+    struct boot_console *chosen = early_console = &record->console;
+    if (chosen->kernel_screen)
+        clear_screen();
+
+    chosen->port = open_port(asked);
+    bool wants_port = !asked.is_named || asked.port != 0;
+    if (chosen->port == 0 && wants_port)
+        chosen->port = uart_open(COM1, USUAL_SPEED) ? COM1 : uart_open(COM2, USUAL_SPEED) * COM2;
+    chosen->log_port = open_port(asked_log);
+    if (chosen->log_port == 0 && (!asked_log.is_named || asked_log.port != 0))
+        chosen->log_port = chosen->port;
+
+    for (size_t i = 0; chosen->is_launched && record->is_uefi && i < sizeof firmware_end; i++)
+        uart_put(chosen->port, firmware_end[i]);
+    if (!chosen->is_launched || record->is_uefi)
+        put_newline();
+    if (!chosen->is_launched)
+        log_line("starting");
+    if (asked.port != 0 && asked.port != chosen->port)
+        log_line("error: there is no serial port at %lx for the console", (uint64_t)asked.port);
+    if (asked_log.port != 0 && asked_log.port != chosen->log_port)
+        log_line("error: there is no serial port at %lx for the log", (uint64_t)asked_log.port);
+    if (record->has_bad_option)
+        log_line("error: a console=, log= or plan= option is not understood");
+}
+
+void log_move(struct boot_console *place)
+{
+    *place = *early_console;
+    early_console = place;
+}
+
+static void leave_emulator(void)
+{
+    uart_finish(console()->log_port);
+    if (console()->is_launched)
+        x86_out8(EXIT_PORT, EXIT_VALUE);
+}
+
 static _Noreturn void halt(void)
 {
-    await_status(port, STATUS_ALL_SENT);
-    x86_out8(EXIT_PORT, EXIT_VALUE);
     for (;;)
         __asm__ volatile("cli; hlt");
 }
@@ -148,16 +243,27 @@ void panic(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    put_line("driftfish: panic: ", format, arguments);
+    put_line(PANIC, format, arguments);
     va_end(arguments);
+    leave_emulator();
     halt();
 }
 
 void platform_power_off(unsigned status)
 {
-    await_status(CONSOLE_PORT, STATUS_ALL_SENT);
+    uart_finish(console()->port);
     trace_dump();
     log_line("exit %u", status);
+    leave_emulator();
+    for (unsigned i = 0; i < ARRAY_LENGTH(console()->power_off); i++) {
+        uint16_t port = console()->power_off[i].port, value = console()->power_off[i].value;
+        if (port != 0 && value != 0)
+            platform_io_write(port, 2, (platform_io_read(port, 2) & ~SLEEP_BITS) | value);
+    }
+    for (uint64_t end = x86_rdtsc() + POWER_OFF_MS * cpu.machine.info->tsc_per_ms;
+         x86_rdtsc() < end;)
+        x86_pause();
+    log_line("error: the machine does not turn itself off; it is safe to cut its power");
     halt();
 }
 

@@ -56,13 +56,15 @@ struct cpu *paging_create_core(genpaddr_t local_apic, boot_allocator *allocate)
     uint64_t *table = phys_to_virt(root);
     __builtin_memcpy(table + PML4_USER_ENTRIES, memory_entries, sizeof memory_entries);
     table = table_under(&table[X86_64_PML4_BASE(image_start)], allocate);
+    table[X86_64_PDPT_BASE(BOOT_WINDOW_ADDRESS)] =
+        BOOT_PHYSICAL(boot_window_directory) | ENTRY_TABLE;
     table = table_under(&table[X86_64_PDPT_BASE(image_start)], allocate);
     table = table_under(&table[X86_64_PDIR_BASE(image_start)], allocate);
 
     genpaddr_t data = allocate((uintptr_t)image_end - (uintptr_t)core_data_start);
-    map_pages(table, image_start, image_constants, KERNEL_LOAD_ADDRESS, ENTRY_CODE);
-    map_pages(table, image_constants, image_loaded_end,
-              (uintptr_t)image_constants - KERNEL_VIRTUAL_OFFSET, ENTRY_CONSTANTS);
+    map_pages(table, image_start, image_constants, BOOT_PHYSICAL(image_start), ENTRY_CODE);
+    map_pages(table, image_constants, image_loaded_end, BOOT_PHYSICAL(image_constants),
+              ENTRY_CONSTANTS);
     map_pages(table, core_data_start, image_end, data, ENTRY_DATA);
     table[X86_64_PTABLE_BASE(APIC_ADDRESS)] =
         local_apic | ENTRY_DATA | PTABLE_CACHE_DISABLED | PTABLE_WRITE_THROUGH;

@@ -116,14 +116,15 @@ TEST(homes_divide_all_memory)
         assert_int_equal(home->base, end);
         end += home->bytes;
         if (home->is_slice)
-            assert_true(home->core == slices++ && home->bytes == 16 * MIB && end <= 96 * MIB);
+            assert_true(home->core == slices++ && home->bytes == 16 * MIB &&
+                        home->node == info.cores[home->core].node);
         else
-            assert_int_equal(home->core, home->base == 4 * GIB + GIB / 2 ? 2 : 0);
+            assert_int_equal(home->core, home->node == 1 ? 2 : 0);
     }
     assert_int_equal(slices, 4);
     assert_int_equal(info.ram_bytes, 0x9f000 + 95 * MIB - 2 * 4096 + GIB);
 
     info.home_count = 0;
     free = record.ram;
-    assert_false(homes_assign(&info, &record, &free, 300 * MIB));
+    assert_false(homes_assign(&info, &record, &free, 600 * MIB));
 }

@@ -2,7 +2,8 @@
 #ifndef BARRELFISH_KPI_BOOT_RECORD_H
 #define BARRELFISH_KPI_BOOT_RECORD_H
 
-/* The image is loaded at KERNEL_LOAD_ADDRESS and runs at that plus KERNEL_VIRTUAL_OFFSET. */
+/* The image runs at KERNEL_LOAD_ADDRESS plus KERNEL_VIRTUAL_OFFSET. It is loaded at
+ * KERNEL_LOAD_ADDRESS if that is free, and otherwise higher up in the first 4 GiB. */
 #define KERNEL_LOAD_ADDRESS 0x100000
 #define KERNEL_VIRTUAL_OFFSET 0xffffffff80000000
 
@@ -18,6 +19,15 @@
 /* For variables that only the first core uses, before each core has its own copy of the rest. */
 #define BOOT_ONLY __attribute__((section(".bss.boot")))
 
+/* The physical address of a part of the image. */
+extern const uint32_t boot_displacement;
+#define BOOT_PHYSICAL(symbol) ((uintptr_t)(symbol)-KERNEL_VIRTUAL_OFFSET + boot_displacement)
+
+/* A page directory for the highest gigabyte of addresses, where boot code maps the screen and what
+ * lies above BOOT_MAPPED_BYTES. Every core has it. */
+#define BOOT_WINDOW_ADDRESS 0xffffffffc0000000UL
+extern uint64_t boot_window_directory[512];
+
 #define RANGE_SET_MAX 512
 
 /* Ascending ranges that neither overlap nor touch. */
@@ -32,11 +42,23 @@ void range_set_remove(struct range_set *set, genpaddr_t base, genpaddr_t end);
 
 #define BOOT_NODE_RANGES_MAX 256
 
+/* A serial port as the options or the firmware name it. It may not exist. */
+struct boot_serial {
+    bool is_named;
+    uint16_t port;  /* 0: none is wanted */
+    uint32_t speed; /* 0: as the firmware left it */
+};
+
 struct boot_record {
     const char *error;    /* if not NULL, why the machine cannot be used */
     uint64_t options;     /* BOOT_OPTION_ bits */
     struct range_set ram; /* whole pages; the image and the archive are still in it */
     struct address_range archive;
+    struct range_set firmware; /* the pages of the ACPI tables and the screen; never in `ram` */
+
+    bool is_uefi, has_bad_option, shuns_screen;
+    struct boot_serial console_serial, log_serial;
+    struct boot_console console; /* but for its ports, which the CPU driver chooses */
 
     genpaddr_t acpi_rsdp;
     genpaddr_t local_apic;

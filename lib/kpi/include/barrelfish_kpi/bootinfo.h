@@ -39,6 +39,38 @@ struct boot_home {
     bool is_device; /* not RAM: never in the free map, and without a root */
 };
 
+#define BOOT_FONT_FIRST ' '
+#define BOOT_FONT_GLYPHS 95
+#define BOOT_FONT_HEIGHT 16
+
+/* VGA text, or a framebuffer and a font that is eight pixels wide. */
+struct boot_screen {
+    genpaddr_t base; /* 0 if there is no screen */
+    uint32_t pitch;  /* bytes from one line of pixels, or of VGA text, to the next */
+    uint32_t width, height;
+    uint16_t columns, rows;
+    uint8_t pixel_bytes;       /* 0 for VGA text */
+    uint8_t scale;             /* pixels for each of the font's, both ways */
+    uint32_t red, green, blue; /* their bits in a pixel */
+    uint8_t font[BOOT_FONT_GLYPHS][BOOT_FONT_HEIGHT];
+};
+
+/* How a person sees a run, and how it ends. */
+struct boot_console {
+    uint16_t port, log_port; /* of a 16550 UART that the CPU driver has set up, or 0 */
+    bool is_launched;        /* launcher: `driftfish run` is at the ports, and not a terminal */
+    bool turns_off;          /* end=off, not end=stay: the run's end waits for nobody */
+    uint32_t plan;           /* plan=N: run the archive's .plan.N, and not its .plan */
+    struct boot_screen screen;
+    void *kernel_screen; /* where the CPU driver has it mapped */
+    uint32_t kernel_row;
+    struct {
+        uint16_t port, value;
+    } power_off[2]; /* ACPI's control registers, and what to write to them */
+    uint32_t error_bytes;
+    char errors[1024]; /* the log's first error lines, NUL-terminated */
+};
+
 struct boot_info {
     uint64_t tsc_per_ms;
     uint64_t options;
@@ -56,6 +88,7 @@ struct boot_info {
     uint64_t rings_offset;    /* page-aligned */
     uint64_t area_bytes;
 
+    struct boot_console console;
     struct boot_core cores[MAX_CPUS];
     struct boot_home homes[BOOT_HOMES_MAX]; /* ascending and disjoint */
     uint8_t node_distance[BOOT_NODES_MAX][BOOT_NODES_MAX];
