@@ -6,6 +6,7 @@
 #define XSDP_BYTES 36
 #define EBDA_SEGMENT_ADDRESS 0x40e
 #define XAPIC_BROADCAST_ID 255
+#define X2APIC_BROADCAST_ID UINT32_MAX
 #define ENABLED 1
 #define LOCAL_DISTANCE 10
 #define REMOTE_DISTANCE 20
@@ -134,9 +135,9 @@ static struct boot_core *core_with_id(struct boot_record *record, uint64_t apic_
 
 static void add_core(struct boot_record *record, uint64_t apic_id, uint64_t flags)
 {
-    if (!(flags & ENABLED) || core_with_id(record, apic_id))
+    if (!(flags & ENABLED) || apic_id == X2APIC_BROADCAST_ID || core_with_id(record, apic_id))
         return;
-    if (record->core_count == MAX_CPUS || apic_id >= XAPIC_BROADCAST_ID)
+    if (record->core_count == MAX_CPUS)
         record->cores_ignored++;
     else
         record->cores[record->core_count++].apic_id = (uint32_t)apic_id;
@@ -147,7 +148,7 @@ static void read_madt(struct boot_record *record, struct table madt)
     record->local_apic = boot_field(madt.bytes, HEADER_BYTES, 4);
     size_t at = HEADER_BYTES + 8;
     for (const uint8_t *entry; (entry = next_entry(madt, &at));) {
-        if (entry_is(entry, MADT_APIC, 8))
+        if (entry_is(entry, MADT_APIC, 8) && entry[3] != XAPIC_BROADCAST_ID)
             add_core(record, entry[3], boot_field(entry, 4, 4));
         else if (entry_is(entry, MADT_X2APIC, 16))
             add_core(record, boot_field(entry, 4, 4), boot_field(entry, 8, 4));
@@ -259,8 +260,6 @@ void acpi_read(struct boot_record *record, uint32_t boot_apic_id)
     struct table fadt = find_table(rsdp, "FACP");
     if (fadt.bytes && fadt.length >= 80)
         record->pm_timer_port = (uint16_t)boot_field(fadt.bytes, 76, 4);
-    if (record->pm_timer_port == 0)
-        boot_fail(record, "the firmware has no ACPI PM timer");
 
     struct domains domains = {0};
     struct table srat = find_table(rsdp, "SRAT");

@@ -17,6 +17,11 @@
 #define EFER_NX 0x800
 #define CPUID_LONG_MODE 0x20000000
 #define CPUID_NX 0x100000
+#define CPUID_TOPOLOGY 0xb
+#define ROLL_APIC_ID 0
+#define ROLL_HAS_ANSWERED 4
+#define ROLL_ROOT 8
+#define ROLL_ENTRY_BYTES 16
 #define CR4_PAE 0x20
 #define CR0_PAGING_AND_PROTECTION 0x80000031
 #define COM1 0x3f8
@@ -175,11 +180,34 @@ first_core:
     xor %ebp, %ebp
     call boot_main
 
+/* It has no stack. Its APIC id, into edx, has 32 bits if the processor has the topology leaf. */
 other_core:
-    mov $1, %eax
+    xor %eax, %eax
+    cpuid
+    cmp $CPUID_TOPOLOGY, %eax
+    jb 1f
+    mov $CPUID_TOPOLOGY, %eax
+    xor %ecx, %ecx
+    cpuid
+    test %ebx, %ebx
+    jnz 2f
+1:  mov $1, %eax
     cpuid
     shr $24, %ebx
-    mov boot_core_roots(, %rbx, 8), %rdi
+    mov %ebx, %edx
+2:  mov $boot_roll, %rsi
+3:  cmp ROLL_APIC_ID(%rsi), %edx
+    je 5f
+    add $ROLL_ENTRY_BYTES, %rsi
+    cmp $boot_roll + BOOT_ROLL_ENTRIES * ROLL_ENTRY_BYTES, %rsi
+    jb 3b
+4:  hlt
+    jmp 4b
+    /* The root is read first, because the answer to the roll call leads to its being set. */
+5:  mov ROLL_ROOT(%rsi), %rdi
+    movl $1, ROLL_HAS_ANSWERED(%rsi)
+    test %rdi, %rdi
+    jz 4b
 
     .globl boot_enter_core
 boot_enter_core:
@@ -244,8 +272,5 @@ boot_window_directory:
     .skip 4096
     .skip 16384
 early_stack_top:
-    .globl boot_core_roots
-boot_core_roots:
-    .skip 256 * 8
 
     .section .note.GNU-stack, "", @progbits

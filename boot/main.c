@@ -17,12 +17,20 @@ static bool has_vga_text(void)
     return !the_record.is_uefi && x86_in8(VGA_MISCELLANEOUS) != 0xff && *mode == MODE_COLOUR_TEXT;
 }
 
-__attribute__((used)) _Noreturn void boot_main(uint32_t magic, uint32_t information)
+/* As other_core in entry.S finds it. */
+static uint32_t own_apic_id(void)
 {
     uint32_t eax, ebx, ecx, edx;
+    if (__get_cpuid_count(0xb, 0, &eax, &ebx, &ecx, &edx) && ebx != 0)
+        return edx;
     __cpuid(1, eax, ebx, ecx, edx);
+    return ebx >> 24;
+}
+
+__attribute__((used)) _Noreturn void boot_main(uint32_t magic, uint32_t information)
+{
     multiboot_read(&the_record, magic, information);
-    acpi_read(&the_record, ebx >> 24);
+    acpi_read(&the_record, own_apic_id());
     acpi_read_platform(&the_record);
     screen_choose(&the_record, has_vga_text());
     if (!boot_has_nx())

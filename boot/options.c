@@ -77,6 +77,9 @@ static void read_word(struct boot_record *record, struct word word)
         {"stacks", BOOT_OPTION_STACKS},
         {"explain", BOOT_OPTION_EXPLAIN},
         {"trace", BOOT_OPTION_TRACE},
+        {"counters", BOOT_OPTION_COUNTERS},
+        {"pcid=off", BOOT_OPTION_NO_PCID},
+        {"x2apic=off", BOOT_OPTION_NO_X2APIC},
         {"input=pipe", BOOT_OPTION_PIPED},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(options); i++)

@@ -78,9 +78,12 @@ struct ticket {
     struct address_range range; /* a retype's target */
 };
 
+#define TLB_TAGS_MAX 4095
+
 struct core_config {
     uint16_t id, core_count;
     genpaddr_t memory_limit; /* the end of the highest RAM */
+    uint16_t tlb_tags;       /* how many address spaces the TLB can keep apart, beside tag 0 */
     bool has_huge_pages;
     bool broadcast;             /* even a private revoke goes to its home */
     bool mmu_lookup;            /* ask each dispatcher to donate a lookup window */
@@ -96,7 +99,7 @@ struct core {
     struct mdb mdb;
     struct work work;
     bool tlb_stale;  /* entries were cleared, and the flush is owed before this step ends */
-    bool tlb_unsure; /* a selective flush trusted an application's address */
+    bool tlb_unsure; /* a selective flush trusted an application's address, and one tag */
     bool may_have_garbage;
     struct core_config config;
 
@@ -110,6 +113,7 @@ struct core {
     uint64_t frame_grants_made;
     uint64_t ids_made;
     uint64_t irq_endpoints[SYNTHETIC_IRQS]; /* names, or 0 */
+    uint64_t tlb_tags_taken[(TLB_TAGS_MAX + 1) / 64];
 };
 
 /* Set up a core that holds nothing. */

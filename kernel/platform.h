@@ -4,6 +4,7 @@
 #define KERNEL_PLATFORM_H
 
 #include <barrelfish_kpi/dispatcher.h>
+#include <barrelfish_kpi/processor.h>
 
 struct core;
 struct dcb;
@@ -54,7 +55,8 @@ void platform_zero(genpaddr_t address, gensize_t bytes);
 bool platform_copy_in(void *to, uint64_t user_address, size_t bytes);
 bool platform_copy_out(uint64_t user_address, const void *from, size_t bytes);
 
-/* Drop every user translation that this core caches; or one page of the running address space. */
+/* Drop every user translation that this core caches, under any tag of vm/tlb.h; or one page of the
+ * running address space. */
 void platform_flush_tlb(struct core *core);
 void platform_flush_page(struct core *core, genvaddr_t address);
 
@@ -70,6 +72,12 @@ void platform_prepare_dispatcher(struct dispatcher_shared *shared);
 /* The time stamp counter, and a call of sched_timer() at a time (0: never). */
 uint64_t platform_now(struct core *core);
 void platform_set_timer(struct core *core, uint64_t time);
+
+/* For how many ticks this core has been halted. */
+uint64_t platform_halted_ticks(struct core *core);
+
+/* The processor under a core that exists. */
+void platform_describe_core(unsigned index, struct driftfish_cpu *description);
 
 /* Have another core call lmp_signal_name(); false if its mailbox is full just now. */
 bool platform_notify(struct core *core, unsigned target, uint64_t endpoint);

@@ -10,6 +10,7 @@
 #include "ipc/lmp.h"
 #include "sched/sched.h"
 #include "trace.h"
+#include "vm/tlb.h"
 #include "vm/vm.h"
 
 #define INITIAL_RFLAGS 0x202
@@ -38,6 +39,8 @@ static void hold(struct core *core, struct dcb *dcb, unsigned index, struct slot
     if (index == DCB_CSPACE) {
         dcb->root = phys_to_virt(source->base);
         dcb->root_slots = (source->end - source->base) >> OBJBITS_CTE;
+    } else if (index == DCB_VROOT) {
+        tlb_assign(core, dcb);
     }
 }
 
@@ -170,6 +173,7 @@ void dispatcher_stop(struct core *core, struct dcb *dcb, const struct dispatcher
     dcb->stop = *why;
     dcb->shared = NULL;
     dcb->root_slots = 0;
+    tlb_release(core, dcb);
     sched_remove(core, dcb);
     ticket_forget_caller(core, dcb);
     call_cancel(dcb);

@@ -25,6 +25,7 @@ struct dcb {
     struct slot *root;
     uint64_t root_slots;
     struct dispatcher_shared *shared; /* NULL in the other states */
+    uint64_t translation;             /* see vm/tlb.h */
 
     uint8_t state;
     bool calling_monitor;

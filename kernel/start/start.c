@@ -1,6 +1,7 @@
 /* Bringing the machine up. The first core divides memory and starts the others; then every core,
  * the first included, starts afresh on its own variables and builds its own domains. */
 #include "arch/x86_64/arch.h"
+#include "start/cores.h"
 #include "start/domains.h"
 #include "start/homes.h"
 #include <barrelfish_kpi/syscall.h>
@@ -100,8 +101,9 @@ static struct boot_info *create_system_area(const struct boot_record *record, ge
 static void create_cores(const struct boot_record *record, struct machine *machine)
 {
     machine->mailboxes = phys_to_virt(allocate(record->core_count * sizeof(struct mailbox)));
-    machine->log_owner = phys_to_virt(allocate(2 * sizeof(uint32_t)));
+    machine->log_owner = phys_to_virt(allocate(3 * sizeof(uint32_t)));
     machine->cores_up = machine->log_owner + 1;
+    machine->is_stopping = machine->log_owner + 2;
     if (record->options & BOOT_OPTION_TRACE)
         machine->traces = allocate(record->core_count * TRACE_BYTES);
     for (unsigned id = 0; id < record->core_count; id++) {
@@ -111,8 +113,20 @@ static void create_cores(const struct boot_record *record, struct machine *machi
         other->machine = *machine;
         if (machine->traces)
             paging_share_trace(other, machine->traces + id * TRACE_BYTES, allocate);
-        boot_core_roots[record->cores[id].apic_id] = other->own_root;
+        boot_roll[id].root = other->own_root;
     }
+}
+
+static void start_clocks(const struct boot_record *record)
+{
+    struct machine *machine = &cpu.machine;
+    apic_init(phys_to_virt(record->local_apic));
+    const char *reference = clock_find_tsc_rate(record->pm_timer_port, &machine->tsc_per_ms);
+    if (!cpu_uses(DRIFTFISH_CPU_TSC_DEADLINE))
+        machine->timer_per_tsc = clock_measure_apic_timer(machine->tsc_per_ms);
+    struct driftfish_cpu first;
+    features_describe(&machine->features, record->cores[0].apic_id, &first);
+    log_line("%s, timed by %s, using %s", first.name, reference, first.feature_names);
 }
 
 void kernel_start(struct boot_record *record)
@@ -120,8 +134,7 @@ void kernel_start(struct boot_record *record)
     log_open(record);
     if (record->error)
         panic("%s", record->error);
-    if (cpu_missing_feature())
-        panic("the processor lacks %s", cpu_missing_feature());
+    cpu_choose_features(record->options);
     cpu_init();
     machine_record = record;
     reserve_loaded_memory(record);
@@ -129,20 +142,19 @@ void kernel_start(struct boot_record *record)
     genpaddr_t ram_limit = record->ram.ranges[record->ram.count - 1].end;
     paging_map_memory(ram_limit, allocate);
 
-    struct machine machine = {.info = create_system_area(record, ram_limit)};
-    struct boot_info *info = machine.info;
-    apic_init(phys_to_virt(record->local_apic));
-    clock_calibrate(record->pm_timer_port, &info->tsc_per_ms, &machine.timer_per_tsc);
+    start_clocks(record);
+    cores_call_roll(record, trampoline);
+    struct machine machine = cpu.machine;
+    struct boot_info *info = machine.info = create_system_area(record, ram_limit);
+    info->tsc_per_ms = machine.tsc_per_ms;
     create_cores(record, &machine);
     if (!homes_assign(info, record, &free_ram, domains_measure(info)))
         too_little_memory();
 
     log_line("%u cores, %u nodes, %lu MiB in %u homes, %lu ticks per ms", info->core_count,
              info->node_count, info->ram_bytes >> 20, info->home_count, info->tsc_per_ms);
-    if (record->cores_ignored != 0)
-        log_line("error: %u further cores are not used", record->cores_ignored);
-    apic_start_cores(info, trampoline);
-    boot_enter_core(boot_core_roots[info->cores[0].apic_id]);
+    cores_start(record, trampoline);
+    boot_enter_core(boot_roll[0].root);
 }
 
 static void await_other_cores(const struct machine *machine)
@@ -161,11 +173,14 @@ __attribute__((used)) void kernel_run_core(void)
     const struct boot_info *info = cpu.machine.info;
     cpu_init();
     apic_init((void *)APIC_ADDRESS);
+    if (cpu_uses(DRIFTFISH_CPU_MACHINE_CHECK))
+        machine_check_enable();
     const struct core_config config = {
         .id = cpu.id,
         .core_count = (uint16_t)info->core_count,
         .memory_limit = info->ram_limit,
-        .has_huge_pages = cpu_has_huge_pages(),
+        .tlb_tags = cpu_uses(DRIFTFISH_CPU_PCID) ? TLB_TAGS_MAX : 0,
+        .has_huge_pages = cpu_uses(DRIFTFISH_CPU_HUGE_PAGES),
         .broadcast = info->options & BOOT_OPTION_BROADCAST,
         .mmu_lookup = info->options & BOOT_OPTION_MMU_LOOKUP,
         .step_budget = STEP_BUDGET,

@@ -103,6 +103,21 @@ PLAIN(collect)
     return after_work(core, call, SYS_ERR_OK, 0);
 }
 
+PLAIN(describe_core)
+{
+    if (call->arguments[0] >= core->config.core_count)
+        return RESULT(SYS_ERR_INVALID_ARGUMENT);
+    struct driftfish_cpu description;
+    platform_describe_core((unsigned)call->arguments[0], &description);
+    bool is_copied = platform_copy_out(call->arguments[1], &description, sizeof description);
+    return RESULT(is_copied ? SYS_ERR_OK : SYS_ERR_INVALID_USER_BUFFER);
+}
+
+PLAIN(halted_ticks)
+{
+    return (struct sysret){SYS_ERR_OK, platform_halted_ticks(core)};
+}
+
 /* The first argument becomes this once the walk has begun. */
 #define CHECK_BEGUN 0x6265677566756cUL
 

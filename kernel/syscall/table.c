@@ -77,5 +77,7 @@ syscall_fn *const syscall_table[SYSCALL_COUNT + 1] = {[SYSCALL_WAIT] = plain_wai
                                                       [SYSCALL_COUNT_CAPS] = plain_count_caps,
                                                       [SYSCALL_CHECK_MDB] = plain_check_mdb,
                                                       [SYSCALL_COLLECT] = plain_collect,
+                                                      [SYSCALL_DESCRIBE_CORE] = plain_describe_core,
+                                                      [SYSCALL_HALTED_TICKS] = plain_halted_ticks,
                                                       [SYSCALL_COUNT] = plain_beyond_table,
                                                       INVOCATION_TABLE(LIST_ENTRY)};

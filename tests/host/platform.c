@@ -107,6 +107,17 @@ uint64_t platform_now(struct core *core)
     return host_machine.now;
 }
 
+uint64_t platform_halted_ticks(struct core *core)
+{
+    (void)core;
+    return 0;
+}
+
+void platform_describe_core(unsigned index, struct driftfish_cpu *description)
+{
+    *description = (struct driftfish_cpu){.apic_id = index, .physical_core = index};
+}
+
 /* Whoever plays the timer reads core->sched.timer. */
 void platform_set_timer(struct core *core, uint64_t time)
 {

@@ -15,7 +15,8 @@ MAX_TIMEOUT_SECONDS = 10**9
 MIB_PER_UNIT = {"k": 1 / 1024, "m": 1, "g": 1024, "t": 1024 * 1024}
 
 # Those that the command does not set itself. The kernel ignores a word that it does not know.
-BOOT_OPTIONS = ("revoke=broadcast", "lookup=mmu", "lookup=walk", "explain")
+BOOT_OPTIONS: tuple[str, ...] = ("revoke=broadcast", "lookup=mmu", "lookup=walk", "explain")
+BOOT_OPTIONS += ("counters", "pcid=off", "x2apic=off")
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,4 +1,4 @@
-/* The local APIC: its timer, and interrupts to other cores. */
+/* The local APIC, in either mode: its timer, and interrupts to other cores. */
 #include "arch/x86_64/arch.h"
 #include "ipc/lmp.h"
 
@@ -14,57 +14,95 @@ enum {
     REGISTER_INITIAL_COUNT = 0x380,
     REGISTER_CURRENT_COUNT = 0x390,
     REGISTER_DIVIDER = 0x3e0,
+    REGISTER_SELF = 0x3f0,
 };
+
+#define MSR_APIC_BASE 0x1b
+#define MSR_TSC_DEADLINE 0x6e0
+#define MSR_X2APIC(offset) (0x800 + (offset) / 16)
+#define BASE_ENABLE BIT(11)
+#define BASE_X2APIC BIT(10)
 
 #define APIC_ENABLE 0x100
 #define MASKED 0x10000
+#define TIMER_BY_DEADLINE 0x40000
 #define DELIVER_AS_NMI 0x400
 #define DIVIDE_BY_1 0xb
 #define COMMAND_INIT 0x4500
 #define COMMAND_STARTUP 0x4600
 #define COMMAND_PENDING 0x1000
-#define PIC_MASK_PORTS \
-    {                  \
-        0x21, 0xa1     \
-    }
-#define STARTUP_PAUSES_PER_MS 5
+#define COMMAND_TO_SELF 0x40000
+#define FIRST_PIC_MASK 0x21
+#define SECOND_PIC_MASK 0xa1
 
 static volatile char *registers;
 
-static inline volatile uint32_t *apic_register(unsigned offset)
+static inline volatile uint32_t *mapped_register(unsigned offset)
 {
     return (volatile uint32_t *)(registers + offset);
 }
 
+static inline void write_register(unsigned offset, uint32_t value)
+{
+    if (cpu.has_x2apic)
+        x86_write_msr(MSR_X2APIC(offset), value);
+    else
+        *mapped_register(offset) = value;
+}
+
+/* Unlike other wrmsr instructions, those to an x2APIC or the deadline may pass earlier stores. */
+static inline void fence_before_msr(void)
+{
+    __asm__ volatile("mfence; lfence" ::: "memory");
+}
+
+bool apic_is_in_x2apic_mode(void)
+{
+    return x86_read_msr(MSR_APIC_BASE) & BASE_X2APIC;
+}
+
 void apic_init(volatile void *address)
 {
-    static const uint16_t pic_masks[] = PIC_MASK_PORTS;
-    for (unsigned i = 0; cpu.id == 0 && i < ARRAY_LENGTH(pic_masks); i++)
-        x86_out8(pic_masks[i], 0xff);
+    if (cpu.id == 0) {
+        x86_out8(FIRST_PIC_MASK, 0xff);
+        x86_out8(SECOND_PIC_MASK, 0xff);
+    }
     registers = address;
-    *apic_register(REGISTER_SPURIOUS) = APIC_ENABLE | VECTOR_SPURIOUS;
-    *apic_register(REGISTER_PRIORITY) = 0;
-    *apic_register(REGISTER_LINT0) = MASKED;
-    *apic_register(REGISTER_LINT1) = address == (void *)APIC_ADDRESS ? DELIVER_AS_NMI : MASKED;
-    *apic_register(REGISTER_DIVIDER) = DIVIDE_BY_1;
-    *apic_register(REGISTER_INITIAL_COUNT) = 0;
-    *apic_register(REGISTER_TIMER) = VECTOR_TIMER;
+    cpu.has_x2apic = cpu_uses(DRIFTFISH_CPU_X2APIC);
+    cpu.has_tsc_deadline = cpu_uses(DRIFTFISH_CPU_TSC_DEADLINE);
+
+    /* The way from "disabled" to x2APIC mode leads through xAPIC mode. */
+    uint64_t base = x86_read_msr(MSR_APIC_BASE);
+    if (!(base & BASE_ENABLE))
+        x86_write_msr(MSR_APIC_BASE, base | BASE_ENABLE);
+    if (cpu.has_x2apic)
+        x86_write_msr(MSR_APIC_BASE, base | BASE_ENABLE | BASE_X2APIC);
+
+    write_register(REGISTER_SPURIOUS, APIC_ENABLE | VECTOR_SPURIOUS);
+    write_register(REGISTER_PRIORITY, 0);
+    write_register(REGISTER_LINT0, MASKED);
+    write_register(REGISTER_LINT1, address == (void *)APIC_ADDRESS ? DELIVER_AS_NMI : MASKED);
+    write_register(REGISTER_DIVIDER, DIVIDE_BY_1);
+    write_register(REGISTER_INITIAL_COUNT, 0);
+    write_register(REGISTER_TIMER, VECTOR_TIMER | (cpu.has_tsc_deadline ? TIMER_BY_DEADLINE : 0));
+    fence_before_msr();
 }
 
 void apic_end_interrupt(void)
 {
-    *apic_register(REGISTER_END_OF_INTERRUPT) = 0;
+    write_register(REGISTER_END_OF_INTERRUPT, 0);
 }
 
 void apic_start_counting(void)
 {
-    *apic_register(REGISTER_TIMER) = MASKED | VECTOR_TIMER;
-    *apic_register(REGISTER_INITIAL_COUNT) = UINT32_MAX;
+    write_register(REGISTER_TIMER, MASKED | VECTOR_TIMER);
+    write_register(REGISTER_INITIAL_COUNT, UINT32_MAX);
 }
 
 uint32_t apic_count(void)
 {
-    return *apic_register(REGISTER_CURRENT_COUNT);
+    return cpu.has_x2apic ? (uint32_t)x86_read_msr(MSR_X2APIC(REGISTER_CURRENT_COUNT))
+                          : *mapped_register(REGISTER_CURRENT_COUNT);
 }
 
 uint64_t platform_now(struct core *core)
@@ -73,37 +111,57 @@ uint64_t platform_now(struct core *core)
     return x86_rdtsc();
 }
 
-/* A time beyond the counter's reach fires early, and the scheduler sets it again. */
 void platform_set_timer(struct core *core, uint64_t time)
 {
+    if (cpu.has_tsc_deadline) {
+        x86_write_msr(MSR_TSC_DEADLINE, time);
+        return;
+    }
+    /* A time beyond the counter's reach fires early, and the scheduler sets it again. */
     uint64_t now = platform_now(core);
     unsigned __int128 ticks =
         (unsigned __int128)(time > now ? time - now : 0) * cpu.machine.timer_per_tsc >> 32;
     uint32_t count = ticks < UINT32_MAX ? (uint32_t)ticks + 1 : UINT32_MAX;
-    *apic_register(REGISTER_INITIAL_COUNT) = time != 0 ? count : 0;
+    write_register(REGISTER_INITIAL_COUNT, time != 0 ? count : 0);
 }
 
-/* The registers are uncached, so every earlier store is visible before the interrupt is. */
+/* Every earlier store is visible before the interrupt is: mapped registers are uncached. */
 static void send(uint32_t apic_id, uint32_t command)
 {
+    if (cpu.has_x2apic) {
+        fence_before_msr();
+        x86_write_msr(MSR_X2APIC(REGISTER_COMMAND), (uint64_t)apic_id << 32 | command);
+        return;
+    }
     __asm__ volatile("" ::: "memory");
-    while (*apic_register(REGISTER_COMMAND) & COMMAND_PENDING)
+    while (*mapped_register(REGISTER_COMMAND) & COMMAND_PENDING)
         x86_pause();
-    *apic_register(REGISTER_DESTINATION) = apic_id << 24;
-    *apic_register(REGISTER_COMMAND) = command;
+    *mapped_register(REGISTER_DESTINATION) = apic_id << 24;
+    *mapped_register(REGISTER_COMMAND) = command;
 }
 
-void apic_start_cores(const struct boot_info *info, genpaddr_t page)
+void apic_send_init(uint32_t apic_id)
 {
-    const uint32_t startup = COMMAND_STARTUP | (uint32_t)(page >> BASE_PAGE_BITS);
-    const uint32_t commands[] = {COMMAND_INIT, startup, startup};
-    for (unsigned step = 0; step < ARRAY_LENGTH(commands) && info->core_count > 1; step++) {
-        uint64_t until = x86_rdtsc() + info->tsc_per_ms / STARTUP_PAUSES_PER_MS;
-        while (step > 0 && x86_rdtsc() < until)
-            x86_pause();
-        for (unsigned core = 1; core < info->core_count; core++)
-            send(info->cores[core].apic_id, commands[step]);
-    }
+    send(apic_id, COMMAND_INIT);
+}
+
+void apic_send_startup(uint32_t apic_id, genpaddr_t page)
+{
+    send(apic_id, COMMAND_STARTUP | (uint32_t)(page >> BASE_PAGE_BITS));
+}
+
+void apic_send_nmi(uint32_t apic_id)
+{
+    send(apic_id, DELIVER_AS_NMI);
+}
+
+/* It leaves the destination register alone, which an interrupted send() may have written. */
+void apic_interrupt_self(unsigned vector)
+{
+    if (cpu.has_x2apic)
+        x86_write_msr(MSR_X2APIC(REGISTER_SELF), vector);
+    else if (registers)
+        *mapped_register(REGISTER_COMMAND) = COMMAND_TO_SELF | vector;
 }
 
 void platform_wake_monitor(struct core *core, unsigned target)

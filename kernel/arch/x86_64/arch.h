@@ -26,6 +26,7 @@
 #define VECTOR_WAKE_MONITOR 33
 #define VECTOR_MAILBOX 34
 #define VECTOR_REPORT 35
+#define VECTOR_HARDWARE_ERROR 36
 #define VECTOR_SPURIOUS 47
 #define VECTOR_FIRST_IRQ 48
 #define VECTOR_COUNT 112
@@ -33,6 +34,7 @@
 
 #ifndef __ASSEMBLER__
 
+#include "arch/x86_64/features.h"
 #include "arch/x86_64/x86.h"
 #include "cap/dispatcher.h"
 #include <barrelfish_kpi/boot_record.h>
@@ -53,8 +55,11 @@ struct machine {
     struct mailbox *mailboxes;
     uint32_t *log_owner; /* of the serial port: 0, or a core + 1 */
     uint32_t *cores_up;
+    uint32_t *is_stopping;  /* an NMI now means to halt */
     genpaddr_t traces;      /* TRACE_BYTES for each core, or 0 */
     uint64_t timer_per_tsc; /* local APIC ticks, in units of 2^-32 */
+    uint64_t tsc_per_ms;
+    struct features features;
 };
 
 struct __attribute__((packed)) task_state {
@@ -65,11 +70,12 @@ struct __attribute__((packed)) task_state {
 
 struct cpu {
     struct user_registers *registers; /* of the dispatcher that ran last */
-    bool has_smap;
+    bool has_smap, has_x2apic, has_tsc_deadline;
     uint16_t id;
     uint64_t direct_syscalls; /* numbers from here on go through diagnose_syscall() */
-    uint64_t fpu_features;
-    genpaddr_t own_root, loaded_root;
+    genpaddr_t own_root;
+    uint64_t translation; /* in CR3; see vm/tlb.h */
+    uint64_t halted_since, halted_ticks;
     genpaddr_t scratch_page; /* for the slots that boot code keeps */
     struct machine machine;
     _Alignas(8) struct task_state task_state;
@@ -78,12 +84,20 @@ struct cpu {
 extern struct cpu cpu;
 extern struct core this_core;
 
-/* cpu.c: the name of a feature that the processor lacks, or NULL. */
-const char *cpu_missing_feature(void);
-bool cpu_has_huge_pages(void);
+static inline bool cpu_uses(uint32_t feature)
+{
+    return cpu.machine.features.used & feature;
+}
+
+/* cpu.c: fill in the machine's features, or panic. Only the first core, while the image can still
+ * be written. */
+void cpu_choose_features(uint64_t options);
 
 /* Load this core's descriptor tables and turn on its protections. */
 void cpu_init(void);
+
+/* Halt every other core for good. Does nothing until all have started. */
+void cpu_stop_others(void);
 
 /* From now on, take every system call by the general path, which alone has trace points. */
 void cpu_avoid_fast_paths(void);
@@ -110,8 +124,15 @@ void trace_dump(void);
 void apic_init(volatile void *registers);
 void apic_end_interrupt(void);
 
-/* Send INIT and two start-up IPIs to every other core. The code is at the start of `page`. */
-void apic_start_cores(const struct boot_info *info, genpaddr_t page);
+bool apic_is_in_x2apic_mode(void);
+
+/* Reset another core; have it run the code at the start of `page`; give it an NMI. */
+void apic_send_init(uint32_t apic_id);
+void apic_send_startup(uint32_t apic_id, genpaddr_t page);
+void apic_send_nmi(uint32_t apic_id);
+
+/* For handlers that may have interrupted anything: have a vector raised once that is safe. */
+void apic_interrupt_self(unsigned vector);
 
 /* Notify the endpoints that other cores have put in this core's mailbox. */
 void apic_drain_mailbox(void);
@@ -128,8 +149,20 @@ void diagnose_own_fault(const struct user_registers *registers);
 struct syscall;
 struct sysret diagnose_syscall(struct core *core, struct syscall *call);
 
-/* clock.c: measure the time stamp counter and the local APIC's timer against the PM timer. */
-void clock_calibrate(uint16_t pm_timer_port, uint64_t *tsc_per_ms, uint64_t *timer_per_tsc);
+/* clock.c: find the time stamp counter's speed by the best means at hand, and name that. */
+const char *clock_find_tsc_rate(uint16_t pm_timer_port, uint64_t *tsc_per_ms);
+
+/* The machine's `timer_per_tsc`. */
+uint64_t clock_measure_apic_timer(uint64_t tsc_per_ms);
+
+void clock_delay_us(uint64_t microseconds);
+
+/* machine_check.c: have hardware errors reported; and log and clear those that the banks hold. */
+void machine_check_enable(void);
+void machine_check_log(void);
+
+/* counters.c: start this core's performance counters; false if a hypervisor refuses. */
+bool counters_start(void);
 
 /* log.c: choose and set up the serial ports and the screen; then move that choice to its place. */
 void log_open(struct boot_record *record);

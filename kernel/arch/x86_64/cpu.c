@@ -1,10 +1,10 @@
-/* Processor features, descriptor tables and control registers. */
+/* Descriptor tables and control registers, set for the features that features.c has chosen. */
 #include "arch/x86_64/arch.h"
 
 #include <cpuid.h>
 
 enum { KERNEL_CODE = 0x08, KERNEL_DATA = 0x10, TASK_STATE = 0x28, GDT_ENTRIES = 7 };
-enum { STACK_DEBUG = 1, STACK_NMI, STACK_FATAL };
+enum { STACK_DEBUG = 1, STACK_NMI, STACK_DOUBLE_FAULT, STACK_MACHINE_CHECK };
 
 #define MSR_SYSENTER_CS 0x174
 #define MSR_EFER 0xc0000080
@@ -15,17 +15,16 @@ enum { STACK_DEBUG = 1, STACK_NMI, STACK_FATAL };
 #define RFLAGS_CLEARED_ON_ENTRY 0x44700 /* alignment check, nested task, direction, IF, trap */
 
 #define CR0_SETTINGS 0x80010033UL /* paging, write protection, native FPU errors, protection */
-#define CR4_SETTINGS 0x506e0UL    /* XSAVE, FSGSBASE, SSE, global pages, machine checks, PAE */
+#define CR4_SETTINGS 0x506a0UL    /* XSAVE, FSGSBASE, SSE, global pages, PAE */
+#define CR4_MACHINE_CHECK BIT(6)
+#define CR4_USER_COUNTERS BIT(8)
+#define CR4_PCID BIT(17)
 #define CR4_SMEP BIT(20)
 #define CR4_SMAP BIT(21)
 
-#define CPUID_APIC BIT(9)
-#define CPUID_SMEP BIT(7)
-#define CPUID_SMAP BIT(20)
-#define CPUID_HUGE_PAGES BIT(26)
-
-/* x87, SSE, AVX and AVX-512: 2,696 bytes at most, which the dispatcher frame has room for. */
-#define FPU_FEATURES 0xe7
+/* The one bit by which xsaveopt64 differs from xsave64, in the fourth byte. */
+#define MODRM_OFFSET 3
+#define MODRM_OPTIMISED 0x10
 
 struct gate {
     uint16_t offset_low, selector;
@@ -40,47 +39,45 @@ struct __attribute__((packed)) table_pointer {
 };
 
 extern const char trap_stubs[], syscall_entry[], table_entry[];
+extern uint8_t *const xsaveopt_sites_start[], *const xsaveopt_sites_end[];
 
 __attribute__((used)) struct cpu cpu;
 static uint64_t gdt[GDT_ENTRIES];
 static struct gate idt[VECTOR_COUNT];
-static _Alignas(16) char small_stacks[2][128];
-static _Alignas(16) char fatal_stack[2048];
+static _Alignas(16) char debug_stack[128], nmi_stack[512];
+static _Alignas(16) char double_fault_stack[2048], machine_check_stack[2048];
 
-struct leaf {
-    uint32_t eax, ebx, ecx, edx;
-};
-
-static struct leaf read_leaf(uint32_t number)
+static struct cpuid_leaf read_cpuid(uint32_t number, uint32_t subleaf)
 {
-    struct leaf leaf = {0};
-    __get_cpuid_count(number, 0, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
+    struct cpuid_leaf leaf;
+    __cpuid_count(number, subleaf, leaf.eax, leaf.ebx, leaf.ecx, leaf.edx);
     return leaf;
 }
 
-const char *cpu_missing_feature(void)
+void cpu_choose_features(uint64_t options)
 {
-    if (!(read_leaf(1).edx & CPUID_APIC))
-        return "a local APIC";
-    if (!(read_leaf(1).ecx & bit_XSAVE))
-        return "XSAVE";
-    if (!(read_leaf(7).ebx & bit_FSGSBASE))
-        return "FSGSBASE";
-    return NULL;
-}
-
-bool cpu_has_huge_pages(void)
-{
-    return read_leaf(0x80000001).edx & CPUID_HUGE_PAGES;
+    struct features *features = &cpu.machine.features;
+    features_choose(features, read_cpuid, options);
+    if (features->missing)
+        panic("the processor lacks %s", features->missing);
+    /* Firmware that has turned it on may have locked it so. */
+    if (apic_is_in_x2apic_mode())
+        features->used |= DRIFTFISH_CPU_X2APIC;
+    if (cpu_uses(DRIFTFISH_CPU_XSAVEOPT))
+        return;
+    for (uint8_t *const *site = xsaveopt_sites_start; site < xsaveopt_sites_end; site++)
+        (*site)[MODRM_OFFSET] &= ~MODRM_OPTIMISED;
 }
 
 static void load_segments(void)
 {
     uint64_t task = (uint64_t)&cpu.task_state;
-    cpu.task_state.special_stacks[STACK_DEBUG - 1] =
-        (uint64_t)small_stacks[0] + sizeof *small_stacks;
-    cpu.task_state.special_stacks[STACK_NMI - 1] = (uint64_t)small_stacks[1] + sizeof *small_stacks;
-    cpu.task_state.special_stacks[STACK_FATAL - 1] = (uint64_t)fatal_stack + sizeof fatal_stack;
+#define USE_STACK(index, stack) \
+    cpu.task_state.special_stacks[(index)-1] = (uint64_t)(stack) + sizeof(stack)
+    USE_STACK(STACK_DEBUG, debug_stack);
+    USE_STACK(STACK_NMI, nmi_stack);
+    USE_STACK(STACK_DOUBLE_FAULT, double_fault_stack);
+    USE_STACK(STACK_MACHINE_CHECK, machine_check_stack);
     cpu.task_state.io_bitmap = sizeof cpu.task_state; /* past the end: no port is open */
 
     /* There is no 32-bit code segment, so user mode cannot leave long mode. */
@@ -112,23 +109,34 @@ static void load_gates(void)
     idt[VECTOR_BREAKPOINT].type |= OPEN_TO_USER;
     idt[VECTOR_DEBUG].stack = STACK_DEBUG;
     idt[VECTOR_NMI].stack = STACK_NMI;
-    idt[VECTOR_DOUBLE_FAULT].stack = idt[VECTOR_MACHINE_CHECK].stack = STACK_FATAL;
+    idt[VECTOR_DOUBLE_FAULT].stack = STACK_DOUBLE_FAULT;
+    idt[VECTOR_MACHINE_CHECK].stack = STACK_MACHINE_CHECK;
     const struct table_pointer pointer = {sizeof idt - 1, idt};
     __asm__ volatile("lidt %0" : : "m"(pointer) : "memory");
+}
+
+static void set_control_registers(void)
+{
+    struct features *features = &cpu.machine.features;
+    if (cpu_uses(DRIFTFISH_CPU_COUNTERS) && !counters_start()) {
+        features->used &= ~DRIFTFISH_CPU_COUNTERS;
+        __builtin_memset(features->counters, 0, sizeof features->counters);
+    }
+    cpu.has_smap = cpu_uses(DRIFTFISH_CPU_SMAP);
+    __asm__ volatile("mov %0, %%cr0" : : "r"(CR0_SETTINGS) : "memory");
+    x86_write_cr4(CR4_SETTINGS | (cpu.has_smap ? CR4_SMAP : 0) |
+                  (cpu_uses(DRIFTFISH_CPU_SMEP) ? CR4_SMEP : 0) |
+                  (cpu_uses(DRIFTFISH_CPU_PCID) ? CR4_PCID : 0) |
+                  (cpu_uses(DRIFTFISH_CPU_COUNTERS) ? CR4_USER_COUNTERS : 0) |
+                  (cpu_uses(DRIFTFISH_CPU_MACHINE_CHECK) ? CR4_MACHINE_CHECK : 0));
+    __asm__ volatile("xsetbv" : : "c"(0), "a"(features->xsave_components), "d"(0));
 }
 
 void cpu_init(void)
 {
     load_segments();
     load_gates();
-
-    uint32_t features = read_leaf(7).ebx;
-    cpu.has_smap = features & CPUID_SMAP;
-    uint64_t cr4 =
-        CR4_SETTINGS | (features & CPUID_SMEP ? CR4_SMEP : 0) | (cpu.has_smap ? CR4_SMAP : 0);
-    __asm__ volatile("mov %0, %%cr0; mov %1, %%cr4" : : "r"(CR0_SETTINGS), "r"(cr4) : "memory");
-    cpu.fpu_features = read_leaf(0xd).eax & FPU_FEATURES;
-    __asm__ volatile("xsetbv" : : "c"(0), "a"((uint32_t)cpu.fpu_features), "d"(0));
+    set_control_registers();
 
     /* sysret takes its selectors from 8 and 16 past this base. */
     x86_write_msr(MSR_STAR, (uint64_t)(USER_DATA_SELECTOR - 8) << 48 | (uint64_t)KERNEL_CODE << 32);
@@ -141,6 +149,27 @@ void cpu_init(void)
 void cpu_avoid_fast_paths(void)
 {
     x86_write_msr(MSR_LSTAR, (uint64_t)table_entry);
+}
+
+void cpu_stop_others(void)
+{
+    /* A core that has no descriptor tables yet would reset the machine. */
+    const struct machine *machine = &cpu.machine;
+    if (!machine->cores_up ||
+        __atomic_load_n(machine->cores_up, __ATOMIC_ACQUIRE) < machine->info->core_count)
+        return;
+    __atomic_store_n(machine->is_stopping, true, __ATOMIC_RELEASE);
+    for (unsigned core = 0; core < machine->info->core_count; core++) {
+        if (core != cpu.id)
+            apic_send_nmi(machine->info->cores[core].apic_id);
+    }
+}
+
+void platform_describe_core(unsigned index, struct driftfish_cpu *description)
+{
+    const struct boot_core *core = &cpu.machine.info->cores[index];
+    features_describe(&cpu.machine.features, core->apic_id, description);
+    description->node = core->node;
 }
 
 uint32_t platform_io_read(uint16_t port, unsigned bytes)

@@ -81,10 +81,11 @@ static void report_domain(const struct dcb *dcb)
     log_line("state %u %s %s", cpu.id, name.text, activity_of(dcb));
     if (dcb->system_name && dcb->blocked)
         return;
+    /* Under tag 0, which each load empties. */
     x86_write_cr3(dcb->slots[DCB_VROOT].base);
     log_stack(name.text, dcb->registers.rip, dcb->registers.rsp, dcb->registers.rbp,
               platform_copy_in);
-    x86_write_cr3(cpu.loaded_root);
+    x86_write_cr3(cpu.translation);
 }
 
 void diagnose_core(void)

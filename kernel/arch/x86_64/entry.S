@@ -3,8 +3,6 @@
 #include "arch/x86_64/arch.h"
 #include <barrelfish_kpi/ipc.h>
 
-#define APIC_COMMAND 0x300
-#define APIC_TO_SELF 0x40000
 #define RFLAGS_TRAP_AND_RESUME 0x10100
 
 .macro PUSH_REGISTERS
@@ -163,6 +161,29 @@ debug_entry:
 ignore_entry:
     iretq
 
+/* These come at any instruction, even while rsp is the user's. So they have their own stacks, and
+ * touch none of the variables of an entry that they may have interrupted. */
+.macro UNMASKABLE_ENTRY handler
+    PUSH_REGISTERS
+    cld
+    mov %rsp, %rdi
+    call \handler
+    POP_REGISTERS
+    iretq
+.endm
+
+nmi_entry:
+    UNMASKABLE_ENTRY handle_nmi
+machine_check_entry:
+    UNMASKABLE_ENTRY handle_machine_check
+
+    .globl flush_tlb_keeping_registers
+flush_tlb_keeping_registers:
+    PUSH_REGISTERS
+    call platform_flush_tlb
+    POP_REGISTERS
+    ret
+
     .balign TRAP_STUB_BYTES
     .globl trap_stubs
 trap_stubs:
@@ -171,9 +192,9 @@ trap_stubs:
     .if vector == VECTOR_DEBUG
     jmp debug_entry
     .elseif vector == VECTOR_NMI
-    /* It may have interrupted anything, so it only asks for a report once interrupts are on. */
-    movl $APIC_TO_SELF | VECTOR_REPORT, APIC_ADDRESS + APIC_COMMAND
-    iretq
+    jmp nmi_entry
+    .elseif vector == VECTOR_MACHINE_CHECK
+    jmp machine_check_entry
     .elseif vector == VECTOR_SPURIOUS
     iretq
     .else
@@ -190,13 +211,15 @@ trap_stubs:
     .endr
 
 /* idle(bool halt): let interrupts in. One that comes never returns here. */
-    .globl idle, idle_end
+    .globl idle, idle_halted, idle_end
 idle:
     mov $kernel_stack_top, %rsp
     test %dil, %dil
     jz 1f
     sti
     hlt
+idle_halted:
+    nop
 1:  sti
     pause
     cli

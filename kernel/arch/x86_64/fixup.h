@@ -14,6 +14,19 @@ struct fixup {
     "1: " instruction "; .pushsection .fixups, \"a\"; .balign 8;" \
     ".quad 1b, %l[faulted]; .popsection"
 
+/* False if the register is absent, or refuses the value. */
+static inline bool x86_try_write_msr(uint32_t msr, uint64_t value)
+{
+    __asm__ goto(MAY_FAULT("wrmsr")
+                 :
+                 : "c"(msr), "a"((uint32_t)value), "d"((uint32_t)(value >> 32))
+                 : "memory"
+                 : faulted);
+    return true;
+faulted:
+    return false;
+}
+
 /* As platform.h describes it. The fault is the validity check. */
 static inline __attribute__((always_inline)) struct slot *platform_window_slot(struct dcb *dcb,
                                                                                uint64_t index)

@@ -245,6 +245,7 @@ void panic(const char *format, ...)
     va_start(arguments, format);
     put_line(PANIC, format, arguments);
     va_end(arguments);
+    cpu_stop_others();
     leave_emulator();
     halt();
 }

@@ -3,6 +3,9 @@
 #include "arch/x86_64/arch.h"
 
 #define ENTRY_GLOBAL BIT(8)
+#define CR4_GLOBAL_PAGES BIT(7)
+#define INVPCID_ALL_BUT_GLOBAL 3UL
+
 #define ENTRY_TABLE (PTABLE_PRESENT | PTABLE_READ_WRITE)
 #define ENTRY_CODE (PTABLE_PRESENT | ENTRY_GLOBAL)
 #define ENTRY_CONSTANTS (ENTRY_CODE | PTABLE_EXECUTE_DISABLE)
@@ -20,10 +23,28 @@ static uint64_t *table_under(uint64_t *entry, boot_allocator *allocate)
     return phys_to_virt(*entry & PTABLE_ADDRESS_MASK);
 }
 
+/* The map of all memory must not be a way to write the CPU driver's code and constants. */
+static void protect_image_alias(boot_allocator *allocate)
+{
+    for (const char *page = image_start; page < image_loaded_end; page += BASE_PAGE_SIZE) {
+        genpaddr_t at = BOOT_PHYSICAL(page);
+        uint64_t *pointers = table_under(&memory_entries[X86_64_PML4_BASE(at)], allocate);
+        uint64_t *directory = table_under(&pointers[X86_64_PDPT_BASE(at)], allocate);
+        uint64_t *entry = &directory[X86_64_PDIR_BASE(at)];
+        bool is_large = *entry & PTABLE_LARGE_PAGE;
+        if (is_large)
+            *entry = 0;
+        uint64_t *leaves = table_under(entry, allocate);
+        for (unsigned i = 0; is_large && i < PTABLE_SIZE; i++)
+            leaves[i] = (ROUND_DOWN(at, LARGE_PAGE_SIZE) + i * BASE_PAGE_SIZE) | ENTRY_DATA;
+        leaves[X86_64_PTABLE_BASE(at)] = at | ENTRY_CONSTANTS;
+    }
+}
+
 void paging_map_memory(genpaddr_t limit, boot_allocator *allocate)
 {
     /* The first 4 GiB mix RAM with devices, and a page must not span two memory types. */
-    bool has_huge_pages = cpu_has_huge_pages();
+    bool has_huge_pages = cpu_uses(DRIFTFISH_CPU_HUGE_PAGES);
     for (genpaddr_t at = 0; at < limit || at < BOOT_MAPPED_BYTES; at += HUGE_PAGE_SIZE) {
         uint64_t *pointers = table_under(&memory_entries[X86_64_PML4_BASE(at)], allocate);
         uint64_t *entry = &pointers[X86_64_PDPT_BASE(at)];
@@ -35,6 +56,7 @@ void paging_map_memory(genpaddr_t limit, boot_allocator *allocate)
         for (unsigned i = 0; i < PTABLE_SIZE; i++)
             directory[i] = (at + i * LARGE_PAGE_SIZE) | ENTRY_DATA | PTABLE_LARGE_PAGE;
     }
+    protect_image_alias(allocate);
 
     genpaddr_t early_root;
     __asm__ volatile("mov %%cr3, %0" : "=r"(early_root));
@@ -70,7 +92,7 @@ struct cpu *paging_create_core(genpaddr_t local_apic, boot_allocator *allocate)
         local_apic | ENTRY_DATA | PTABLE_CACHE_DISABLED | PTABLE_WRITE_THROUGH;
 
     struct cpu *other = phys_to_virt(data + ((uintptr_t)&cpu - (uintptr_t)core_data_start));
-    other->own_root = other->loaded_root = root;
+    other->own_root = other->translation = root;
     return other;
 }
 
@@ -93,10 +115,23 @@ void platform_zero(genpaddr_t address, gensize_t bytes)
     __asm__ volatile("rep stosq" : "+D"(to), "+c"(words) : "a"(0) : "memory");
 }
 
-void platform_flush_tlb(struct core *core)
+__attribute__((used)) void platform_flush_tlb(struct core *core)
 {
     (void)core;
-    x86_write_cr3(cpu.loaded_root);
+    if (!cpu_uses(DRIFTFISH_CPU_PCID)) {
+        x86_write_cr3(cpu.translation);
+    } else if (cpu_uses(DRIFTFISH_CPU_INVPCID)) {
+        static const uint64_t unused_descriptor[2];
+        __asm__ volatile("invpcid %0, %1"
+                         :
+                         : "m"(unused_descriptor), "r"(INVPCID_ALL_BUT_GLOBAL)
+                         : "memory");
+    } else {
+        /* Any change of this bit empties every PCID. */
+        uint64_t cr4 = x86_read_cr4();
+        x86_write_cr4(cr4 & ~CR4_GLOBAL_PAGES);
+        x86_write_cr4(cr4);
+    }
 }
 
 void platform_flush_page(struct core *core, genvaddr_t address)
@@ -118,8 +153,9 @@ void platform_prepare_root(struct core *core, genpaddr_t root)
 
 void platform_forget_root(struct core *core, genpaddr_t root)
 {
-    if (cpu.loaded_root != root)
+    (void)core;
+    if ((cpu.translation & PTABLE_ADDRESS_MASK) != root)
         return;
-    cpu.loaded_root = cpu.own_root;
-    platform_flush_tlb(core);
+    cpu.translation = cpu.own_root;
+    x86_write_cr3(cpu.translation);
 }

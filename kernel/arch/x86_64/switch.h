@@ -5,6 +5,7 @@
 #include "arch/x86_64/arch.h"
 #include "arch/x86_64/fixup.h"
 #include "syscall/syscall.h"
+#include "vm/tlb.h"
 
 #define USED_BY_ASSEMBLY __attribute__((used))
 
@@ -29,7 +30,12 @@ static inline void *fpu_area(struct dispatcher_shared *shared)
 }
 
 /* The operands of XSAVE and XRSTOR, after those that name the frames. */
-#define FPU_OPERANDS [area] "i"(DISPATCHER_FPU_OFFSET), "a"((uint32_t)cpu.fpu_features), "d"(0)
+#define FPU_OPERANDS \
+    [area] "i"(DISPATCHER_FPU_OFFSET), "a"(cpu.machine.features.xsave_components), "d"(0)
+
+/* It skips what is unused or unchanged. cpu_choose_features() makes it xsave64 if it must. */
+#define SAVE_VECTORS_TO_OPERAND_0 \
+    "2: xsaveopt64 %c[area](%0); .pushsection .xsaveopt, \"a\"; .balign 8; .quad 2b; .popsection;"
 
 ALWAYS_INLINE void save_bases(struct dcb *dcb)
 {
@@ -49,7 +55,7 @@ ALWAYS_INLINE void load_bases_and_stack(struct dcb *dcb)
 ALWAYS_INLINE void switch_out(struct dcb *dcb)
 {
     save_bases(dcb);
-    __asm__ volatile("xsave64 %c[area](%0)" : : "r"(dcb->shared), FPU_OPERANDS : "memory");
+    __asm__ volatile(SAVE_VECTORS_TO_OPERAND_0 : : "r"(dcb->shared), FPU_OPERANDS : "memory");
 }
 
 /* False if the XSAVE area, which user mode can write, is malformed. */
@@ -70,7 +76,7 @@ faulted:
 ALWAYS_INLINE bool switch_between(struct dcb *from, struct dcb *to)
 {
     save_bases(from);
-    __asm__ goto("xsave64 %c[area](%0);" MAY_FAULT("xrstor64 %c[area](%1)")
+    __asm__ goto(SAVE_VECTORS_TO_OPERAND_0 MAY_FAULT("xrstor64 %c[area](%1)")
                  :
                  : "r"(from->shared), "r"(to->shared), FPU_OPERANDS
                  : "memory"
@@ -83,9 +89,11 @@ faulted:
 
 ALWAYS_INLINE void switch_root(const struct dcb *dcb)
 {
-    cpu.loaded_root = dcb->slots[DCB_VROOT].base;
-    this_core.tlb_unsure = false;
-    x86_write_cr3(cpu.loaded_root);
+    cpu.translation = dcb->translation;
+    x86_write_cr3(cpu.translation);
+    /* An ordinary call would make the fast paths move their payload out of its registers. */
+    if (unlikely(tlb_switch_needs_flush(&this_core)))
+        __asm__ volatile("call flush_tlb_keeping_registers" ::: "memory", "cc");
 }
 
 #endif

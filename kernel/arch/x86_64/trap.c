@@ -21,7 +21,8 @@ _Static_assert(offsetof(struct core, sched.attention) == CORE_ATTENTION &&
 _Noreturn void idle(bool halt);
 bool copy_user(void *to, const void *from, size_t bytes);
 extern const struct fixup fixups_start[], fixups_end[];
-extern const char idle_end[], user_access_start[], user_access_end[], user_access_failed[];
+extern const char idle_halted[], idle_end[];
+extern const char user_access_start[], user_access_end[], user_access_failed[];
 
 USED_BY_ASSEMBLY struct core this_core;
 USED_BY_ASSEMBLY uint32_t trap_vector;
@@ -100,6 +101,20 @@ static inline void try_resume(struct dcb *dcb)
     fault(dcb, VECTOR_PROTECTION, 0, 0);
 }
 
+static inline _Noreturn void go_idle(void)
+{
+    bool halt = work_is_done(&this_core) && !this_core.sched.attention &&
+                list_is_empty(&this_core.sched.ready);
+    cpu.halted_since = x86_rdtsc();
+    idle(halt);
+}
+
+uint64_t platform_halted_ticks(struct core *core)
+{
+    (void)core;
+    return cpu.halted_ticks;
+}
+
 USED_BY_ASSEMBLY _Noreturn void cpu_resume(void)
 {
     for (;;) {
@@ -110,13 +125,12 @@ USED_BY_ASSEMBLY _Noreturn void cpu_resume(void)
         if (last && last != next)
             switch_out(last);
         if (unlikely(next == NULL))
-            idle(work_is_done(&this_core) && !this_core.sched.attention &&
-                 list_is_empty(&this_core.sched.ready));
+            go_idle();
         if (next != last && unlikely(!switch_in(next))) {
             stop_for_fault(next, VECTOR_PROTECTION, 0, 0);
             continue;
         }
-        if (next->slots[DCB_VROOT].base != cpu.loaded_root)
+        if (next->translation != cpu.translation)
             switch_root(next);
         try_resume(next);
     }
@@ -161,9 +175,18 @@ static _Noreturn void interrupt(uint32_t vector)
         apic_drain_mailbox();
     else if (vector == VECTOR_REPORT)
         diagnose_core();
+    else if (vector == VECTOR_HARDWARE_ERROR)
+        machine_check_log();
     else if (vector >= VECTOR_FIRST_IRQ)
         lmp_signal_name(&this_core, this_core.irq_endpoints[vector - VECTOR_FIRST_IRQ]);
     cpu_resume();
+}
+
+USED_BY_ASSEMBLY void handle_nmi(void)
+{
+    while (cpu.machine.is_stopping && __atomic_load_n(cpu.machine.is_stopping, __ATOMIC_ACQUIRE))
+        __asm__ volatile("hlt");
+    apic_interrupt_self(VECTOR_REPORT);
 }
 
 static inline uint64_t fault_address(void)
@@ -198,8 +221,11 @@ USED_BY_ASSEMBLY _Noreturn void trap_from_user(const struct user_registers *regi
 USED_BY_ASSEMBLY void trap_from_kernel(struct user_registers *registers)
 {
     const char *at = (const char *)registers->rip;
-    if (trap_vector >= VECTOR_FIRST_INTERRUPT && at >= (const char *)idle && at < idle_end)
+    if (trap_vector >= VECTOR_FIRST_INTERRUPT && at >= (const char *)idle && at < idle_end) {
+        if (at == idle_halted)
+            cpu.halted_ticks += x86_rdtsc() - cpu.halted_since;
         interrupt(trap_vector);
+    }
     if (trap_vector != VECTOR_PAGE_FAULT && trap_vector != VECTOR_PROTECTION)
         fatal_trap(registers);
     if (at >= user_access_start && at < user_access_end) {

@@ -29,6 +29,7 @@ uint64_t next_random(uint64_t limit);
     X(xsdt_is_preferred) \
     X(rsdp_is_found_in_the_ebda) \
     X(surplus_cores_are_counted) \
+    X(x2apic_entries_alone_describe_a_large_machine) \
     X(nodes_are_ranked_domains) \
     X(missing_tables_are_named) \
     X(damaged_tables_are_survived) \

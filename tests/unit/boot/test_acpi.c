@@ -94,10 +94,29 @@ TEST(rsdp_is_found_in_the_ebda)
 
 TEST(surplus_cores_are_counted)
 {
-    write_firmware(RSDP, 256);
+    write_firmware(RSDP, 256); /* the last id is the one that means "all" */
     acpi_read(&record, 0);
     assert_int_equal(record.core_count, MAX_CPUS);
-    assert_int_equal(record.cores_ignored, 2);
+    assert_int_equal(record.cores_ignored, 1);
+}
+
+/* Four sockets of 48 hyperthreaded cores, with unusable xAPIC entries first, as on real servers. */
+TEST(x2apic_entries_alone_describe_a_large_machine)
+{
+    const uint32_t first_id = 0x12340000;
+    write_firmware(RSDP, 0);
+    genpaddr_t at = add_apic(add_apic(MADT + HEADER + 8, 255, true), 255, false);
+    at = poke(poke(poke(at, 16 << 8 | 9, 4), UINT32_MAX, 4), 1, 8);
+    for (unsigned i = 0; i < 384; i++)
+        at = poke(poke(poke(at, 16 << 8 | 9, 4), first_id + i / 96 * 128 + i % 96, 4), 1, 8);
+    finish_table(MADT, "APIC", at);
+    acpi_read(&record, first_id + 3 * 128);
+    assert_null(record.error);
+    assert_int_equal(record.core_count, MAX_CPUS);
+    assert_int_equal(record.cores_ignored, 384 - MAX_CPUS);
+    assert_int_equal(record.cores[0].apic_id, first_id + 3 * 128);
+    for (unsigned i = 0; i + 1 < MAX_CPUS; i++)
+        assert_int_equal(record.cores[i + 1].apic_id, first_id + i / 96 * 128 + i % 96);
 }
 
 static void write_nodes(void)
@@ -136,7 +155,8 @@ TEST(missing_tables_are_named)
     write_firmware(RSDP, 1);
     memory[FADT] = 0;
     acpi_read(&record, 0);
-    assert_non_null(strstr(record.error, "PM timer"));
+    assert_null(record.error);
+    assert_int_equal(record.pm_timer_port, 0);
 }
 
 /* The sanitizers watch the accesses. */

@@ -7,6 +7,8 @@
 #define KERNEL_LOAD_ADDRESS 0x100000
 #define KERNEL_VIRTUAL_OFFSET 0xffffffff80000000
 
+#define BOOT_ROLL_ENTRIES 254
+
 #ifndef __ASSEMBLER__
 
 #include <barrelfish_kpi/bootinfo.h>
@@ -62,7 +64,7 @@ struct boot_record {
 
     genpaddr_t acpi_rsdp;
     genpaddr_t local_apic;
-    uint16_t pm_timer_port;
+    uint16_t pm_timer_port; /* 0 if there is none */
     uint32_t core_count, cores_ignored, node_count;
     struct boot_core cores[MAX_CPUS]; /* the boot processor first */
     unsigned node_range_count;
@@ -76,10 +78,16 @@ struct boot_record {
 /* The CPU driver's entry on the boot processor. */
 _Noreturn void kernel_start(struct boot_record *record);
 
-/* Real-mode code for a start-up IPI, to be copied to any page below 1 MiB. It ends in
- * boot_enter_core(boot_core_roots[APIC id]). */
+/* Real-mode code for a start-up IPI, to be copied to any page below 1 MiB. The core answers in its
+ * entry of the roll, and then calls boot_enter_core(root); it halts if it has no entry or root. */
 extern const char boot_trampoline[], boot_trampoline_end[];
-extern genpaddr_t boot_core_roots[256];
+
+struct boot_roll_entry {
+    uint32_t apic_id, has_answered;
+    genpaddr_t root;
+};
+
+extern volatile struct boot_roll_entry boot_roll[BOOT_ROLL_ENTRIES];
 
 /* Switch to a core's own root page table and stack, and call kernel_run_core(). */
 _Noreturn void boot_enter_core(genpaddr_t root);

@@ -14,12 +14,15 @@
 
 #define BOOT_HOMES_MAX 512
 #define BOOT_NODES_MAX 64
-#define BOOT_OPTION_BROADCAST 1  /* revoke=broadcast: ask every core in revokes and retypes */
-#define BOOT_OPTION_MMU_LOOKUP 2 /* lookup=mmu, not lookup=walk: domains get lookup windows */
-#define BOOT_OPTION_TRACE 0x10   /* trace: see trace.h */
-#define BOOT_OPTION_PIPED 0x20   /* input=pipe: the console's input is not a terminal */
-#define BOOT_OPTION_STACKS 0x40  /* stacks: log the stack of whatever crashes */
-#define BOOT_OPTION_EXPLAIN 0x80 /* explain: log every refused invocation */
+#define BOOT_OPTION_BROADCAST 1       /* revoke=broadcast: ask every core in revokes and retypes */
+#define BOOT_OPTION_MMU_LOOKUP 2      /* lookup=mmu, not lookup=walk: domains get lookup windows */
+#define BOOT_OPTION_TRACE 0x10        /* trace: see trace.h */
+#define BOOT_OPTION_PIPED 0x20        /* input=pipe: the console's input is not a terminal */
+#define BOOT_OPTION_STACKS 0x40       /* stacks: log the stack of whatever crashes */
+#define BOOT_OPTION_EXPLAIN 0x80      /* explain: log every refused invocation */
+#define BOOT_OPTION_COUNTERS 0x10000  /* counters: programs may read performance counters */
+#define BOOT_OPTION_NO_PCID 0x20000   /* pcid=off */
+#define BOOT_OPTION_NO_X2APIC 0x40000 /* x2apic=off, unless firmware has turned it on */
 
 /* Below 2^24, where the spawn servers' numbers begin. */
 #define BOOT_DOMAIN_ID(core, index) ((domainid_t)(core) << 8 | ((index) + 1))

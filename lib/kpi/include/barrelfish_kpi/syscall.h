@@ -36,6 +36,10 @@ enum syscall_number {
     SYSCALL_CHECK_MDB,
     /* (): destroy this core's CNodes and dispatchers that only hold each other. */
     SYSCALL_COLLECT,
+    /* (core, struct driftfish_cpu *): see processor.h. */
+    SYSCALL_DESCRIBE_CORE,
+    /* (): the value is the number of ticks for which this core has been halted. */
+    SYSCALL_HALTED_TICKS,
     SYSCALL_COUNT
 };
 

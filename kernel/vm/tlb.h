@@ -1,0 +1,33 @@
+/* Keeping the TLB true when it holds several address spaces, each under a tag (a PCID).
+ *
+ * A dispatcher has a tag of its own while there are enough. The others share tag 0, which is
+ * emptied whenever it is loaded; without PCIDs that is all of them. Tables may be shared, and
+ * changed from another address space, so nobody knows which tags have cached an entry. Hence:
+ *
+ * - a full flush empties every tag;
+ * - a flush of single pages reaches only the loaded tag, so a full one follows at the next switch;
+ * - a tag is emptied before it gets a new owner or a new root. */
+#ifndef KERNEL_VM_TLB_H
+#define KERNEL_VM_TLB_H
+
+#include "cap/dispatcher.h"
+
+/* A dispatcher's `translation` is what CR3 takes: its root table, its tag, and perhaps this. */
+#define TRANSLATION_KEEPS_ENTRIES BIT(63)
+
+/* Give a dispatcher a translation for the root table that it now holds, in place of any other. */
+void tlb_assign(struct core *core, struct dcb *dcb);
+
+/* Take a dispatcher's tag back. */
+void tlb_release(struct core *core, struct dcb *dcb);
+
+/* Call this after loading another translation. If it is true, platform_flush_tlb() must follow. */
+ALWAYS_INLINE bool tlb_switch_needs_flush(struct core *core)
+{
+    if (likely(!core->tlb_unsure))
+        return false;
+    core->tlb_unsure = false;
+    return core->config.tlb_tags != 0;
+}
+
+#endif

@@ -1,0 +1,46 @@
+/* What the CPU driver tells of the processor: see SYSCALL_DESCRIBE_CORE. */
+#ifndef BARRELFISH_KPI_PROCESSOR_H
+#define BARRELFISH_KPI_PROCESSOR_H
+
+#include <barrelfish_kpi/types.h>
+
+/* The optional features that are in use, not merely present. */
+#define DRIFTFISH_CPU_X2APIC 0x1
+#define DRIFTFISH_CPU_PCID 0x2
+#define DRIFTFISH_CPU_INVPCID 0x4
+#define DRIFTFISH_CPU_TSC_DEADLINE 0x8
+#define DRIFTFISH_CPU_INVARIANT_TSC 0x10
+#define DRIFTFISH_CPU_XSAVEOPT 0x20
+#define DRIFTFISH_CPU_AVX 0x40
+#define DRIFTFISH_CPU_AVX512 0x80
+#define DRIFTFISH_CPU_SMEP 0x100
+#define DRIFTFISH_CPU_SMAP 0x200
+#define DRIFTFISH_CPU_HUGE_PAGES 0x400
+#define DRIFTFISH_CPU_MACHINE_CHECK 0x800
+#define DRIFTFISH_CPU_COUNTERS 0x1000
+
+enum driftfish_counter {
+    DRIFTFISH_COUNTER_INSTRUCTIONS,
+    DRIFTFISH_COUNTER_CYCLES, /* of the core's own clock, while it is not halted */
+    DRIFTFISH_COUNTER_LLC_MISSES,
+    DRIFTFISH_COUNTER_BRANCH_MISSES,
+    DRIFTFISH_COUNTERS
+};
+
+struct driftfish_counter_source {
+    uint32_t selector; /* for rdpmc */
+    uint32_t bits;     /* its width; 0 if this event is not counted */
+};
+
+struct driftfish_cpu {
+    /* Two cores with the same `socket` and `physical_core` are hyperthreads. These are fields of
+     * the APIC id, so they may have gaps. */
+    uint32_t apic_id, socket, physical_core, thread;
+    uint32_t node;
+    uint32_t features;
+    struct driftfish_counter_source counters[DRIFTFISH_COUNTERS];
+    char name[56];           /* the maker's */
+    char feature_names[160]; /* `features` as words, such as "x2apic pcid avx" */
+};
+
+#endif
