@@ -80,6 +80,7 @@ class _Evaluator:
             "libDeps": list_of,
             "find": lambda search: search.get(),
             "withSuffices": self._with_suffices,
+            "cInDir": self._c_in_dir,
             "allArchitectures": [_constant(start, Text(ARCHITECTURE, start))],
             "True": True,
             "False": False,
@@ -95,9 +96,20 @@ class _Evaluator:
 
     def _with_suffices(self, argument: Lazy) -> Value:
         suffixes = tuple(text_of(item).value for item in list_of(argument))
-        names = sorted(file.name for file in self.path.parent.iterdir() if file.is_file())
+        return self._files(argument.place, "", suffixes)
+
+    def _c_in_dir(self, argument: Lazy) -> Value:
+        folder = text_of(argument).value
+        if not (self.path.parent / folder).is_dir():
+            raise SourceError(argument.place, f'there is no folder "{folder}"')
+        return self._files(argument.place, folder, (".c",))
+
+    def _files(self, place: Place, folder: str, suffixes: tuple[str, ...]) -> Value:
+        names = sorted(
+            file.name for file in (self.path.parent / folder).iterdir() if file.is_file()
+        )
         return [
-            _constant(argument.place, Text(name, argument.place))
+            _constant(place, Text(str(Path(folder, name)), place))
             for name in names
             if name.endswith(suffixes) and not name.startswith(".")
         ]

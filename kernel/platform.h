@@ -85,6 +85,9 @@ bool platform_notify(struct core *core, unsigned target, uint64_t endpoint);
 /* Have another core call sched_wake_monitor(). */
 void platform_wake_monitor(struct core *core, unsigned target);
 
+/* Have a core poll when it has nothing to run, or halt again. */
+void platform_set_polling(struct core *core, unsigned target, bool polls);
+
 /* Port I/O of 1, 2 or 4 bytes. */
 uint32_t platform_io_read(uint16_t port, unsigned bytes);
 void platform_io_write(uint16_t port, unsigned bytes, uint32_t value);

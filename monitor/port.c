@@ -69,6 +69,8 @@ static bool is_ram(const struct capops *capops, genpaddr_t address)
 
 void port_set_free(struct capops *capops, struct address_range pages, bool is_free)
 {
+    if (pages.base >= SYNTHETIC_BASE && is_free)
+        invoke_kernel_end_wakelock(CAP_KERNEL, pages.end);
     if (!is_ram(capops, pages.base))
         return;
     uint64_t *map = (uint64_t *)(SYSTEM_AREA_ADDRESS + BOOT_INFO->free_map_offset);

@@ -48,7 +48,7 @@ void cap_create(struct core *core, struct slot *dest, enum objtype type, CapRigh
 
 errval_t cap_create_unique(struct core *core, struct slot *dest, enum objtype type)
 {
-    genpaddr_t base = synthetic_address(core->config.id, SYNTHETIC_FIRST_ID + core->ids_made);
+    genpaddr_t base = cap_next_unique(core);
     if (synthetic_core(base) != core->config.id)
         return SYS_ERR_OUT_OF_IDENTIFIERS;
     core->ids_made++;

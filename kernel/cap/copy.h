@@ -11,8 +11,8 @@ static inline bool cap_is_exclusive(const struct slot *slot)
 
 static inline bool cap_is_copyable(const struct slot *slot)
 {
-    return !slot_is_one_of(slot, OBJTYPES_MAPPING) && !(slot->state & SLOT_ROOT) &&
-           !cap_is_exclusive(slot) && !slot_is_reply(slot);
+    return !slot_is_one_of(slot, OBJTYPES_MAPPING | TYPE_BIT(ObjType_WakelockWatch)) &&
+           !(slot->state & SLOT_ROOT) && !cap_is_exclusive(slot) && !slot_is_reply(slot);
 }
 
 /* Whether a message may carry the slot. */
@@ -75,7 +75,13 @@ static inline uint16_t endpoint_core_of(const struct core *core, const struct sl
 void cap_create(struct core *core, struct slot *dest, enum objtype type, CapRights rights,
                 genpaddr_t base, genpaddr_t end);
 
-/* Likewise, with a fresh unit of this core's synthetic range; or SYS_ERR_OUT_OF_IDENTIFIERS. */
+/* The unit of this core's synthetic range that will be used next. */
+static inline genpaddr_t cap_next_unique(const struct core *core)
+{
+    return synthetic_address(core->config.id, SYNTHETIC_FIRST_ID + core->ids_made);
+}
+
+/* Like cap_create(), with that unit; or SYS_ERR_OUT_OF_IDENTIFIERS. */
 errval_t cap_create_unique(struct core *core, struct slot *dest, enum objtype type);
 
 /* Put a root for a home's range into an empty slot. A root is always shared and holds no memory;

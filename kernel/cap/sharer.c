@@ -11,7 +11,19 @@
 /* A limit on one answer's work. The rest of a scan's range takes further rounds. */
 #define EXAMINE_SEARCHES 48
 
-static void find_gaps(const struct mdb *mdb, struct address_range pages,
+/* A name that is not made yet counts as held: it may be made before the round ends. */
+static genpaddr_t reach_of(const struct core *core, genpaddr_t page, genpaddr_t *next_base)
+{
+    genpaddr_t reach = mdb_reach(&core->mdb, page + BASE_PAGE_SIZE, next_base);
+    if (page < SYNTHETIC_BASE || synthetic_core(page) != core->config.id)
+        return reach;
+    genpaddr_t unmade = cap_next_unique(core);
+    if (*next_base > unmade)
+        *next_base = unmade;
+    return page < unmade ? reach : synthetic_address(core->config.id + 1, 0);
+}
+
+static void find_gaps(const struct core *core, struct address_range pages,
                       struct round_answer *answer)
 {
     genpaddr_t end = pages.end;
@@ -21,7 +33,7 @@ static void find_gaps(const struct mdb *mdb, struct address_range pages,
     genpaddr_t at = pages.base;
     for (unsigned i = 0; i < EXAMINE_SEARCHES && at < end && answer->gap_count < ANSWER_GAPS; i++) {
         genpaddr_t next_base;
-        genpaddr_t reach = mdb_reach(mdb, at + BASE_PAGE_SIZE, &next_base);
+        genpaddr_t reach = reach_of(core, at, &next_base);
         genpaddr_t until =
             reach > at ? ROUND_UP(reach, BASE_PAGE_SIZE) : ROUND_DOWN(next_base, BASE_PAGE_SIZE);
         if (until > end)
@@ -53,7 +65,7 @@ errval_t sharer_examine(struct core *core, const struct monitor_request *request
             retype_is_blocked(core, &request->subject, request->from_root, request->range);
         answer->kills_ahead = answer->conflict && core->kills;
     }
-    find_gaps(&core->mdb, request_pages(request), answer);
+    find_gaps(core, request_pages(request), answer);
     return SYS_ERR_OK;
 }
 

@@ -92,6 +92,7 @@ struct slot {
                     slot_ref next;
                     uint32_t is_marked;
                 } holder; /* in the tree node of a CNode or dispatcher, during a collection */
+                uint64_t watcher;          /* of a WakelockWatch: an endpoint_name() */
                 genpaddr_t window_entries; /* of an L2 CNode in a root: where it is mapped, or 0 */
                 gensize_t zeroed_bytes;    /* while SLOT_BUILDING */
                 uint64_t details[2];

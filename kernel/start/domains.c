@@ -179,6 +179,7 @@ static void grant_roots(const struct loader_job *job, const struct boot_info *in
 
 static void grant_devices(const struct loader_job *job, const struct boot_info *info)
 {
+    require(cap_create_unique(&this_core, task_slot(job, TASKCN_SLOT_POWER), ObjType_Power), INIT);
     grant_units(job, TASKCN_SLOT_IO, ObjType_IO, 0, SYNTHETIC_IO_PORTS);
     cslot_t slot = TASKCN_SLOT_DEVICES;
     for (const struct boot_home *home = info->homes; home < info->homes + info->home_count;

@@ -131,6 +131,13 @@ bool platform_notify(struct core *core, unsigned target, uint64_t endpoint)
     return true;
 }
 
+void platform_set_polling(struct core *core, unsigned target, bool polls)
+{
+    (void)core;
+    host_machine.notified_core = target;
+    host_machine.polls = polls;
+}
+
 void platform_wake_monitor(struct core *core, unsigned target)
 {
     (void)core;

@@ -52,6 +52,15 @@ def test_find_takes_the_folders_own_files(load, write):
     assert summary(load(text)) == [("a", ["a.c", "b.c"])]
 
 
+def test_find_takes_another_folders_c_files(load, write):
+    write("app/deeper/c.c")
+    write("app/deeper/c.h")
+    text = '[ build application { target = "a", cFiles = [ "a.c" ] ++ find (cInDir "deeper") } ]'
+    assert summary(load(text)) == [("a", ["a.c", "c.c"])]
+    with pytest.raises(SourceError, match='there is no folder "gone"'):
+        load(text.replace("deeper", "gone"))
+
+
 def test_other_architectures_and_kinds_are_not_even_checked(load):
     text = """[
         build application { target = "x", cFiles = [ "arm.c" ], architectures = [ "armv7" ] },

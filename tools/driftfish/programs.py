@@ -15,7 +15,8 @@ DOMAIN_NAME_BYTES = 16
 
 # The system starts these itself, by name.
 SYSTEM_PROGRAMS = frozenset(
-    {"monitor", "init", "mem_serv", "spawnd", "system/nameserver", "system/console", "system/files"}
+    {"monitor", "init", "mem_serv", "spawnd"}
+    | {f"system/{name}" for name in ("nameserver", "console", "files", "power")}
 )
 
 

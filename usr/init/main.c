@@ -48,6 +48,18 @@ static errval_t start_console(void)
                                    SPAWN_FLAGS_DEFAULT, NULL);
 }
 
+static errval_t start_power_server(void)
+{
+    struct capref argcn, power = {NULL_CNODE, 0};
+    errval_t err = cnode_create_l2(&argcn, &power.cnode);
+    if (err_is_ok(err))
+        err = cap_copy(power, (struct capref){cnode_task, TASKCN_SLOT_POWER});
+    if (err_is_fail(err))
+        return err;
+    return spawn_program_with_caps(0, "system/power", (char *[]){"power", NULL}, NULL, NULL_CAP,
+                                   argcn, SPAWN_FLAGS_DEFAULT, NULL);
+}
+
 static void start_servers(void)
 {
     /* Until there is a console, text goes to the kernel log instead of waiting for one. */
@@ -66,6 +78,7 @@ static void start_servers(void)
     argv[0] = "files";
     require(spawn_program(0, "system/files", argv, NULL, SPAWN_FLAGS_DEFAULT, NULL),
             "the file server", 0);
+    require(start_power_server(), "the power server", 0);
     for (unsigned core = 1; core < driftfish_domain_start()->core_count; core++)
         require(spawn_await_core(core), "the spawn server", core);
 }

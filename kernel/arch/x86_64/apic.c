@@ -184,6 +184,13 @@ bool platform_notify(struct core *core, unsigned target, uint64_t endpoint)
     return false;
 }
 
+void platform_set_polling(struct core *core, unsigned target, bool polls)
+{
+    (void)core;
+    cpu.machine.mailboxes[target].polls = polls;
+    send(cpu.machine.info->cores[target].apic_id, VECTOR_MAILBOX);
+}
+
 void apic_drain_mailbox(void)
 {
     uint64_t *cells = cpu.machine.mailboxes[cpu.id].cells;

@@ -44,9 +44,10 @@
 #define TRACE_BYTES ROUND_UP(sizeof(struct trace_buffer), BASE_PAGE_SIZE)
 
 /* The only memory that two CPU drivers both write, and like the monitors' rings it only carries
- * messages: names of endpoints to notify. */
+ * messages: names of endpoints to notify, and whether to halt. */
 struct mailbox {
     _Alignas(CACHE_LINE_SIZE) uint64_t cells[MAILBOX_CELLS];
+    _Alignas(CACHE_LINE_SIZE) volatile bool polls;
 };
 
 /* Set up by the first core, for all. */

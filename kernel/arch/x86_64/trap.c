@@ -104,7 +104,7 @@ static inline void try_resume(struct dcb *dcb)
 static inline _Noreturn void go_idle(void)
 {
     bool halt = work_is_done(&this_core) && !this_core.sched.attention &&
-                list_is_empty(&this_core.sched.ready);
+                list_is_empty(&this_core.sched.ready) && !cpu.machine.mailboxes[cpu.id].polls;
     cpu.halted_since = x86_rdtsc();
     idle(halt);
 }

@@ -70,6 +70,7 @@ enum {
     TASKCN_SLOT_IO,           /* init: every port */
     TASKCN_SLOT_IRQ,          /* spawn servers: their core's interrupts */
     TASKCN_SLOT_ARCHIVE,      /* spawn servers and init: the boot archive, read-only */
+    TASKCN_SLOT_POWER,        /* init, which hands it to the power server */
     TASKCN_SLOT_DEVICES = 32, /* init: PhysAddr for the ranges that are not RAM, up to slot 63 */
     TASKCN_SLOTS_USER = 64,   /* from here on, the library's and the spawner's */
 };

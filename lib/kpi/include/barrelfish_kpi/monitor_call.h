@@ -46,6 +46,7 @@ enum system_service {
     SERVICE_NAMES,      /* on core 0 */
     SERVICE_CONSOLE,    /* on core 0 */
     SERVICE_FILES,      /* on core 0 */
+    SERVICE_POWER,      /* on core 0 */
     SERVICE_LIMIT = 16
 };
 

@@ -1,0 +1,142 @@
+/* A resource keeps the watch of each of its locks. The CPU driver empties a watch's slot, and
+ * signals the resource's endpoint, when the lock's home finds that no core holds the lock. */
+#include <driftfish/endpoint.h>
+#include <driftfish/runtime.h>
+#include <driftfish/wakelock.h>
+
+struct watch {
+    struct watch *next;
+    struct capref slot;
+};
+
+struct wakelock_resource {
+    struct wakelock_handlers handlers;
+    struct waitset *waitset;
+    struct lmp_endpoint *endpoint;
+    struct capref endpoint_cap;
+    struct watch *watches;
+    size_t count;
+};
+
+static void free_watch(struct watch *watch)
+{
+    slot_free(watch->slot);
+    free(watch);
+}
+
+/* The handler comes last, because it may destroy the resource. */
+static void forget_ended(struct wakelock_resource *resource)
+{
+    bool was_awake = resource->count > 0;
+    for (struct watch **place = &resource->watches; *place;) {
+        struct watch *watch = *place;
+        struct capability found;
+        if (err_is_ok(invoke_cap_identify(watch->slot, &found))) {
+            place = &watch->next;
+        } else {
+            *place = watch->next;
+            free_watch(watch);
+            resource->count--;
+        }
+    }
+    if (was_awake && resource->count == 0 && resource->handlers.sleep)
+        resource->handlers.sleep(resource->handlers.arg);
+}
+
+static void on_signal(void *arg)
+{
+    struct wakelock_resource *resource = arg;
+    lmp_endpoint_take_signals(resource->endpoint);
+    lmp_endpoint_register_signal(resource->endpoint, resource->waitset, MKCLOSURE(on_signal, arg));
+    forget_ended(resource);
+}
+
+errval_t wakelock_resource_create(struct wakelock_resource **ret, struct waitset *ws,
+                                  struct wakelock_handlers handlers)
+{
+    struct wakelock_resource *resource = malloc(sizeof *resource);
+    if (resource == NULL)
+        return LIB_ERR_MALLOC_FAIL;
+    *resource = (struct wakelock_resource){.handlers = handlers, .waitset = ws};
+    errval_t err = endpoint_create(1, &resource->endpoint_cap, &resource->endpoint);
+    if (err_is_fail(err)) {
+        free(resource);
+        return err;
+    }
+    lmp_endpoint_register_signal(resource->endpoint, ws, MKCLOSURE(on_signal, resource));
+    *ret = resource;
+    return SYS_ERR_OK;
+}
+
+void wakelock_resource_destroy(struct wakelock_resource *resource)
+{
+    for (struct watch *next, *watch = resource->watches; watch; watch = next) {
+        next = watch->next;
+        cap_delete(watch->slot);
+        free_watch(watch);
+    }
+    lmp_endpoint_free(resource->endpoint);
+    free(resource);
+}
+
+/* Whatever can fail for want of memory comes before the resource is woken. */
+static errval_t make_lock(struct wakelock_resource *resource, struct capref watch,
+                          struct capref *ret)
+{
+    struct capref lock;
+    errval_t err = slot_alloc(&lock);
+    if (err_is_fail(err))
+        return err;
+    err = invoke_endpoint_make_wakelock(resource->endpoint_cap, lock, watch);
+    if (err_is_ok(err) && resource->count == 0 && resource->handlers.wake)
+        err = resource->handlers.wake(resource->handlers.arg);
+    if (err_is_ok(err)) {
+        *ret = lock;
+    } else {
+        cap_delete(watch);
+        cap_delete(lock);
+        slot_free(lock);
+    }
+    return err;
+}
+
+errval_t wakelock_issue(struct wakelock_resource *resource, struct capref *lock)
+{
+    if (resource->count == WAKELOCK_LOCKS_MAX)
+        return LIB_ERR_WAKELOCK_LIMIT;
+    struct watch *watch = malloc(sizeof *watch);
+    errval_t err = watch ? slot_alloc(&watch->slot) : LIB_ERR_MALLOC_FAIL;
+    if (err_is_fail(err)) {
+        free(watch);
+        return err;
+    }
+    err = make_lock(resource, watch->slot, lock);
+    if (err_is_fail(err)) {
+        free_watch(watch);
+        return err;
+    }
+    watch->next = resource->watches;
+    resource->watches = watch;
+    resource->count++;
+    return SYS_ERR_OK;
+}
+
+errval_t wakelock_settle(struct wakelock_resource *resource)
+{
+    for (const struct watch *watch = resource->watches; watch; watch = watch->next) {
+        struct capability found;
+        if (err_is_fail(invoke_cap_identify(watch->slot, &found)))
+            continue;
+        const struct monitor_call scan = {MONITOR_SCAN, {get_address(&found) - SYNTHETIC_UNIT}};
+        errval_t err = driftfish_monitor_call(&scan, NULL);
+        if (err_is_fail(err))
+            return err;
+    }
+    forget_ended(resource);
+    return SYS_ERR_OK;
+}
+
+size_t wakelock_count(const struct wakelock_resource *resource)
+{
+    return resource->count;
+}
