@@ -34,6 +34,16 @@ static bool header_is_valid(const struct file_header *header, size_t bytes)
            header->segment_count <= (bytes - header->segments_offset) / header->segment_bytes;
 }
 
+static bool starts_in_code(const struct elf_program *program)
+{
+    for (unsigned i = 0; i < program->segment_count; i++) {
+        const struct elf_segment *segment = &program->segments[i];
+        if (segment->executable && program->entry - segment->address < segment->memory_bytes)
+            return true;
+    }
+    return false;
+}
+
 errval_t kpi_elf_read(const void *image, size_t bytes, struct elf_program *program)
 {
     const struct file_header *header = image;
@@ -68,7 +78,5 @@ errval_t kpi_elf_read(const void *image, size_t bytes, struct elf_program *progr
             .executable = segment->flags & FLAG_EXECUTE,
         };
     }
-    return program->entry >= DOMAIN_IMAGE_START && program->entry < free_from
-               ? SYS_ERR_OK
-               : SPAWN_ERR_ELF_INVALID;
+    return starts_in_code(program) ? SYS_ERR_OK : SPAWN_ERR_ELF_INVALID;
 }

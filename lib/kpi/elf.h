@@ -19,8 +19,8 @@ struct elf_program {
     struct elf_segment segments[ELF_SEGMENTS_MAX]; /* ascending, on pages of their own */
 };
 
-/* Every segment of the result lies within the file and the domain's image range.
- * SPAWN_ERR_ELF_INVALID or SPAWN_ERR_ELF_LAYOUT otherwise. */
+/* Every segment of the result lies within the file and the domain's image range, and the
+ * entry point within an executable one. SPAWN_ERR_ELF_INVALID or SPAWN_ERR_ELF_LAYOUT otherwise. */
 errval_t kpi_elf_read(const void *image, size_t bytes, struct elf_program *program);
 
 #endif
