@@ -10,13 +10,15 @@ from driftfish.errors import STATUS_FAILURE
 if TYPE_CHECKING:
     from driftfish.backtrace import Stack
 
-EXIT_LINE = re.compile(r"driftfish: exit (-?\d+)\s*")
+EXIT_LINE = re.compile(r"driftfish: exit (-?\d{1,10})\s*")
 PANIC_PREFIX = "driftfish: panic: "
 ERROR_PREFIX = "driftfish: error: "
 INPUT_REQUEST = "core 0: console: input wanted"
-STACK_START = re.compile(r"driftfish: stack (\d+) of (\S+) at (0x\w+) (0x\w+) (0x\w+)")
-STACK_WORDS = re.compile(r"driftfish: stack (\d+)((?: 0x[0-9a-f]+)*)")
-STATE_LINE = re.compile(r"driftfish: state (\d+)(?: (\S+) (.*))?")
+STACK_START = re.compile(
+    r"driftfish: stack (\d{1,10}) of (\S+) at (0x[0-9a-f]+) (0x[0-9a-f]+) (0x[0-9a-f]+)"
+)
+STACK_WORDS = re.compile(r"driftfish: stack (\d{1,10})((?: 0x[0-9a-f]+)*)")
+STATE_LINE = re.compile(r"driftfish: state (\d{1,10})(?: (\S+) (.*))?")
 
 # Their normal state is of no interest.
 SERVERS = frozenset({"monitor", "mem_serv", "spawnd", "init", "console", "nameserver", "files"})
