@@ -5,6 +5,7 @@ Evaluation is lazy, as in Haskell: a field or entry that nobody reads may hold u
 
 import functools
 import re
+from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,11 @@ from hake.parsing import place_of, subtrees, tokens
 from hake.source import Place, SourceError, suggestion
 
 ARCHITECTURE = "x86_64"
+
+# Definitions can double a value or the work on every line. An expression or a list's element
+# costs EXPRESSION_STEPS, and a letter one.
+STEPS_MAX = 20_000_000
+EXPRESSION_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,7 @@ class Record:
 
 
 Value = Text | int | Record | list[Lazy] | tuple[Lazy, ...] | Callable[[Lazy], "Value"]
-Scope = Mapping[str, Lazy]
+Scope = ChainMap[str, Lazy]
 
 
 def text_of(lazy: Lazy) -> Text:
@@ -72,6 +78,12 @@ def _constant(place: Place, value: Value) -> Lazy:
 class _Evaluator:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._steps = 0
+
+    def _spend(self, steps: int, place: Place) -> None:
+        self._steps += steps
+        if self._steps > STEPS_MAX:
+            raise SourceError(place, "the Hakefile expands to too much; repeat less")
 
     def file(self) -> Lazy:
         start = Place(self.path)
@@ -80,13 +92,13 @@ class _Evaluator:
             "libDeps": list_of,
             "find": lambda search: search.get(),
             "withSuffices": self._with_suffices,
-            "cInDir": self._c_in_dir,
+            "cInDir": self._c_in_folder,
             "allArchitectures": [_constant(start, Text(ARCHITECTURE, start))],
             "True": True,
             "False": False,
         }
         scope = {name: _constant(start, value) for name, value in builtins.items()}
-        return self._lazy(syntax.parse(self.path), scope)
+        return self._lazy(syntax.parse(self.path), ChainMap(scope))
 
     @staticmethod
     def _build(argument: Lazy) -> Value:
@@ -96,18 +108,18 @@ class _Evaluator:
 
     def _with_suffices(self, argument: Lazy) -> Value:
         suffixes = tuple(text_of(item).value for item in list_of(argument))
-        return self._files(argument.place, "", suffixes)
+        return self._files("", suffixes, argument.place)
 
-    def _c_in_dir(self, argument: Lazy) -> Value:
-        folder = text_of(argument).value
-        if not (self.path.parent / folder).is_dir():
-            raise SourceError(argument.place, f'there is no folder "{folder}"')
-        return self._files(argument.place, folder, (".c",))
+    def _c_in_folder(self, argument: Lazy) -> Value:
+        return self._files(text_of(argument).value, (".c",), argument.place)
 
-    def _files(self, place: Place, folder: str, suffixes: tuple[str, ...]) -> Value:
-        names = sorted(
-            file.name for file in (self.path.parent / folder).iterdir() if file.is_file()
-        )
+    def _files(self, folder: str, suffixes: tuple[str, ...], place: Place) -> list[Lazy]:
+        path = self.path.parent / folder
+        try:
+            names = sorted(file.name for file in path.iterdir() if file.is_file())
+        except OSError as error:
+            raise SourceError(place, f"cannot list {path}: {error.strerror}") from error
+        self._spend(len(names) * EXPRESSION_STEPS, place)
         return [
             _constant(place, Text(str(Path(folder, name)), place))
             for name in names
@@ -116,19 +128,27 @@ class _Evaluator:
 
     def _lazy(self, tree: Tree[Token], scope: Scope) -> Lazy:
         place = place_of(self.path, tree)
+        self._spend(EXPRESSION_STEPS, place)
 
         def compute() -> Value:
             try:
                 return self._evaluate(tree, scope, place)
             except RecursionError:
-                raise SourceError(place, "this definition depends on itself") from None
+                message = "this definition depends on itself, or is nested too deeply"
+                raise SourceError(place, message) from None
 
         return Lazy(place, functools.cache(compute))
 
     def _evaluate(self, tree: Tree[Token], scope: Scope, place: Place) -> Value:
+        match tree.data:
+            case "record":
+                return self._record(tree, scope, place)
+            case "let":
+                return self._let(tree, scope)
         parts = [self._lazy(child, scope) for child in subtrees(tree)]
         match tree.data:
             case "string":
+                self._spend(len(tokens(tree)[0]), place)
                 return Text(self._unescape(tokens(tree)[0], place), place)
             case "number":
                 return int(tokens(tree)[0])
@@ -136,21 +156,32 @@ class _Evaluator:
                 name = tokens(tree)[0]
                 if name not in scope:
                     raise SourceError(place, f"unknown name '{name}'{suggestion(name, scope)}")
-                return scope[name].get()
+                return self._use(scope[name].get(), place)
             case "list":
                 return parts
             case "tuple":
                 return tuple(parts)
             case "concatenation":
-                if isinstance(parts[0].get(), Text):
-                    return Text("".join(text_of(part).value for part in parts), place)
-                return [item for part in parts for item in list_of(part)]
-            case "call":
-                return self._call(parts[0].get(), parts[1:])
-            case "record":
-                return self._record(tree, scope, place)
+                return self._join(parts, place)
             case _:
-                return self._let(tree, scope)
+                return self._call(parts[0].get(), parts[1:])
+
+    def _use(self, value: Value, place: Place) -> Value:
+        """Each use of a name is paid for, since whoever reads the value goes through all of it."""
+        if isinstance(value, Text):
+            self._spend(len(value.value), place)
+        elif isinstance(value, list):
+            self._spend(len(value) * EXPRESSION_STEPS, place)
+        return value
+
+    def _join(self, parts: list[Lazy], place: Place) -> Value:
+        if isinstance(parts[0].get(), Text):
+            texts = [text_of(part).value for part in parts]
+            self._spend(sum(map(len, texts)), place)
+            return Text("".join(texts), place)
+        lists = [list_of(part) for part in parts]
+        self._spend(sum(map(len, lists)) * EXPRESSION_STEPS, place)
+        return [item for items in lists for item in items]
 
     @staticmethod
     def _unescape(literal: str, place: Place) -> str:
@@ -184,14 +215,13 @@ class _Evaluator:
 
     def _let(self, tree: Tree[Token], outer: Scope) -> Value:
         *definitions, body = subtrees(tree)
-        scope = dict(outer)
-        defined: set[str] = set()
+        defined: dict[str, Lazy] = {}
+        scope = outer.new_child(defined)
         for definition in definitions:
             name, *parameters = tokens(definition)
             if name in defined:
                 raise SourceError(place_of(self.path, name), f"'{name}' is defined twice")
-            defined.add(name)
-            scope[name] = self._function(parameters, subtrees(definition)[0], scope)
+            defined[name] = self._function(parameters, subtrees(definition)[0], scope)
         return self._lazy(body, scope).get()
 
     def _function(self, parameters: list[Token], body: Tree[Token], scope: Scope) -> Lazy:
@@ -199,6 +229,8 @@ class _Evaluator:
             return self._lazy(body, scope)
 
         def apply(argument: Lazy) -> Value:
-            return self._function(parameters[1:], body, {**scope, parameters[0]: argument}).get()
+            inner = scope.new_child({parameters[0]: argument})
+            self._spend(len(inner.maps) + len(parameters), argument.place)
+            return self._function(parameters[1:], body, inner).get()
 
         return _constant(place_of(self.path, body), apply)

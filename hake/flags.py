@@ -29,6 +29,8 @@ SANITIZERS = [
     "-fno-sanitize-recover=all",
     "-fno-omit-frame-pointer",
 ]
+FUZZER_COMPILER = "clang"
+FUZZER = ["-fsanitize=fuzzer"]
 
 GUEST_LINK = [
     *("-nostdlib", "-static", "-no-pie"),
@@ -42,12 +44,16 @@ def compiler_include() -> str:
     return subprocess.check_output([COMPILER, "-print-file-name=include"], text=True).strip()
 
 
+def _instruments(target: Target) -> list[str]:
+    return (SANITIZERS if target.sanitize else []) + (FUZZER if target.fuzzer else [])
+
+
 def compile_flags(target: Target, layout: Layout, *, system: bool) -> list[Word]:
     flags: list[Word] = [*EVERYWHERE, *(SYSTEM_WARNINGS if system else USER_LENIENCY)]
     flags += [f"-I{folder}" for folder in target.includes]
     if target.kind is Kind.HOST_PROGRAM:
         flags += [f"-I{layout.root / 'lib/kpi/include'}", f"-I{layout.generated_include}"]
-        flags += SANITIZERS if target.sanitize else []
+        flags += _instruments(target)
     else:
         flags += [*GUEST, *(f"-I{folder}" for folder in layout.public_includes())]
         if target.kind in (Kind.APPLICATION, Kind.LIBRARY):
@@ -60,6 +66,6 @@ def compile_flags(target: Target, layout: Layout, *, system: bool) -> list[Word]
 
 def link_flags(target: Target) -> list[Word]:
     if target.kind is Kind.HOST_PROGRAM:
-        return [*(SANITIZERS if target.sanitize else []), *target.link_flags]
+        return [*_instruments(target), *target.link_flags]
     entry = ["-Wl,--entry=_start"] if target.kind is Kind.APPLICATION else []
     return [*GUEST_LINK, *entry, *target.link_flags]

@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 from hake import flags
 from hake.layout import Layout
@@ -26,6 +27,10 @@ class Compilation:
     flags: list[Word]
 
 
+def _other_compiler(target: Target) -> dict[str, Any]:
+    return {"compiler": flags.FUZZER_COMPILER} if target.fuzzer else {}
+
+
 class BuildGraph:
     """Collects steps whose intermediate files go under `output`."""
 
@@ -39,15 +44,17 @@ class BuildGraph:
         self._libraries = libraries
         self._system = system
         self._interfaces: set[Path] = set()
-        self._places: dict[Path, Place] = {}
+        self._places: dict[Path, Place] = {}  # of programs
+        self._folders: dict[Path, Place] = {}  # that programs are in
         self._add_rules()
 
     def _add_rules(self) -> None:
         ninja = self.ninja
         ninja.variable("builddir", str(self._output))
+        ninja.variable("compiler", flags.COMPILER)
         ninja.rule(
             "compile",
-            command=f"{flags.COMPILER} $flags -MD -MF $out.d -c $in -o $out",
+            command="$compiler $flags -MD -MF $out.d -c $in -o $out",
             depfile="$dependencies",
             deps="gcc",
             description="compile $in",
@@ -55,7 +62,7 @@ class BuildGraph:
         ninja.rule("archive", command="rm -f $out && ar qcsD $out $in", description="archive $out")
         ninja.rule(
             "link",
-            command=f"{flags.COMPILER} $flags -o $out $in $libraries",
+            command="$compiler $flags -o $out $in $libraries",
             description="link $out",
         )
         ninja.rule("generate", command="$arguments", description="generate $out", restat="1")
@@ -73,13 +80,19 @@ class BuildGraph:
         return json.dumps(entries, indent=1) + "\n"
 
     def generate(
-        self, tool: str, arguments: Sequence[Word], outputs: Sequence[Path], inputs: Sequence[Path]
+        self,
+        tool: str,
+        arguments: Sequence[Word],
+        outputs: Sequence[Path],
+        inputs: Sequence[Path],
+        after: Sequence[Path] = (),
     ) -> None:
         self.ninja.build(
             "generate",
             outputs,
             inputs,
             also=self._layout.tool_sources(tool),
+            after=after,
             arguments=shell_words([*self._layout.tool_command(tool), *arguments]),
         )
 
@@ -90,8 +103,23 @@ class BuildGraph:
             self._interfaces.add(interface)
             stubs = self._interface_stubs(interface)
             arguments: list[Word] = [interface, "--header", header, "--source", stubs]
-            self.generate("flounder", arguments, [header, stubs], [interface])
+            after = [self._layout.preprocessed_support] if self._system else []
+            self.generate("flounder", arguments, [header, stubs], [interface], after)
         return header
+
+    def add_preprocessed_support(self, header: Path, after: Sequence[Path]) -> None:
+        """Add the step that shows Flounder which names `header` and those below it have taken."""
+        target = Target(Kind.APPLICATION, header.stem, Place(header), [header])
+        words = flags.compile_flags(target, self._layout, system=False)
+        output = self._layout.preprocessed_support
+        self.ninja.build(
+            "compile",
+            [output],
+            [header],
+            after=after,
+            flags=shell_words([*words, "-E", "-dD", "-P"]),
+            dependencies=f"{output}.d",
+        )
 
     def _interface_include(self, interface: Path) -> Path:
         if self._system and interface.parent == self._layout.interfaces:
@@ -118,11 +146,12 @@ class BuildGraph:
 
     def add_program(self, target: Target, program: Path, headers: Sequence[Path]) -> None:
         """Add a program, which is compiled after the generated `headers`."""
-        for other, place in self._places.items():
-            if other.is_relative_to(program) or program.is_relative_to(other):
-                message = f"the target '{target.name}' clashes with the one at {place}"
-                raise SourceError(target.place, message)
+        others = map(self._places.get, [program, *program.parents])
+        if place := next(filter(None, others), self._folders.get(program)):
+            message = f"the target '{target.name}' clashes with the one at {place}"
+            raise SourceError(target.place, message)
         self._places[program] = target.place
+        self._folders |= dict.fromkeys(program.parents, target.place)
 
         objects: dict[Path, Path] = {}
         self._compile(target, headers, objects)
@@ -143,6 +172,7 @@ class BuildGraph:
             also=[*archives, script] if script else archives,
             flags=shell_words([*flags.link_flags(target), *script_flags]),
             libraries=shell_words(libraries),
+            **_other_compiler(target),
         )
 
     def _archives(self, target: Target) -> list[Path]:
@@ -179,4 +209,5 @@ class BuildGraph:
                 after=headers,
                 flags=shell_words(words),
                 dependencies=f"{objects[source]}.d".replace("$", "$$"),
+                **_other_compiler(target),
             )

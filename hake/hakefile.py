@@ -9,6 +9,7 @@ from hake.layout import Layout
 from hake.source import Place, SourceError, suggestion
 from hake.targets import Kind, Target
 
+ENTRIES_MAX = 4096
 IGNORED_FIELDS = {"mackerelDevices", "libraryOs"}
 CONDITION_FIELDS = {"architectures", "needsSource"}
 COMMON_FIELDS = {"target", "cFiles", "addCFlags", "addIncludes", *CONDITION_FIELDS, *IGNORED_FIELDS}
@@ -19,7 +20,7 @@ FIELDS = {
     Kind.LIBRARY: {*COMMON_FIELDS, *FLOUNDER_FIELDS, "assemblyFiles"},
     Kind.CPU_DRIVER: {*PROGRAM_FIELDS, "linkerScript"},
     Kind.BARE_APPLICATION: {*PROGRAM_FIELDS, "linkerScript", "addLibraries"},
-    Kind.HOST_PROGRAM: {*PROGRAM_FIELDS, "addLibraries", "sanitize"},
+    Kind.HOST_PROGRAM: {*PROGRAM_FIELDS, *FLOUNDER_FIELDS, "addLibraries", "sanitize", "fuzzer"},
 }
 
 
@@ -30,7 +31,10 @@ def load(path: Path, root: Path, *, system: bool) -> list[Target]:
     """
     kinds = {kind.value: kind for kind in (Kind if system else [Kind.APPLICATION])}
     targets = []
-    for record in entries(path):
+    records = entries(path)
+    if len(records) > ENTRIES_MAX:
+        raise SourceError(records[ENTRIES_MAX].place, f"expected at most {ENTRIES_MAX} entries")
+    for record in records:
         if record.kind in kinds:
             entry = _Entry(record, root, system)
             if entry.suits_architecture() and entry.has_its_source():
@@ -56,7 +60,7 @@ class _Entry:
         """Whether the third-party source that the entry needs, if any, has been fetched."""
         if "needsSource" not in self.fields:
             return True
-        return (Layout(self.root).deps / text_of(self.fields["needsSource"]).value).is_dir()
+        return os.path.isdir(Layout(self.root).deps / text_of(self.fields["needsSource"]).value)
 
     def target(self, kind: Kind) -> Target:
         for name, value in self.fields.items():
@@ -80,7 +84,8 @@ class _Entry:
             interfaces=list(dict.fromkeys(bindings + definitions)),
             bindings=bindings,
             linker_script=self._linker_script(kind),
-            sanitize=self._sanitize(),
+            sanitize=self._switch("sanitize", default=True),
+            fuzzer=self._switch("fuzzer", default=False),
         )
 
     def _name(self) -> str:
@@ -100,11 +105,11 @@ class _Entry:
             raise SourceError(self.place, 'expected a field linkerScript = "FILE"')
         return None
 
-    def _sanitize(self) -> bool:
-        if "sanitize" not in self.fields:
-            return True
-        if not isinstance(value := self.fields["sanitize"].get(), bool):
-            raise SourceError(self.fields["sanitize"].place, "expected True or False")
+    def _switch(self, field: str, *, default: bool) -> bool:
+        if field not in self.fields:
+            return default
+        if not isinstance(value := self.fields[field].get(), bool):
+            raise SourceError(self.fields[field].place, "expected True or False")
         return value
 
     def _texts(self, field: str) -> list[Text]:
@@ -119,10 +124,10 @@ class _Entry:
         if not written.startswith("/"):
             return Path(os.path.normpath(self.folder / written))
         in_tree = self.root / written.lstrip("/")
-        return in_tree if self.system or in_tree.exists() else Path(written)
+        return in_tree if self.system or os.path.exists(in_tree) else Path(written)
 
     def _file(self, text: Text) -> Path:
-        if not (path := self._path(text.value)).is_file():
+        if not os.path.isfile(path := self._path(text.value)):
             raise SourceError(text.place, f"there is no file {path}")
         return path
 
@@ -137,7 +142,7 @@ class _Entry:
 
     def _interface(self, name: str, place: Place) -> Path | None:
         for folder in (self.folder, self.root / "if"):
-            if (path := folder / f"{name}.if").is_file():
+            if os.path.isfile(path := folder / f"{name}.if"):
                 return path
         message = f"there is no {name}.if beside the Hakefile or among the system's interfaces"
         if self.system:

@@ -18,6 +18,11 @@ class Layout:
         return self.build / "include"
 
     @property
+    def preprocessed_support(self) -> Path:
+        """All that generated stubs include, with its macros. Flounder keeps clear of its names."""
+        return self.generated_include / "flounder/flounder_support.i"
+
+    @property
     def interfaces(self) -> Path:
         return self.root / "if"
 

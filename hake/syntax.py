@@ -1,7 +1,6 @@
 """The grammar of Hakefiles: a small part of Haskell."""
 
 import functools
-import itertools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -35,12 +34,13 @@ GRAMMAR = r"""
     _NEW_DEFINITION: ";"
     NAME: /[A-Za-z_][A-Za-z0-9_']*(\.[A-Za-z_][A-Za-z0-9_']*)*/
     STRING: /"([^"\\\n]|\\.)*"/
-    NUMBER: /[0-9]+/
+    NUMBER: /[0-9]{1,30}/
 
     %ignore /\s+/
 """
 
-_STRING_OR_COMMENT = re.compile(r'"([^"\\\n]|\\.)*"|--.*|\{-')
+# An unclosed string matches too, or else each quote in it would start another search.
+_STRING_OR_COMMENT = re.compile(r'"([^"\\\n]|\\.)*"?|--.*|\{-')
 _BLOCK_MARK = re.compile(r"\{-|-\}")
 
 
@@ -64,11 +64,10 @@ def _starts_later_definition(tokens: Sequence[Token], index: int) -> bool:
     previous, first = tokens[index - 1], tokens[index]
     if previous.line == first.line or previous in ("let", ";"):
         return False
-    names = list(
-        itertools.takewhile(lambda t: t.type == "NAME" and t.line == first.line, tokens[index:])
-    )
-    after = index + len(names)
-    return bool(names) and after < len(tokens) and tokens[after] == "="
+    for after in range(index, len(tokens)):
+        if tokens[after].type != "NAME" or tokens[after].line != first.line:
+            return after > index and tokens[after] == "="
+    return False
 
 
 def _blank_comments(path: Path, text: str) -> str:

@@ -31,6 +31,7 @@ class Target:
     bindings: list[Path] = field(default_factory=list)  # those whose stubs are compiled in
     linker_script: Path | None = None
     sanitize: bool = True
+    fuzzer: bool = False  # libFuzzer supplies main()
 
     @property
     def folder(self) -> Path:

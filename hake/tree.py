@@ -1,5 +1,6 @@
 """Plans the build of the system's own tree, from every Hakefile in it."""
 
+import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from hake.source import write_if_changed
 from hake.targets import Kind, Target
 
 CAPABILITY_HEADERS = ("objtypes.h", "invocations.h", "invoke_stubs.h")
+FLOUNDER_SUPPORT = "lib/barrelfish/include/flounder/flounder_support.h"
 
 
 def configure(layout: Layout) -> None:
@@ -26,6 +28,7 @@ def configure(layout: Layout) -> None:
 
     graph = BuildGraph(layout, layout.build, libraries, system=True)
     kpi_headers = _add_kpi_headers(graph, layout)
+    graph.add_preprocessed_support(layout.root / FLOUNDER_SUPPORT, kpi_headers)
     interface_headers = [graph.interface_header(i) for i in sorted(layout.interfaces.glob("*.if"))]
     # The default libraries' own headers may include those of their interfaces.
     os_headers = kpi_headers + [
@@ -46,6 +49,8 @@ def configure(layout: Layout) -> None:
             headers = os_headers if target.kind is Kind.APPLICATION else kpi_headers
             graph.add_program(target, path, headers)
             programs[path] = target
+            if target.kind is Kind.HOST_PROGRAM and target.sanitize and not target.fuzzer:
+                _add_counting_twin(graph, layout, target, headers)
     shipped = [path for path in programs if path.is_relative_to(layout.programs)]
 
     graph.ninja.build("phony", ["all"], [*kpi_headers, *interface_headers, *archives, *shipped])
@@ -78,6 +83,20 @@ def _program_folder(target: Target, layout: Layout) -> Path:
     if target.folder.is_relative_to(layout.root / "tests"):
         return layout.build / "tests"
     return layout.programs
+
+
+def _add_counting_twin(
+    graph: BuildGraph, layout: Layout, target: Target, headers: Sequence[Path]
+) -> None:
+    """For `make coverage`. Unoptimised and unsanitized, its branches are those of the source."""
+    twin = dataclasses.replace(
+        target,
+        name=f"coverage/{target.name}",
+        c_flags=[*target.c_flags, "-O0", "--coverage"],
+        link_flags=[*target.link_flags, "--coverage"],
+        sanitize=False,
+    )
+    graph.add_program(twin, layout.build / twin.name, headers)
 
 
 def _add_kpi_headers(graph: BuildGraph, layout: Layout) -> list[Path]:

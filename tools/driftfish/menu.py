@@ -1,5 +1,6 @@
 """Reads a menu.lst, and turns its module lines into the instances to start."""
 
+import functools
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +9,8 @@ from driftfish.archive import Instance
 from driftfish.programs import SYSTEM_PROGRAMS, Programs, base_name
 from hake.source import Place, SourceError, read_text, suggestion
 
+INSTANCES_MAX = 65536
+ARGUMENTS_MAX = 127  # MAX_CMDLINE_ARGS, less argv[0]
 MODULE_COMMANDS = ("module", "modulenounzip")
 IGNORED_COMMANDS = ("title", "timeout", "root", "mmap", "kernel", "default", "hiddenmenu", "boot")
 SERVICE_MARKS = ("boot", "auto")
@@ -49,7 +52,9 @@ def _module(place: Place, words: list[str]) -> Module:
             cores = [_core_range(place, word, part) for part in word[len("core=") :].split(",")]
         elif not word.startswith("spawnflags="):
             kept.append(word)
-    return Module(place, words[0], kept + words[3:], cores)
+    if len(arguments := kept + words[3:]) > ARGUMENTS_MAX:
+        raise SourceError(place, f"expected at most {ARGUMENTS_MAX} arguments")
+    return Module(place, words[0], arguments, cores)
 
 
 def _core_range(place: Place, word: str, part: str) -> range:
@@ -63,10 +68,11 @@ def plan(path: Path, programs: Programs, core_count: int) -> list[Instance]:
     """Return what the menu starts, in order. Those of its last application are awaited."""
     instances: list[Instance] = []
     last = slice(0)
+    find = functools.cache(programs.find)
     for module in parse(path):
         mark = module.arguments[0] if module.arguments else None
         name = module.path.rpartition("/sbin/")[2].lstrip("/")
-        program = programs.find(name) or programs.find(base_name(name))
+        program = find(name) or find(base_name(name))
         is_service = mark in SERVICE_MARKS or name in CUSTOMARY_SERVICES
         if mark == "nospawn" or (is_service and program not in programs.supplied):
             continue
@@ -80,6 +86,8 @@ def plan(path: Path, programs: Programs, core_count: int) -> list[Instance]:
         first = len(instances)
         for core in dict.fromkeys(core for cores in module.cores for core in cores):
             instances.append(Instance(program, [base_name(name), *module.arguments], core, False))
+        if len(instances) > INSTANCES_MAX:
+            raise SourceError(module.place, f"expected at most {INSTANCES_MAX} instances in all")
         if mark not in SERVICE_MARKS:
             last = slice(first, len(instances))
     if not instances[last]:

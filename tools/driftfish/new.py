@@ -5,15 +5,14 @@ import shlex
 from pathlib import Path
 
 from driftfish.errors import LaunchError
-from flounder.c_names import is_reserved_global
-from flounder.reader import RESERVED_WORDS
+from flounder.reader import is_free_interface_name
 from hake.layout import Layout
 
 TEMPLATE = Path(__file__).with_name("template")
 SUFFIX = ".in"  # keeps the system's own build away from the template's Hakefile
 FALLBACK_NAME = "service"
 # The library has names that an interface's would collide with, such as mem_binding.
-TAKEN = frozenset({"flounder", "mem", *RESERVED_WORDS})
+TAKEN = frozenset({"mem"})
 
 
 def new(layout: Layout, folder: Path) -> int:
@@ -34,6 +33,6 @@ def interface_name(layout: Layout, folder_name: str) -> str:
     name = "_".join(re.findall(r"[A-Za-z0-9]+", folder_name)) or FALLBACK_NAME
     headers = (folder / "if" / f"{name}_defs.h" for folder in layout.public_includes())
     is_the_systems = any(header.exists() for header in headers)
-    if name[0].isdigit() or name in TAKEN or is_reserved_global(f"{name}_bind") or is_the_systems:
+    if name[0].isdigit() or name in TAKEN or not is_free_interface_name(name) or is_the_systems:
         return f"my_{name}"
     return name

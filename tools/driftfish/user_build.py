@@ -17,7 +17,7 @@ from driftfish.errors import LaunchError
 from hake import flags
 from hake.graph import BuildGraph
 from hake.layout import Layout
-from hake.source import Place, SourceError, write_if_changed
+from hake.source import Place, SourceError, read_start, write_if_changed
 from hake.targets import Kind, Target
 
 KEEP_SECONDS = 30 * 24 * 60 * 60
@@ -41,6 +41,8 @@ def build_in(layout: Layout, given: Path, output: Path, commands: Path) -> dict[
     graph = BuildGraph(layout, output, libraries, system=False)
     programs = {target.name: output / "programs" / target.name for target in targets}
     for target in targets:
+        for source in target.sources:
+            read_start(source, 2)  # of UTF-16, the compiler would complain letter by letter
         graph.add_program(target, programs[target.name], headers=[])
     write_if_changed(output / "build.ninja", graph.ninja.text())
     # First, because an editor helps most while the sources do not compile.

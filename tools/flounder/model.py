@@ -100,7 +100,7 @@ def size_bound(type_: Type) -> int:
     return 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Argument:
     """`T name`, `String name[limit]` or `T name[length_name, limit]`."""
 

@@ -1,15 +1,18 @@
 """Parses a .if file and checks everything that would keep its C from compiling."""
 
+import functools
 from dataclasses import replace
 from pathlib import Path
 
 from lark import Lark, Token, Tree
 
 from flounder import model
-from flounder.c_names import is_reserved_global, is_reserved_member
+from flounder.c_names import is_reserved_global, is_reserved_member, is_reserved_tag
 from flounder.layout import part_count
 from flounder.model import Argument, Message, Role, Type
-from hake.parsing import parse_file, place_of
+from flounder.signatures import length_variable, variable
+from hake.parsing import parse_file, place_of, subtrees
+from hake.parsing import tokens as tokens_of
 from hake.source import SourceError, suggestion
 
 _GRAMMAR = r"""
@@ -46,29 +49,41 @@ _GENERATED_NAMES = (
     "export bind accept connect create_endpoint bind_to_endpoint rpc_client_init "
     "bind_continuation_fn flounder_interface"
 )
+_GENERATED_TAGS = (
+    "binding lmp_binding ump_binding frameinfo tx_vtbl rx_vtbl rpc_tx_vtbl rpc_rx_vtbl"
+)
 
 MESSAGES_MAX = 4096
 PARTS_MAX = 256
 BYTES_MAX = 1 << 28
 NESTING_MAX = 32
+NAME_LETTERS_MAX = 255
+# In all types and arguments, with each structure written out: what generating has to go through.
+FIELDS_MAX = 1 << 18
+
+
+@functools.cache
+def _parser() -> Lark:
+    return Lark(_GRAMMAR, parser="lalr")
+
+
+def is_free_interface_name(name: str) -> bool:
+    """Return whether what every interface declares is new to C, for one of this name."""
+    return not (
+        name in RESERVED_WORDS
+        or any(is_reserved_global(f"{name}_{suffix}") for suffix in _GENERATED_NAMES.split())
+        or any(is_reserved_tag(f"{name}_{suffix}") for suffix in _GENERATED_TAGS.split())
+    )
 
 
 def read_interface(path: Path) -> model.Interface:
     """Return the interface in a file, or raise SourceError."""
-    tree = parse_file(Lark(_GRAMMAR, parser="lalr"), path)
-    (name,) = _tokens(tree)
+    tree = parse_file(_parser(), path)
+    (name,) = tokens_of(tree)
     reader = _Reader(path, name)
-    for node in _subtrees(tree):
+    for node in subtrees(tree):
         reader.declare(node)
     return reader.finish()
-
-
-def _tokens(node: Tree[Token]) -> list[Token]:
-    return [child for child in node.children if isinstance(child, Token)]
-
-
-def _subtrees(node: Tree[Token]) -> list[Tree[Token]]:
-    return [child for child in node.children if isinstance(child, Tree)]
 
 
 class _Reader:
@@ -77,15 +92,18 @@ class _Reader:
         self.name = name
         self.types = dict(model.BUILTINS)
         self.depths: dict[str, int] = {}
+        self.field_counts: dict[str, int] = {}
+        self.fields_used = 0
+        self.variables: dict[str, Token] = {}
         self.typedefs: list[model.Typedef] = []
-        self.messages: list[Message] = []
+        self.messages: dict[str, Message] = {}
         self.rpcs: list[model.Rpc] = []
         self.globals = {f"{name}_{suffix}" for suffix in _GENERATED_NAMES.split()}
 
         self.check_word(name)
         if name != path.stem:
             raise self.error(name, f"expected the interface to be named '{path.stem}', as its file")
-        if is_reserved_global(f"{name}_bind"):
+        if not is_free_interface_name(name):
             raise self.error(name, f"expected another name: the system uses '{name}'")
 
     def error(self, token: Token, message: str) -> SourceError:
@@ -97,12 +115,15 @@ class _Reader:
         for name in model.PREDECLARED:
             if f"{self.name}_{name}_t" not in self.globals:
                 self.find_type(Token.new_borrow_pos("NAME", name, self.name))
+        for c_name, token in self.variables.items():
+            if c_name in self.field_counts or is_reserved_member(c_name):
+                raise self.error(token, f"expected another name: '{c_name}' has a meaning in C")
         return model.Interface(
-            str(self.name), tuple(self.typedefs), tuple(self.messages), tuple(self.rpcs)
+            str(self.name), tuple(self.typedefs), tuple(self.messages.values()), tuple(self.rpcs)
         )
 
     def declare(self, node: Tree[Token]) -> None:
-        tokens = _tokens(node)
+        tokens = tokens_of(node)
         match node.data:
             case "rename":
                 self.add_rename(tokens[1], self.find_type(tokens[0]))
@@ -116,7 +137,7 @@ class _Reader:
                 array = model.Array(self.type_name(tokens[1]), element, count)
                 self.add_type(tokens[1], array, [element])
             case "struct":
-                self.add_struct(tokens[0], [_tokens(field) for field in _subtrees(node)])
+                self.add_struct(tokens[0], [tokens_of(field) for field in subtrees(node)])
             case "enum":
                 members = tuple(self.claim(name, f"{self.name}_{name}") for name in tokens[:-1])
                 self.add_type(
@@ -131,11 +152,20 @@ class _Reader:
     def check_word(self, name: Token) -> None:
         if name in RESERVED_WORDS:
             raise self.error(name, f"expected a name, but '{name}' is a reserved word")
+        if len(name) > NAME_LETTERS_MAX:
+            raise self.error(name, f"expected a name of at most {NAME_LETTERS_MAX} letters")
 
-    def check_member(self, name: Token) -> None:
+    def check_member(self, name: Token, c_name: str) -> None:
         self.check_word(name)
-        if is_reserved_member(name):
-            raise self.error(name, f"expected another name: '{name}' has a meaning in C")
+        if is_reserved_member(c_name):
+            raise self.error(name, f"expected another name: '{c_name}' has a meaning in C")
+
+    def count_fields(self, name: Token, types: list[Type]) -> int:
+        count = sum(self.field_counts.get(type_.c_name, 1) for type_ in types)
+        self.fields_used += count
+        if self.fields_used > FIELDS_MAX:
+            raise self.error(name, f"expected at most {FIELDS_MAX} fields in the whole interface")
+        return count
 
     def claim(self, name: Token, c_name: str) -> str:
         """Reserve a name in C's global scope."""
@@ -169,6 +199,7 @@ class _Reader:
     ) -> None:
         depth = max((self.depths.get(part.c_name, 0) for part in made_of), default=0)
         self.depths[type_.c_name] = depth + (renames is None)
+        self.field_counts[type_.c_name] = (renames is None) + self.count_fields(name, made_of)
         if depth > NESTING_MAX:
             raise self.error(name, f"expected types to nest at most {NESTING_MAX} deep")
         if model.size_bound(type_) > BYTES_MAX:
@@ -184,7 +215,7 @@ class _Reader:
     def add_struct(self, name: Token, declarations: list[list[Token]]) -> None:
         fields: dict[str, Type] = {}
         for type_name, field in declarations:
-            self.check_member(field)
+            self.check_member(field, field)
             if field in fields:
                 raise self.error(field, f"expected a new name: there is already a field '{field}'")
             fields[str(field)] = self.find_type(type_name)
@@ -194,8 +225,8 @@ class _Reader:
     def read_arguments(self, node: Tree[Token], is_rpc: bool) -> tuple[Argument, ...]:
         names: set[str] = set()
         arguments = []
-        for declaration in _subtrees(node):
-            tokens = _tokens(declaration)
+        for declaration in subtrees(node):
+            tokens = tokens_of(declaration)
             direction = tokens.pop(0) if tokens[0].type in ("IN", "OUT") else None
             if is_rpc and direction is None:
                 raise self.error(tokens[0], "expected 'in' or 'out' before an rpc's argument")
@@ -207,12 +238,17 @@ class _Reader:
             if f"{direction} {tokens[1]}" in names:
                 raise self.error(tokens[1], f"expected a new name: '{tokens[1]}' is used twice")
             names.add(f"{direction} {tokens[1]}")
-            arguments.append(self.read_argument(tokens, is_out=direction == "out"))
+            argument = self.read_argument(tokens, is_out=direction == "out")
+            self.variables.setdefault(variable(argument), tokens[1])
+            if argument.is_buffer:
+                self.variables.setdefault(length_variable(argument), tokens[1])
+            arguments.append(argument)
         return tuple(arguments)
 
     def read_argument(self, tokens: list[Token], is_out: bool) -> Argument:
         type_name, name, *bounds = tokens
         type_ = self.find_type(type_name)
+        self.count_fields(name, [type_])
         limit = self.read_count(bounds[-1]) if bounds else None
         if len(bounds) == 2 and limit is not None:
             if not model.is_plain(type_):
@@ -229,16 +265,17 @@ class _Reader:
     def add_message(
         self, token: Token, name: str, role: Role, arguments: tuple[Argument, ...]
     ) -> Message:
-        self.check_member(token)
-        if any(message.name == name for message in self.messages):
+        self.check_member(token, token)
+        self.check_member(token, name)
+        if name in self.messages:
             raise self.error(token, f"expected a new name: there is already a message '{name}'")
         if len(self.messages) == MESSAGES_MAX:
             raise self.error(token, f"expected at most {MESSAGES_MAX} messages")
         if sum(1 if a.is_buffer else part_count(a.type) for a in arguments) > PARTS_MAX:
             raise self.error(token, f"expected at most {PARTS_MAX} separate values; use a buffer")
         self.claim(token, f"{self.name}_{name}__tx")
-        self.messages.append(Message(name, len(self.messages), role, arguments))
-        return self.messages[-1]
+        self.messages[name] = Message(name, len(self.messages), role, arguments)
+        return self.messages[name]
 
     def add_rpc(self, name: Token, arguments: tuple[Argument, ...]) -> None:
         ins = tuple(argument for argument in arguments if not argument.is_out)

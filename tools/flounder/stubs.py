@@ -90,7 +90,7 @@ def _serve(rpc: Rpc) -> list[str]:
     arguments = "".join(map(_served_argument, rpc.arguments))
     return [
         *lines,
-        f"errval_t err = b->rpc_rx_vtbl.{rpc.call.name}(b{arguments});",
+        f"errval_t err = (b->rpc_rx_vtbl.{rpc.call.name})(b{arguments});",
         *marshal.pack("values", outs, "results->"),
         f"flounder_answer(b, {_type_of(rpc.response)}, &values, err);",
         *(["free(results);"] if on_heap else []),
