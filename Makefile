@@ -5,6 +5,8 @@
 #   make ports    fetch the third-party programs' sources too, and build
 #   make test     run every test; TESTS="..." goes to pytest
 #   make lint     run the formatters' checks, clang-tidy and mypy
+#   make fuzz     fuzz each parser for ten minutes
+#   make coverage report the branches that the host tests take
 #   make install  copy the driftfish command and all that it needs to PREFIX
 #   make dist     pack such a copy as build/driftfish-VERSION-x86_64.tar.gz
 #   make docs     write the API reference to build/docs/html
@@ -131,4 +133,5 @@ build/build.ninja:
 build/bin/driftfish: tools/driftfish/driftfish.sh
 	@install -D $< $@
 
+-include tests/coverage/targets.mk tests/fuzz/targets.mk
 -include tests/sim/targets.mk

@@ -51,9 +51,9 @@ struct sysret {
     uint64_t value;
 };
 
-#ifdef DRIFTFISH_KERNEL
+#if defined(DRIFTFISH_KERNEL) || defined(DRIFTFISH_HOST_TEST)
 
-/* Boot code builds the first domains with the same invocations that user space makes. */
+/* Boot code, and tests on the host, make the same invocations that user space does. */
 struct sysret boot_syscall(uint64_t number, const uint64_t arguments[SYSCALL_ARGUMENTS]);
 
 #define KPI_SYSCALL(name, parameters, values, ...)                                   \

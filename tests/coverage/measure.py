@@ -1,0 +1,82 @@
+"""Runs the host's checked tests with branch counters, and fails if the core's share is too low."""
+
+import json
+import os
+import subprocess
+import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = Path("build/coverage")
+OBJECTS = Path("build/objects/hostProgram/coverage")
+PAGES = PROGRAMS / "html"
+
+REQUIRED_PERCENT = 95
+HELD_TO_IT = ("kernel/cap", "kernel/mdb", "kernel/vm", "monitor/capops")
+
+# Only runs in which the simulator judges every result against its model.
+SIMULATIONS = [
+    ["random", "--seed", "0", "--operations", "100000"],
+    ["random", "--cores", "512", "--operations", "2000"],
+]
+
+
+def _run_tests():
+    for stale in OBJECTS.rglob("*.gcda"):
+        stale.unlink()
+    commands = [[PROGRAMS / name] for name in Path("build/unit-tests.txt").read_text().splitlines()]
+    commands += [[PROGRAMS / "sim", *arguments] for arguments in SIMULATIONS]
+
+    def run(command):
+        return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for ended in pool.map(run, commands):
+            if ended.returncode != 0:
+                sys.exit(f"{ended.stdout}error: {ended.args[0]} failed")
+
+
+def _count():
+    """Return gcovr's summary of each file."""
+    PAGES.mkdir(exist_ok=True)
+    summary = PROGRAMS / "summary.json"
+    outputs = ["--json-summary", summary, "--html-details", PAGES / "index.html"]
+    excluded = ["--exclude", "tests/", "--exclude", "build/"]
+    subprocess.run(["gcovr", *excluded, *outputs, OBJECTS], check=True)
+    return json.loads(summary.read_text())["files"]
+
+
+def report(files):
+    """Return a table by folder, and those held to the required share that miss it."""
+    folders = {name: Counter() for name in HELD_TO_IT}
+    for file in files:
+        counts = {key: value for key, value in file.items() if key.endswith(("total", "covered"))}
+        folders.setdefault(os.path.dirname(file["filename"]), Counter()).update(counts)
+
+    def percent(counts, kind):
+        return 1000 * counts[f"{kind}_covered"] // max(1, counts[f"{kind}_total"]) / 10
+
+    rows = [f"{'folder':<36}{'lines':>7}{'branches':>10}"]
+    for name, counts in sorted(folders.items()):
+        if counts["branch_total"]:
+            shares = f"{percent(counts, 'line'):>6}%{percent(counts, 'branch'):>9}%"
+            rows.append(
+                f"{name:<36}{shares}  {counts['branch_covered']} of {counts['branch_total']}"
+            )
+    missing = [name for name in HELD_TO_IT if percent(folders[name], "branch") < REQUIRED_PERCENT]
+    return "\n".join(rows), missing
+
+
+def main():
+    os.chdir(ROOT)
+    _run_tests()
+    table, missing = report(_count())
+    print(f"{table}\nEach line is shown in {PAGES / 'index.html'}")
+    if missing:
+        sys.exit(f"error: under {REQUIRED_PERCENT}% of branches in {', '.join(missing)}")
+
+
+if __name__ == "__main__":
+    main()

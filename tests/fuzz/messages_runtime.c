@@ -1,0 +1,136 @@
+/* What the receiving and sending code needs of the rest of the library OS. */
+#include "messages.h"
+
+#define FRAGMENTS_MAX 32768
+#define CAPS_MAX 65536
+
+static struct fragment fragments[FRAGMENTS_MAX];
+static size_t fragments_added, fragments_taken;
+static bool cap_is_live[CAPS_MAX];
+static size_t caps_made, caps_live;
+
+struct dispatcher_shared libos_dispatcher;
+
+void runtime_reset(void)
+{
+    runtime_drop_input();
+    caps_made = caps_live = 0;
+}
+
+void runtime_inject(uint64_t header, const uint64_t *words, size_t count)
+{
+    REQUIRE(fragments_added < FRAGMENTS_MAX && count <= FRAGMENT_WORDS);
+    struct fragment *fragment = &fragments[fragments_added++];
+    *fragment = (struct fragment){.header = header, .word_count = count};
+    for (size_t i = 0; i < count; i++)
+        fragment->words[i] = words[i];
+}
+
+bool runtime_has_input(void)
+{
+    return fragments_taken < fragments_added;
+}
+
+void runtime_drop_input(void)
+{
+    fragments_added = fragments_taken = 0;
+}
+
+size_t runtime_live_caps(void)
+{
+    return caps_live;
+}
+
+errval_t libos_link_send(struct link *link, uint64_t header, const uint64_t *words, size_t count,
+                         const struct capref *cap, bool give_away)
+{
+    (void)link, (void)give_away;
+    REQUIRE(cap == NULL || cap_is_live[cap->slot]);
+    runtime_inject(header | (cap ? HEADER_HAS_CAP : 0), words, count);
+    return SYS_ERR_OK;
+}
+
+errval_t libos_link_receive(struct link *link, struct fragment *fragment)
+{
+    (void)link;
+    *fragment = fragments[fragments_taken++];
+    if (fragment->header & HEADER_HAS_CAP) {
+        REQUIRE(caps_made < CAPS_MAX);
+        cap_is_live[caps_made] = true;
+        caps_live++;
+        fragment->cap = (struct capref)CAPREF_INIT(1, caps_made++);
+    }
+    return SYS_ERR_OK;
+}
+
+errval_t cap_delete(struct capref cap)
+{
+    REQUIRE(cap.slot < caps_made && cap_is_live[cap.slot]);
+    cap_is_live[cap.slot] = false;
+    caps_live--;
+    return SYS_ERR_OK;
+}
+
+void libos_link_refuse(struct capref client, errval_t reason)
+{
+    (void)reason;
+    cap_delete(client);
+}
+
+void libos_binding_fail(struct binding *b, errval_t reason)
+{
+    REQUIRE(err_is_fail(reason));
+    b->state = BINDING_FAILED;
+    b->error = reason;
+}
+
+bool libos_binding_leave(struct binding *b)
+{
+    b->is_locked = false;
+    return false;
+}
+
+void flounder_answer(void *head, const struct flounder_message *type,
+                     const struct flounder_values *values, errval_t result)
+{
+    libos_binding_answer(binding_of(head), type, values, result);
+}
+
+struct sysret boot_syscall(uint64_t number, const uint64_t arguments[SYSCALL_ARGUMENTS])
+{
+    (void)arguments;
+    REQUIRE(number == INVOKE_ENDPOINT_NOTIFY);
+    return (struct sysret){SYS_ERR_OK, 0};
+}
+
+errval_t slot_free(struct capref slot)
+{
+    (void)slot;
+    return SYS_ERR_OK;
+}
+
+errval_t libos_link_provide_slot(struct link *link)
+{
+    (void)link;
+    return SYS_ERR_OK;
+}
+
+/* Nothing that a peer sends may lead to one of these. */
+#define NEVER_CALLED(name)                                       \
+    void never_##name(void) __asm__(#name);                      \
+    void never_##name(void)                                      \
+    {                                                            \
+        property_fails("no call of " #name, __FILE__, __LINE__); \
+    }
+NEVER_CALLED(cap_copy)
+NEVER_CALLED(cap_destroy)
+NEVER_CALLED(deferred_event_cancel)
+NEVER_CALLED(deferred_event_init)
+NEVER_CALLED(deferred_event_register)
+NEVER_CALLED(flounder_call)
+NEVER_CALLED(flounder_send)
+NEVER_CALLED(libos_binding_advance)
+NEVER_CALLED(libos_block_on)
+NEVER_CALLED(libos_catch_up)
+NEVER_CALLED(libos_wake_all)
+NEVER_CALLED(waitset_chan_trigger)
