@@ -220,8 +220,10 @@ idle:
     hlt
 idle_halted:
     nop
-1:  sti
-    pause
+    /* Not sti, pause, cli: QEMU's pause would carry sti's delay over to the cli. */
+1:  pause
+    sti
+    nop
     cli
 idle_end:
     call cpu_resume
