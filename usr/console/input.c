@@ -1,6 +1,8 @@
 /* The device is polled, and only while somebody waits, so that an idle system stays idle. */
 #include "input.h"
 
+#include "keyboard.h"
+#include "output.h"
 #include "uart.h"
 #include <barrelfish/deferred.h>
 #include <driftfish/binding.h>
@@ -138,7 +140,9 @@ static void poll_device(void *unused)
 {
     char byte;
     poll_delay = MIN(2 * poll_delay, POLL_MAX_US);
-    for (; !has_ended && typed.count < sizeof typed.bytes && uart_read(&byte); receive(byte))
+    for (; !has_ended && typed.count < sizeof typed.bytes &&
+           (uart_read(&byte) || keyboard_read(&byte));
+         receive(byte))
         poll_delay = POLL_MIN_US;
     while (!TAILQ_EMPTY(&readers) && serve_reader())
         continue;
@@ -162,7 +166,7 @@ static errval_t defer(struct waiters *waiters, struct waiter model)
 
     /* The launcher leaves its own input alone until it sees this in the log. */
     static const char request[] = "console: input wanted";
-    if (!was_asked_for)
+    if (!was_asked_for && output_is_launched())
         kpi_syscall2(SYSCALL_LOG, (uintptr_t)request, sizeof request - 1);
     was_asked_for = true;
     poll_delay = POLL_MIN_US;

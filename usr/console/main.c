@@ -3,6 +3,7 @@
  * An unfinished line is held until its newline, its writer's end or a second of silence. If another
  * writer prints after it has come out, a newline goes in between. */
 #include "input.h"
+#include "output.h"
 #include "reserve.h"
 #include "uart.h"
 
@@ -31,8 +32,8 @@ static void print(const struct writer *writer, const char *text, size_t length)
     if (length == 0)
         return;
     if (line_owner != 0 && line_owner != writer->number)
-        uart_write("\n", 1);
-    uart_write(text, length);
+        output_write("\n", 1);
+    output_write(text, length);
     line_owner = text[length - 1] == '\n' ? 0 : writer->number;
 }
 
@@ -92,7 +93,7 @@ static errval_t handle_flush(struct sys_console_binding *b, bool everyone)
 
 void console_echo(const char *text, size_t length)
 {
-    uart_write(text, length);
+    output_write(text, length);
     if (text[length - 1] == '\n')
         line_owner = 0;
 }
@@ -109,6 +110,13 @@ static errval_t handle_is_terminal(struct sys_console_binding *b, bool *answer)
 {
     (void)b;
     *answer = input_is_terminal();
+    return SYS_ERR_OK;
+}
+
+static errval_t handle_review(struct sys_console_binding *b, bool repeat)
+{
+    print_held(b->st);
+    output_review(repeat);
     return SYS_ERR_OK;
 }
 
@@ -134,20 +142,20 @@ static errval_t admit_writer(void *st, struct sys_console_binding *b)
     deferred_event_init(&writer->silence);
     LIST_INSERT_HEAD(&writers, writer, link);
     b->st = writer;
-    b->rpc_rx_vtbl = (struct sys_console_rpc_rx_vtbl){handle_write, handle_flush, handle_read,
-                                                      handle_is_terminal, input_defer_interrupt};
+    b->rpc_rx_vtbl =
+        (struct sys_console_rpc_rx_vtbl){handle_write,       handle_flush,          handle_read,
+                                         handle_is_terminal, input_defer_interrupt, handle_review};
     b->error_handler = drop_writer;
     return SYS_ERR_OK;
 }
 
-/* The first slot of cap_argcn holds the UART's ports. The argument "pipe" says that no terminal is
- * behind it. */
+/* The devices come as setup.h says. The argument "pipe" says that no terminal is behind them. */
 int main(int argc, char *argv[])
 {
     input_start(argc < 2 || strcmp(argv[1], "pipe") != 0);
     ram_stop_caching();
     driftfish_services.console_write = NULL; /* its own text goes to the kernel log */
-    errval_t err = uart_start((struct capref){build_cnoderef(cap_argcn, CNODE_TYPE_OTHER), 0});
+    errval_t err = output_start();
     if (err_is_ok(err))
         err = reserve_start();
     if (err_is_ok(err))

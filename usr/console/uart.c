@@ -5,15 +5,10 @@
 #include <barrelfish/deferred.h>
 
 enum { DATA, INTERRUPT_ENABLE, FIFO_CONTROL, LINE_CONTROL, MODEM_CONTROL, LINE_STATUS };
-enum { DIVISOR_LOW = DATA, DIVISOR_HIGH = INTERRUPT_ENABLE, INTERRUPT_ID = FIFO_CONTROL };
+enum { INTERRUPT_ID = FIFO_CONTROL };
 
-#define LINE_8N1 0x03
-#define LINE_DIVISOR_ACCESS 0x80
-#define DIVISOR_115200 1
-#define FIFO_ENABLE 0xc1 /* with room for 14 arriving bytes */
 #define FIFO_WORKS 0xc0
 #define FIFO_BYTES 16
-#define MODEM_READY 0x03
 #define STATUS_HAS_DATA 0x01
 #define STATUS_ABSENT 0xff
 #define STATUS_HAS_ROOM 0x20
@@ -22,13 +17,15 @@ enum { DIVISOR_LOW = DATA, DIVISOR_HIGH = INTERRUPT_ENABLE, INTERRUPT_ID = FIFO_
 #define POLL_MIN_US 50
 #define POLL_MAX_US 10000
 
-/* Long, because an emulator's UART also stops while whoever reads its output does. */
-#define STUCK_AFTER_US 20000000
+/* Enough for a FIFO to empty at 50 baud. An emulator's UART also stops while its reader does. */
+#define STUCK_AFTER_US 4000000
+#define EMULATOR_STUCK_AFTER_US 20000000
 
 static struct {
     struct capref ports;
     uint64_t first_port;
-    size_t burst;
+    size_t burst; /* 0 if there is no device */
+    delayus_t patience;
     bool is_stuck;
 } uart;
 
@@ -43,12 +40,11 @@ static uint8_t read_register(unsigned index)
     return err_is_ok(invoke_io_read(uart.ports, uart.first_port + index, 1, &value)) ? value : 0;
 }
 
-/* An absent device reads as all ones, so nothing waits for it. */
 static bool await_status(uint8_t bit)
 {
     delayus_t waited = 0;
     while (!(read_register(LINE_STATUS) & bit)) {
-        uart.is_stuck |= waited >= STUCK_AFTER_US;
+        uart.is_stuck |= waited >= uart.patience;
         if (uart.is_stuck)
             return false;
         delayus_t delay = MIN(MAX(waited / 2, POLL_MIN_US), POLL_MAX_US);
@@ -59,7 +55,7 @@ static bool await_status(uint8_t bit)
     return true;
 }
 
-errval_t uart_start(struct capref ports)
+errval_t uart_start(struct capref ports, bool is_emulated)
 {
     struct capability identity;
     errval_t err = cap_direct_identify(ports, &identity);
@@ -68,22 +64,16 @@ errval_t uart_start(struct capref ports)
     if (identity.type != ObjType_IO)
         return SYS_ERR_IO_PORT_INVALID;
     uart.ports = ports;
+    uart.patience = is_emulated ? EMULATOR_STUCK_AFTER_US : STUCK_AFTER_US;
     uart.first_port = get_address(&identity) / SYNTHETIC_UNIT % SYNTHETIC_IO_PORTS;
 
-    write_register(LINE_CONTROL, LINE_DIVISOR_ACCESS);
-    write_register(DIVISOR_LOW, DIVISOR_115200);
-    write_register(DIVISOR_HIGH, 0);
-    write_register(LINE_CONTROL, LINE_8N1);
-    write_register(INTERRUPT_ENABLE, 0);
-    write_register(FIFO_CONTROL, FIFO_ENABLE);
-    write_register(MODEM_CONTROL, MODEM_READY);
     uart.burst = (read_register(INTERRUPT_ID) & FIFO_WORKS) == FIFO_WORKS ? FIFO_BYTES : 1;
     return SYS_ERR_OK;
 }
 
 void uart_write(const char *text, size_t length)
 {
-    for (size_t i = 0; i < length; i++) {
+    for (size_t i = 0; i < length && uart.burst != 0; i++) {
         if (i % uart.burst == 0 && !await_status(STATUS_HAS_ROOM))
             return;
         write_register(DATA, text[i]);
@@ -92,7 +82,7 @@ void uart_write(const char *text, size_t length)
 
 bool uart_read(char *byte)
 {
-    uint8_t status = read_register(LINE_STATUS);
+    uint8_t status = uart.burst != 0 ? read_register(LINE_STATUS) : STATUS_ABSENT;
     if (!(status & STATUS_HAS_DATA) || status == STATUS_ABSENT)
         return false;
     *byte = (char)read_register(DATA);
@@ -101,5 +91,6 @@ bool uart_read(char *byte)
 
 void uart_drain(void)
 {
-    await_status(STATUS_IDLE);
+    if (uart.burst != 0)
+        await_status(STATUS_IDLE);
 }

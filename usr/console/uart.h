@@ -4,8 +4,9 @@
 
 #include <barrelfish/capabilities.h>
 
-/* Set up the UART whose eight ports the IO capability covers. */
-errval_t uart_start(struct capref ports);
+/* Use the UART whose eight ports the IO capability covers, as the CPU driver has set it up. Until
+ * then, the other functions do nothing. */
+errval_t uart_start(struct capref ports, bool is_emulated);
 
 /* Write bytes as they are. While the device is stuck they are dropped. */
 void uart_write(const char *text, size_t length);

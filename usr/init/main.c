@@ -1,4 +1,5 @@
 /* The first ordinary domain: starts the remaining servers, runs the plan and ends the run. */
+#include "console.h"
 #include "folders.h"
 #include "plan.h"
 
@@ -7,14 +8,17 @@
 #include <driftfish/runtime.h>
 #include <driftfish/spawn.h>
 
-#define COM1_FIRST_PORT 0x3f8
-#define UART_PORTS 8
 #define STATUS_CANNOT_START 125
 
 static bool has_console;
 
 static __attribute__((noreturn)) void power_off(uint8_t status)
 {
+    if (!((const struct boot_info *)SYSTEM_AREA_ADDRESS)->console.turns_off) {
+        if (!has_console) /* a panic leaves the reason in view */
+            USER_PANIC("there is no console");
+        console_stay(status);
+    }
     if (has_console)
         driftfish_console_drain();
     errval_t err = invoke_kernel_power_off((struct capref){cnode_task, TASKCN_SLOT_KERNEL}, status);
@@ -30,22 +34,6 @@ static void require(errval_t err, const char *what, unsigned core)
              err_getstring(err));
     sys_print(text, sizeof(text));
     power_off(STATUS_CANNOT_START);
-}
-
-static errval_t start_console(void)
-{
-    struct capref argcn, ports = {NULL_CNODE, 0};
-    errval_t err = cnode_create_l2(&argcn, &ports.cnode);
-    if (err_is_fail(err))
-        return err;
-    err = cap_retype(ports, (struct capref){cnode_task, TASKCN_SLOT_IO},
-                     COM1_FIRST_PORT * SYNTHETIC_UNIT, ObjType_IO, UART_PORTS * SYNTHETIC_UNIT, 1);
-    if (err_is_fail(err))
-        return err;
-    const struct boot_info *boot = (const struct boot_info *)SYSTEM_AREA_ADDRESS;
-    char *argv[] = {"console", boot->options & BOOT_OPTION_PIPED ? "pipe" : NULL, NULL};
-    return spawn_program_with_caps(0, "system/console", argv, NULL, NULL_CAP, argcn,
-                                   SPAWN_FLAGS_DEFAULT, NULL);
 }
 
 static errval_t start_power_server(void)
@@ -65,12 +53,13 @@ static void start_servers(void)
     /* Until there is a console, text goes to the kernel log instead of waiting for one. */
     void (*console_write)(const char *, size_t) = driftfish_services.console_write;
     driftfish_services.console_write = NULL;
-    require(start_console(), "the console", 0);
+    require(console_spawn(), "the console", 0);
     driftfish_services.console_write = console_write;
 
     /* This binds to it now, while there is memory to do so. */
     require(driftfish_console_drain(), "the console", 0);
     has_console = true;
+    console_repeat_errors();
 
     char *argv[] = {"nameserver", NULL};
     require(spawn_program(0, "system/nameserver", argv, NULL, SPAWN_FLAGS_DEFAULT, NULL),

@@ -10,7 +10,10 @@ errval_t plan_open(struct plan *plan)
     const struct boot_info *boot = (const struct boot_info *)SYSTEM_AREA_ADDRESS;
     const char *archive = (const char *)BOOT_ARCHIVE_ADDRESS;
     const struct archive_entry *file;
-    errval_t err = archive_find(archive, boot->archive_bytes, ".plan", &file);
+    char name[sizeof file->name];
+    (void)snprintf(name, sizeof name, boot->console.plan != 0 ? ".plan.%u" : ".plan",
+                   (unsigned)boot->console.plan);
+    errval_t err = archive_find(archive, boot->archive_bytes, name, &file);
     if (err_is_ok(err))
         *plan = (struct plan){archive + file->offset, archive + file->offset + file->size};
     return err;

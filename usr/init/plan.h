@@ -16,7 +16,7 @@ struct instance {
     char *argv[MAX_CMDLINE_ARGS + 1];
 };
 
-/* Find the plan. The errors of archive_find(). */
+/* Find the plan that the command line names. The errors of archive_find(). */
 errval_t plan_open(struct plan *plan);
 
 /* Read the next instance, which points into the archive.

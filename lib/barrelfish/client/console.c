@@ -115,3 +115,8 @@ errval_t driftfish_console_await_interrupt(void)
 {
     return CALL_SERVER(await_interrupt);
 }
+
+errval_t driftfish_console_review(bool repeat)
+{
+    return CALL_SERVER(review, repeat);
+}

@@ -18,4 +18,8 @@ bool driftfish_console_is_terminal(void);
 /* Block this thread until Ctrl-C is typed, other than during a raw read. */
 errval_t driftfish_console_await_interrupt(void);
 
+/* Have the screen turn through the pages of earlier text until there is more, or a key is pressed.
+ * With `repeat`, have the serial port send that text again instead, if it is kept (end=stay). */
+errval_t driftfish_console_review(bool repeat);
+
 #endif

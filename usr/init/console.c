@@ -1,0 +1,97 @@
+/* The console gets its own devices and no others. */
+#include "console.h"
+
+#include "../console/setup.h"
+#include <barrelfish/barrelfish.h>
+#include <barrelfish/deferred.h>
+#include <barrelfish_kpi/bootinfo.h>
+#include <driftfish/console.h>
+#include <driftfish/spawn.h>
+
+#define UART_PORTS 8
+#define RETRY_US 1000000
+
+static const struct boot_info *const boot = (const struct boot_info *)SYSTEM_AREA_ADDRESS;
+
+static errval_t give_ports(struct capref dest, uint16_t first, unsigned count)
+{
+    return cap_retype(dest, (struct capref){cnode_task, TASKCN_SLOT_IO}, first * SYNTHETIC_UNIT,
+                      ObjType_IO, count * SYNTHETIC_UNIT, 1);
+}
+
+static errval_t give_setup(struct capref dest)
+{
+    size_t bytes;
+    void *setup;
+    errval_t err = frame_create(dest, sizeof boot->console, &bytes);
+    if (err_is_ok(err))
+        err = vspace_map_one_frame(&setup, bytes, dest, NULL, NULL);
+    if (err_is_fail(err))
+        return err;
+    memcpy(setup, &boot->console, sizeof boot->console);
+    return vspace_unmap(setup);
+}
+
+/* The console reports a device that it cannot use, if it has no other. */
+static void give_screen(struct cnoderef slots)
+{
+    const struct boot_screen *screen = &boot->console.screen;
+    genpaddr_t base = ROUND_DOWN(screen->base, BASE_PAGE_SIZE);
+    genpaddr_t end =
+        ROUND_UP(screen->base + (gensize_t)screen->pitch * screen->height, BASE_PAGE_SIZE);
+    struct capref range = {cnode_task, TASKCN_SLOT_DEVICES};
+    for (const struct boot_home *home = boot->homes; home < boot->homes + boot->home_count;
+         range.slot += home++->is_device) {
+        if (home->is_device && home->base <= base && end <= home->base + home->bytes) {
+            cap_retype((struct capref){slots, CONSOLE_SLOT_SCREEN}, range, base - home->base,
+                       ObjType_DevFrame, end - base, 1);
+        }
+    }
+    give_ports((struct capref){slots, CONSOLE_SLOT_KEYBOARD_DATA}, KEYBOARD_DATA_PORT, 1);
+    give_ports((struct capref){slots, CONSOLE_SLOT_KEYBOARD_STATUS}, KEYBOARD_STATUS_PORT, 1);
+}
+
+errval_t console_spawn(void)
+{
+    struct capref argcn;
+    struct cnoderef slots;
+    errval_t err = cnode_create_l2(&argcn, &slots);
+    if (err_is_ok(err))
+        err = give_setup((struct capref){slots, CONSOLE_SLOT_SETUP});
+    if (err_is_ok(err) && boot->console.port != 0)
+        err = give_ports((struct capref){slots, CONSOLE_SLOT_UART}, boot->console.port, UART_PORTS);
+    if (err_is_fail(err))
+        return err;
+    if (boot->console.screen.base != 0)
+        give_screen(slots);
+    char *argv[] = {"console", boot->options & BOOT_OPTION_PIPED ? "pipe" : NULL, NULL};
+    return spawn_program_with_caps(0, "system/console", argv, NULL, NULL_CAP, argcn,
+                                   SPAWN_FLAGS_DEFAULT, NULL);
+}
+
+void console_repeat_errors(void)
+{
+    if (boot->console.screen.base != 0 && !boot->console.is_launched)
+        printf("%s", boot->console.errors);
+}
+
+void console_stay(uint8_t status)
+{
+    const struct boot_console *console = &boot->console;
+    driftfish_console_drain();
+    printf("%sThe run has ended with status %u. P turns the machine off%s.\n", console->errors,
+           status, console->port != 0 ? "; Enter repeats the serial log" : "");
+    driftfish_console_review(false);
+    for (char key = '\0'; key != 'p' && key != 'P';) {
+        char keys[64];
+        size_t count = sizeof keys;
+        if (err_is_fail(driftfish_console_read(keys, &count, true)) || count == 0) {
+            barrelfish_usleep(RETRY_US);
+            continue;
+        }
+        /* Several bytes at once are a function key's, or noise, unless they end a line. */
+        key = (char)(count == 1 || keys[0] == '\r' ? keys[0] : '\0');
+        if (key == '\r' || key == '\n')
+            driftfish_console_review(true);
+    }
+}
