@@ -54,6 +54,10 @@ def _dispatch(arguments: list[str]) -> int:
         from driftfish.build import build
 
         return build(layout, chosen.source)
+    if chosen.command == "image":
+        from driftfish.image import image
+
+        return image(layout, chosen)
     if chosen.command == "doctor":
         from driftfish.doctor import doctor
 

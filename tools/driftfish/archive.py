@@ -12,7 +12,8 @@ MAGIC = b"DRIFTARC"
 VERSION = 1
 PAGE_BYTES = 4096
 NAME_BYTES = 112
-PLAN_NAME = ".plan"
+PLAN_NAME = ".plan"  # a boot menu's further plans are .plan.1 and so on
+FONT_NAME = ".font"
 
 HEADER = struct.Struct("<8sII")
 ENTRY = struct.Struct(f"<QQ{NAME_BYTES}s")

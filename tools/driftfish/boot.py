@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from driftfish import archive, emulator, folders, host
 from driftfish.errors import LaunchError
@@ -15,9 +16,17 @@ SHELL = "shell"
 MIB = 1 << 20
 # The firmware, the kernel and a boot loader must fit beside the archive.
 LOADING_RESERVE_MIB = 16
+# UEFI firmware needs more, and holds up to three copies of the archive while it loads it.
+UEFI_RESERVE_MIB = 72
 # A smaller machine gets these only when they are asked for.
 ROOMY_MIB = 256
 LARGE_PROGRAMS = frozenset({"lua", "sqlite3", "file_workloads"})
+
+
+def kernel_file(layout: Layout) -> Path:
+    if not (kernel := layout.programs / "cpu").is_file():
+        raise LaunchError(f"the system is not built: there is no {kernel}; run make")
+    return kernel
 
 
 def boot(
@@ -35,10 +44,7 @@ def boot(
     debugger: int | None = None,
 ) -> int:
     """Return the command's exit status. `debugger` is a listening socket, for GDB to start it."""
-    kernel = layout.programs / "cpu"
-    if not kernel.is_file():
-        raise LaunchError(f"the system is not built: there is no {kernel}; run make")
-
+    kernel = kernel_file(layout)
     keyboard = Keyboard(passes_interrupts=any(instance.program == SHELL for instance in plan))
     words = ["launcher", *machine.boot_options, "stacks"]
     words += (["trace"] if trace else []) + (["explain"] if verbose else [])
@@ -51,20 +57,25 @@ def boot(
                 files.pop(name, None)
         files |= {folders.FILES_NAME: folder} if folder else {}
         files |= {folders.OUTPUT_NAME: b"\0"} if output else {}
+        if machine.firmware != "direct":
+            from driftfish import firmware  # start-up time counts
+
+            files |= firmware.files_for(machine)
         size_mib = archive.write(packed, files) // MIB
+        if machine.firmware == "uefi" and 3 * size_mib + UEFI_RESERVE_MIB > machine.memory_mib:
+            raise LaunchError(
+                f"too little memory: UEFI firmware needs {3 * size_mib + UEFI_RESERVE_MIB}M to "
+                "load these programs; raise --memory"
+            )
         if size_mib + LOADING_RESERVE_MIB > machine.memory_mib:
             raise LaunchError(
                 f"too little memory: the programs alone take {size_mib}M of "
                 f"{machine.memory_mib}M; raise --memory"
             )
 
-        if machine.firmware == "bios":
-            from driftfish import grub  # start-up time counts
-
-            image = stack.enter_context(grub.make_image(kernel, packed, words))
-            descriptors = [image.fileno()]
-            drive = f"file={host.descriptor_path(image.fileno())},media=cdrom,format=raw"
-            medium = ["-drive", drive, "-boot", "order=d,reboot-timeout=0"]
+        if machine.firmware != "direct":
+            medium, descriptors = firmware.arguments(layout, machine, kernel, packed, words, stack)
+            console = firmware.without_preamble(console) if machine.firmware == "uefi" else console
         else:
             descriptors = [stack.enter_context(kernel.open("rb")).fileno(), packed.fileno()]
             kernel_path, archive_path = map(host.descriptor_path, descriptors)

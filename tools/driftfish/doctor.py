@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from driftfish import VERSION, grub, host
+from driftfish import VERSION, efi, firmware, font, grub, host
 from driftfish.errors import STATUS_TIMEOUT, LaunchError
 from hake import flags
 from hake.layout import Layout
@@ -40,8 +40,12 @@ def _debugger() -> str:
 
 
 def _boot_loader() -> str:
-    mkrescue, _ = grub.find_tools()
-    return mkrescue
+    return str(grub.find_tools()[0])
+
+
+def _efi_tools() -> str:
+    font.find()
+    return str(efi.find_tools().library)
 
 
 class _Guest:
@@ -105,7 +109,9 @@ def doctor(layout: Layout) -> int:
             _report("boot", guest.emulate),
             _report("kvm", guest.virtualise, "--accel kvm needs it"),
             _report("gdb", _debugger, "--gdb needs it"),
-            _report("grub", _boot_loader, "--firmware bios needs it"),
+            _report("grub", _boot_loader, "the hybrid image needs it"),
+            _report("efi", _efi_tools, "the EFI application needs it"),
+            _report("ovmf", lambda: str(firmware.find_ovmf()[0]), "--firmware uefi needs it"),
         ]
     print("This host can build and run programs." if all(usable) else "Mend the FAIL lines first.")
     return 0 if all(usable) else 1

@@ -35,6 +35,10 @@ def _walk(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
 
 def pack(folder: Path, memory_mib: int) -> bytes:
     """The guest holds the result twice, so it may take a quarter of the memory."""
+    return pack_within(folder, memory_mib << 18, f"a quarter of {memory_mib}M; raise --memory")
+
+
+def pack_within(folder: Path, most_bytes: int, limit_text: str) -> bytes:
     packed = bytearray()
     try:
         for path, status in _walk(folder):
@@ -42,10 +46,8 @@ def pack(folder: Path, memory_mib: int) -> bytes:
             is_directory = stat.S_ISDIR(status.st_mode)
             if len(name) > PATH_BYTES:
                 raise LaunchError(f"--files: {path} is longer than {PATH_BYTES - 1} bytes")
-            if not is_directory and len(packed) + status.st_size > memory_mib << 18:
-                raise LaunchError(
-                    f"--files: {folder} holds more than a quarter of {memory_mib}M; raise --memory"
-                )
+            if not is_directory and len(packed) + status.st_size > most_bytes:
+                raise LaunchError(f"--files: {folder} holds more than {limit_text}")
             contents = b"" if is_directory else path.read_bytes()
             packed += RECORD.pack(is_directory, len(name), len(contents)) + name + contents
     except OSError as error:

@@ -68,3 +68,10 @@ def capture(command: Sequence[str | Path], folder: Path | None = None) -> tuple[
     with child(command, output=subprocess.PIPE, folder=folder) as process:
         printed, _ = process.communicate()
         return process.returncode, os.fsdecode(printed)
+
+
+def run_tool(command: Sequence[str | Path], folder: Path) -> None:
+    """Run a program to its end, and raise LaunchError with what it printed if it fails."""
+    status, printed = capture(command, folder)
+    if status != 0:
+        raise LaunchError(f"{Path(command[0]).name} failed:\n{printed.rstrip()}")

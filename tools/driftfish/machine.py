@@ -12,6 +12,7 @@ from driftfish.network import Network
 MAX_CORES = 254
 MAX_NODES = 128  # QEMU's limit
 MIN_MEMORY_MIB = 64
+NARROW_MEMORY_MIB = 512 << 10  # with more, devices no longer fit in QEMU's usual 40 address bits
 REMOTE_DISTANCE = 20  # in ACPI's units, where local memory is at 10
 
 
@@ -26,11 +27,14 @@ class Machine:
     boot_options: list[str] = field(default_factory=list)
     qemu_arguments: list[str] = field(default_factory=list)
     network: Network = field(default_factory=Network)
+    medium: str | None = None  # what firmware boots from, if not the usual
 
     def check(self) -> None:
         """Raise LaunchError if this machine cannot be had."""
-        if self.firmware == "uefi":
-            raise LaunchError("UEFI boot is not supported; use --firmware direct or bios")
+        if self.medium and self.firmware == "direct":
+            raise LaunchError("--medium needs --firmware bios or uefi")
+        if self.medium == "application" and self.firmware != "uefi":
+            raise LaunchError("--medium application needs --firmware uefi")
         if self.nodes and self.nodes > self.cores:
             raise LaunchError(f"--numa {self.nodes} needs at least {self.nodes} cores")
         if self.nodes and self.nodes > self.memory_mib:
@@ -54,7 +58,7 @@ class Machine:
         words = ["-machine", "q35", "-nodefaults", "-no-user-config", "-no-reboot", "-nic", "none"]
         words += ["-device", "isa-debug-exit,iobase=0xf4,iosize=4"]
         choices = {
-            "cpu": "max",
+            "cpu": "max" if self.memory_mib <= NARROW_MEMORY_MIB else "max,phys-bits=46",
             "smp": str(self.cores),
             "m": f"{self.memory_mib}M",
             "display": "none",

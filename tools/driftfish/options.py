@@ -12,10 +12,12 @@ from driftfish.machine import MAX_CORES, MAX_NODES, MIN_MEMORY_MIB, Machine
 from driftfish.network import MAX_NICS, MAX_PORT, Forward, Link, Network
 
 MAX_TIMEOUT_SECONDS = 10**9
+MAX_WAIT_SECONDS = 3600
 MIB_PER_UNIT = {"k": 1 / 1024, "m": 1, "g": 1024, "t": 1024 * 1024}
 
 # Those that the command does not set itself. The kernel ignores a word that it does not know.
 BOOT_OPTIONS: tuple[str, ...] = ("revoke=broadcast", "lookup=mmu", "lookup=walk", "explain")
+BOOT_OPTIONS += ("screen=off", "end=off", "end=stay")
 BOOT_OPTIONS += ("counters", "pcid=off", "x2apic=off")
 
 
@@ -62,9 +64,26 @@ def _path(text: str) -> Path:
 
 
 def _boot_option(text: str) -> str:
-    if text not in BOOT_OPTIONS:
-        raise argparse.ArgumentTypeError(f"expected one of {', '.join(BOOT_OPTIONS)}, not '{text}'")
+    if text.startswith(("console=", "log=")):
+        _serial(text.partition("=")[2])
+    elif text not in BOOT_OPTIONS:
+        known = ", ".join([*BOOT_OPTIONS, "console=PORT", "log=PORT"])
+        raise argparse.ArgumentTypeError(f"expected one of {known}, not '{text}'")
     return text
+
+
+def _serial(text: str) -> str:
+    from driftfish.boot_menu import parse_serial  # start-up time counts
+
+    try:
+        parse_serial(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return text
+
+
+def _wait(text: str) -> int:
+    return 0 if text.strip() == "0" else _count_up_to(MAX_WAIT_SECONDS)(text)
 
 
 def _two_ports(text: str) -> tuple[int, int]:
@@ -144,8 +163,13 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
         "--firmware",
         choices=["direct", "bios", "uefi"],
         default="direct",
-        metavar="{direct,bios}",
-        help="QEMU loads the kernel (default), or GRUB does",
+        help="QEMU loads the kernel (default), or firmware boots what `image` writes",
+    )
+    add(
+        "--medium",
+        choices=["cd", "usb", "application"],
+        help="the hybrid image as a CD (default for bios) or a stick, or the EFI application "
+        "(default for uefi)",
     )
     add("--accel", choices=["tcg", "kvm"], default="tcg", help="emulate (default), or use KVM")
     add("--icount", action="store_true", help="make rdtsc count guest instructions")
@@ -154,6 +178,11 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
     add("--files", type=Path, metavar="DIR", help="show a copy of this folder's contents under /")
     add("--output", type=Path, metavar="DIR", help="bring back into it what was written to /out")
     add("--trace", type=Path, metavar="FILE", help="write a trace that Perfetto opens")
+    _add_program_options(parser, "default: the shell")
+
+
+def _add_program_options(parser: argparse.ArgumentParser, without_program: str) -> None:
+    add = parser.add_argument
     add("--menu", type=Path, metavar="FILE", help="a menu.lst that says what starts")
     add(
         "--with",
@@ -168,8 +197,36 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         metavar="PROGRAM",
         help="a shipped program's name, an ELF file, a .c file or a folder with a Hakefile; "
-        "default: the shell",
+        + without_program,
     )
+
+
+def _add_image_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--iso", type=_path, metavar="FILE", help="write the hybrid CD and USB image there")
+    add("--efi", type=_path, metavar="FILE", help="write the EFI application there")
+    add(
+        "--console",
+        type=_serial,
+        metavar="PORT[,SPEED]",
+        help="such as com2,57600 or 0xe000; default: the firmware's, else com1 or com2",
+    )
+    add(
+        "--start",
+        choices=["program", "shell", "selftest", "bench", "quick"],
+        help="the entry that starts by itself; default: the first",
+    )
+    add("--wait", type=_wait, default=10, metavar="SECONDS", help="show the menu; default 10")
+    add(
+        "--boot-option",
+        type=_boot_option,
+        action="append",
+        default=[],
+        metavar="WORD",
+        help="add a word to the kernel's command line",
+    )
+    add("--files", type=Path, metavar="DIR", help="show a copy of this folder's contents under /")
+    _add_program_options(parser, "it gets the menu's first entry")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -214,6 +271,14 @@ def _parser() -> argparse.ArgumentParser:
         epilog="The status is the program's; 124 is a time-out, 125 a panic or a failure to start.",
     )
     _add_run_options(run)
+    image = command(
+        "image",
+        "write the images that boot a physical machine",
+        "Their menu has your program, the shell, the self-tests and the benchmarks. With neither "
+        "--iso nor --efi it writes driftfish.iso and driftfish.efi.",
+        usage="driftfish image [OPTION...] [PROGRAM [-- ARG...]]",
+    )
+    _add_image_options(image)
     bench = command(
         "bench",
         "count the guest instructions that operations take",
@@ -250,10 +315,10 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     if chosen.command == "bench":
         chosen.names += [word for word in unknown if not word.startswith("-")] + chosen.arguments
         unknown = [word for word in unknown if word.startswith("-")]
-    elif chosen.command != "run":
+    elif chosen.command not in ("run", "image"):
         unknown += chosen.arguments
     if unknown:
-        hint = "; a program's own arguments go after --" if chosen.command == "run" else ""
+        hint = "; a program's own arguments go after --" if "program" in chosen else ""
         raise LaunchError(
             f"unexpected argument '{unknown[0]}'{hint} (see driftfish {chosen.command} --help)"
         )
@@ -270,6 +335,7 @@ def _choose_machine(chosen: argparse.Namespace) -> None:
         memory_mib=chosen.memory or Machine.memory_mib,
         nodes=chosen.numa,
         firmware=chosen.firmware,
+        medium=getattr(chosen, "medium", None),
         accelerator=chosen.accel,
         icount=chosen.icount,
         boot_options=chosen.boot_option,

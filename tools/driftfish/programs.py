@@ -5,7 +5,7 @@ import re
 from pathlib import Path, PurePosixPath
 
 from driftfish import elf
-from driftfish.archive import PLAN_NAME
+from driftfish.archive import FONT_NAME, PLAN_NAME
 from driftfish.errors import LaunchError
 from driftfish.folders import FILES_NAME, OUTPUT_NAME
 from hake.layout import Layout
@@ -50,7 +50,8 @@ class Programs:
         else:
             return self._shipped_program(program)
         for name in images:
-            if name in SYSTEM_PROGRAMS or name in (PLAN_NAME, FILES_NAME, OUTPUT_NAME):
+            is_data = name in (FILES_NAME, OUTPUT_NAME, FONT_NAME) or name.startswith(PLAN_NAME)
+            if name in SYSTEM_PROGRAMS or is_data:
                 raise LaunchError(f"the system has its own '{name}'; give the program another name")
             if self.supplied.get(name, images[name]) != images[name]:
                 raise LaunchError(f"two programs are called '{name}'")
