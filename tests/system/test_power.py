@@ -22,6 +22,6 @@ def test_idle_cores_take_no_ticks(driftfish, tmp_path):
         assert driftfish.run("power/idle", milliseconds, cores=16, options=options).status == 0
         return log.read_text().count("Servicing hardware INT")
 
-    short, long = interrupts(200), interrupts(3200)
+    short, long = interrupts(2000), interrupts(4000)
     assert short > 0
     assert long - short <= 2

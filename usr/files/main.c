@@ -11,13 +11,15 @@
 
 static unsigned client_count;
 
+#define LENT_RIGHTS (CAPRIGHTS_ALLRIGHTS & ~CAPRIGHTS_REVOKE)
+
 /* Make the copy that an answer gives away, without the right to revoke. */
 static errval_t give_copy(struct capref original, struct capref *copy)
 {
     errval_t err = slot_alloc(copy);
     if (err_is_fail(err))
         return err;
-    err = cap_mint(*copy, original, CAPRIGHTS_ALLRIGHTS & ~CAPRIGHTS_REVOKE, 0);
+    err = cap_mint(*copy, original, LENT_RIGHTS, 0);
     if (err_is_fail(err)) {
         slot_free(*copy);
         *copy = NULL_CAP;
@@ -30,6 +32,17 @@ static int lend(struct handle *handle, uint32_t index, bool fill, struct capref 
     struct capref wrapper = NULL_CAP;
     int result = contents_lend(handle, index, fill, &wrapper);
     return capref_is_null(wrapper) || err_is_ok(give_copy(wrapper, frame)) ? result : -ENOMEM;
+}
+
+/* The copy stays here too until the close revokes it, which costs less than giving it away. */
+static void lend_first(struct client *client, int number, struct capref *frame)
+{
+    struct capref wrapper = NULL_CAP, *copy = &client->first_extents[number];
+    if (capref_is_null(*copy) && err_is_fail(slot_alloc(copy)))
+        return;
+    contents_lend(&client->handles[number], 0, false, &wrapper);
+    if (!capref_is_null(wrapper) && err_is_ok(cap_mint(*copy, wrapper, LENT_RIGHTS, 0)))
+        *frame = *copy;
 }
 
 static struct handle *find_handle(const struct sys_files_binding *b, uint32_t number)
@@ -114,7 +127,7 @@ static errval_t handle_open(struct sys_files_binding *b, int32_t flags, uint32_t
     client->page->opened_size = S_ISDIR(node->mode) ? -1 : contents_size(node);
     open_handle(client, number, node, flags);
     if (flags_allow_reading(flags))
-        lend(&client->handles[number], 0, false, first); /* or else the client asks later */
+        lend_first(client, number, first); /* or else the client asks later */
     return SYS_ERR_OK;
 }
 
@@ -242,6 +255,8 @@ static void drop_client(struct sys_files_binding *b, errval_t reason)
     for (size_t i = 0; i < FILES_HANDLES; i++) {
         if (client->handles[i].node)
             close_handle(&client->handles[i]);
+        if (!capref_is_null(client->first_extents[i]))
+            slot_free(client->first_extents[i]);
     }
     vspace_unmap(client->page);
     cap_revoke(client->frame);

@@ -46,6 +46,9 @@ struct handle {
 };
 
 struct client {
+    /* For each handle once it is used, a slot for the first extent as its client gets it. The slots
+     * serve no other client, so an answer that waits to be sent can name nothing of another's. */
+    struct capref first_extents[FILES_HANDLES];
     struct capref frame;
     struct files_page *page;
     int64_t cap_operations;

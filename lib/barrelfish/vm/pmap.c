@@ -91,6 +91,21 @@ static errval_t map(struct pmap *pmap, genvaddr_t address, struct capref frame, 
     return err;
 }
 
+errval_t libos_table_pin(lvaddr_t address, struct capref *ret)
+{
+    struct table *table = NULL;
+    lock_runs();
+    errval_t err = libos_step_begin();
+    if (err_is_ok(err)) {
+        err = libos_table_acquire(LEVEL_SMALL, address, &table);
+        libos_step_end();
+    }
+    unlock_runs();
+    if (err_is_ok(err))
+        *ret = libos_slot_at(table->cap);
+    return err;
+}
+
 static errval_t apply(struct page_change change, size_t *ret_size)
 {
     errval_t err = libos_check_range(change.address, &change.bytes);

@@ -66,6 +66,9 @@ int libos_files_put_path(const char *path, unsigned which)
         if (whole[used - 1] != '/')
             whole[used++] = '/';
     }
-    size_t room = FILES_PATH_BYTES - used;
-    return strlcpy(whole + used, path, room) < room ? 0 : -ENAMETOOLONG;
+    size_t bytes = strlen(path) + 1;
+    if (bytes > FILES_PATH_BYTES - used)
+        return -ENAMETOOLONG;
+    memcpy(whole + used, path, bytes);
+    return 0;
 }

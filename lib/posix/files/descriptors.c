@@ -37,11 +37,11 @@ static int open_on_server(struct open_file *file, const char *path, mode_t mode)
     if (failed)
         return failed;
     struct window *first = &file->windows[0];
-    struct capref frame = first->frame;
-    int64_t handle = FILES_CALL(open, file->flags, mode, &result, &frame);
+    first->frame = NULL_CAP;
+    int64_t handle = FILES_CALL(open, file->flags, mode, &result, &first->frame);
     if (handle < 0)
         return (int)handle;
-    first->has_frame = !capref_is_null(frame);
+    first->has_frame = !capref_is_null(first->frame);
     file->handle = handle;
     file->shared = &libos_files.page->handles[handle];
     file->generation = 0;
@@ -140,8 +140,7 @@ static int close_descriptor(int descriptor)
     spares[spare_count++] = file;
     if (file->kind == FILE_NULL)
         return 0;
-    libos_windows_close(file);
-    return (int)FILES_CALL(close, file->handle, &result);
+    return libos_windows_close(file);
 }
 
 SYSTEM_CALL int open(const char *path, int flags, ...)

@@ -1,9 +1,14 @@
 /* Reading and writing through mapped extents.
  *
  * The server may revoke an extent in the middle of a copy. The copy then ends on a scratch page,
- * and is repeated, because the handle's generation has changed. */
+ * and is repeated, because the handle's generation has changed.
+ *
+ * A file's windows lie in one page table that it keeps, so an extent is mapped by one invocation,
+ * and its Mapping goes with its capability. */
 #include "../../barrelfish/base/upward.h"
+#include "../../barrelfish/cap/slots.h"
 #include "../../barrelfish/vm/demand.h"
+#include "../../barrelfish/vm/tables.h"
 #include "files.h"
 
 bool (*libos_mapping_lost_page)(lvaddr_t address);
@@ -23,17 +28,16 @@ static bool cover_lost_page(lvaddr_t address)
 
 static bool take_lost_page(lvaddr_t address)
 {
-    struct pmap *pmap = get_current_pmap();
     /* Only the holder of the lock touches a window. Waiters set the lowest bit. */
     bool holds_lock = (libos_files_lock.holder & ~1UL) == (uintptr_t)libos_self();
     for (size_t i = 0; holds_lock && i < DESCRIPTORS; i++) {
         const struct open_file *file = libos_descriptors[i];
         if (!file || file->kind != FILE_REGULAR || file->core != libos_start.core_id)
             continue;
-        const struct window *window = file->recent;
+        struct window *window = file->recent;
         size_t bytes = window->end - window->start;
         if (address - (lvaddr_t)window->data < bytes && !file_is_current(file)) {
-            pmap->f.unmap(pmap, (lvaddr_t)window->data, bytes, NULL);
+            window->is_covered = true;
             return cover_lost_page(address);
         }
     }
@@ -45,13 +49,14 @@ int libos_windows_create(struct open_file *file)
     struct pmap *pmap = get_current_pmap();
     size_t bytes = WINDOWS * EXTENT_BYTES_MAX;
     genvaddr_t base;
-    if (err_is_fail(pmap->f.determine_addr_raw(pmap, bytes, bytes, &base)))
+    if (err_is_fail(pmap->f.determine_addr_raw(pmap, bytes, bytes, &base)) ||
+        err_is_fail(libos_table_pin(base, &file->table)))
         return -ENOMEM;
     for (size_t i = 0; i < WINDOWS; i++) {
         file->windows[i].data = (char *)base + i * EXTENT_BYTES_MAX;
-        if (err_is_fail(slot_alloc(&file->windows[i].frame))) {
+        if (err_is_fail(slot_alloc(&file->windows[i].mapping))) {
             while (i > 0)
-                slot_free(file->windows[--i].frame);
+                slot_free(file->windows[--i].mapping);
             return -ENOMEM;
         }
     }
@@ -61,20 +66,38 @@ int libos_windows_create(struct open_file *file)
     return 0;
 }
 
-static void close_window(struct window *window)
+/* Naming the address spares the rest of the TLB, which deleting the frame would not. */
+static void close_window(const struct open_file *file, struct window *window)
 {
-    if (window->end != 0) {
+    if (window->end == 0)
+        return;
+    invoke_vnode_unmap(file->table, window->mapping, (lvaddr_t)window->data);
+    if (unlikely(window->is_covered)) {
         struct pmap *pmap = get_current_pmap();
         pmap->f.unmap(pmap, (lvaddr_t)window->data, window->end - window->start, NULL);
     }
     window->start = window->end = 0;
+    window->is_covered = false;
+}
+
+static void drop_frame(struct window *window, bool is_revoked)
+{
+    if (!window->has_frame)
+        return;
+    if (!is_revoked)
+        cap_delete(window->frame);
+    libos_slot_release(window->frame);
     window->has_frame = false;
 }
 
-void libos_windows_close(struct open_file *file)
+int libos_windows_close(struct open_file *file)
 {
     for (size_t i = 0; i < WINDOWS; i++)
-        close_window(&file->windows[i]);
+        close_window(file, &file->windows[i]);
+    int failed = (int)FILES_CALL(close, file->handle, &result);
+    for (size_t i = 0; i < WINDOWS; i++)
+        drop_frame(&file->windows[i], !failed);
+    return failed;
 }
 
 static void catch_up(struct open_file *file)
@@ -83,8 +106,8 @@ static void catch_up(struct open_file *file)
         return;
     file->generation = __atomic_load_n(&file->shared->generation, __ATOMIC_ACQUIRE);
     for (size_t i = 0; i < WINDOWS; i++) {
-        close_window(&file->windows[i]);
-        cap_delete(file->windows[i].frame);
+        close_window(file, &file->windows[i]);
+        drop_frame(&file->windows[i], false);
     }
     file->known_size = file->written_end = 0;
 }
@@ -98,24 +121,22 @@ static int show(struct open_file *file, int64_t position, bool fill)
         return 1;
     /* A frame in a closed window is the first extent, which came with the open. */
     if (!window->has_frame || window->end != 0 || index != 0) {
-        bool had_frame = window->has_frame;
-        close_window(window);
-        if (had_frame)
-            cap_delete(window->frame);
-        struct capref frame = window->frame;
-        int64_t failed = FILES_CALL(extent, file->handle, index, fill, &result, &frame);
-        if (failed || capref_is_null(frame))
+        close_window(file, window);
+        drop_frame(window, false);
+        window->frame = NULL_CAP;
+        int64_t failed = FILES_CALL(extent, file->handle, index, fill, &result, &window->frame);
+        if (failed || capref_is_null(window->frame))
             return (int)failed;
         window->has_frame = true;
     }
-    struct pmap *pmap = get_current_pmap();
-    vregion_flags_t access =
-        flags_allow_writing(file->flags) ? VREGION_FLAGS_READ_WRITE : VREGION_FLAGS_READ;
-    if (err_is_fail(pmap->f.map(pmap, (lvaddr_t)window->data, window->frame, 0, extent_bytes(index),
-                                access, NULL, NULL))) {
-        window->has_frame = false;
-        cap_delete(window->frame);
-        return -ENOMEM;
+    uint64_t access = PTABLE_USER_SUPERVISOR | PTABLE_EXECUTE_DISABLE |
+                      (flags_allow_writing(file->flags) ? PTABLE_READ_WRITE : 0);
+    uint64_t entries =
+        vnode_entries(X86_64_PTABLE_BASE(window->data), extent_bytes(index) / BASE_PAGE_SIZE);
+    if (err_is_fail(
+            invoke_vnode_map(file->table, window->frame, entries, access, 0, window->mapping))) {
+        drop_frame(window, false);
+        return -EIO;
     }
     window->start = extent_start(index);
     window->end = extent_end(index);

@@ -18,8 +18,10 @@ enum file_kind { FILE_CONSOLE, FILE_NULL, FILE_REGULAR, FILE_DIRECTORY };
 struct window {
     int64_t start, end;
     char *data;
-    struct capref frame; /* a slot that the window keeps for good */
+    struct capref frame;   /* if it has one */
+    struct capref mapping; /* a slot that the window keeps for good */
     bool has_frame;
+    bool is_covered; /* by scratch pages, since the frame was revoked */
 };
 
 /* What descriptors refer to. */
@@ -33,6 +35,7 @@ struct open_file {
     uint64_t generation; /* in which the windows and the next two fields hold */
     int64_t known_size, written_end;
     int64_t position;
+    struct capref table; /* that the windows lie in */
     struct window *recent, windows[WINDOWS];
 };
 
@@ -93,8 +96,8 @@ int libos_file_open(const char *path, int flags, mode_t mode);
 /* Give a new file its windows. */
 int libos_windows_create(struct open_file *file);
 
-/* Unmap the extents. Their capabilities stay until the server revokes them. */
-void libos_windows_close(struct open_file *file);
+/* Unmap the extents and close the handle, which revokes them. */
+int libos_windows_close(struct open_file *file);
 
 int64_t libos_file_read(struct open_file *file, char *buffer, size_t bytes, int64_t position);
 int64_t libos_file_write(struct open_file *file, const char *buffer, size_t bytes,

@@ -1,6 +1,7 @@
 /* One client's calls, and their errors. */
 #include "expect.h"
 
+#include <barrelfish/except.h>
 #include <dirent.h>
 #include <sys/mman.h>
 
@@ -168,6 +169,35 @@ static void fullness(void)
     EXPECT(size > 16 * MIB && fill_up() == size);
 }
 
+static int interrupted_file;
+
+static void recall_extents(enum exception_type type, int access, void *address,
+                           arch_registers_state_t *registers)
+{
+    (void)type, (void)access, (void)registers;
+    EXPECT(ftruncate(interrupted_file, 64 * KIB) == 0);
+    void *page = (void *)ROUND_DOWN((uintptr_t)address, BASE_PAGE_SIZE);
+    EXPECT(mprotect(page, BASE_PAGE_SIZE, PROT_READ | PROT_WRITE) == 0);
+}
+
+/* The extent goes in the middle of a copy whose loads straddle its pages. */
+static void interrupted_read(void)
+{
+    enum { FROM = 16 * KIB + 3, BYTES = 40 * KIB };
+    static char written[64 * KIB];
+    for (size_t i = 0; i < sizeof written; i++)
+        written[i] = (char)(i % 251);
+    interrupted_file = create_file("/interrupted", "");
+    EXPECT(pwrite(interrupted_file, written, sizeof written, 0) == sizeof written);
+    char *found = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_ANONYMOUS | MAP_PRIVATE, -1, 0);
+    EXPECT(mprotect(found + 8 * KIB, BASE_PAGE_SIZE, PROT_READ) == 0);
+    EXPECT(err_is_ok(thread_set_exception_handler(recall_extents, NULL, NULL, NULL, NULL, NULL)));
+    int file = open("/interrupted", O_RDONLY);
+    EXPECT(pread(file, found, BYTES, FROM) == BYTES && memcmp(found, written + FROM, BYTES) == 0);
+    EXPECT(err_is_ok(thread_set_exception_handler(NULL, NULL, NULL, NULL, NULL, NULL)));
+    EXPECT(close(file) == 0 && close(interrupted_file) == 0 && unlink("/interrupted") == 0);
+}
+
 int main(void)
 {
     names();
@@ -175,6 +205,7 @@ int main(void)
     contents();
     streams();
     mappings();
+    interrupted_read();
     fullness();
     puts("passed");
 }

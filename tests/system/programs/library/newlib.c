@@ -117,11 +117,34 @@ static void unbuffered_output(void)
     debug_dump_hw_ptables();
 }
 
+static void copying_and_filling_touch_exactly_their_bytes(void)
+{
+    enum { LONGEST = 600, MARGIN = 16 };
+    static unsigned char from[LONGEST + MARGIN], to[LONGEST + 3 * MARGIN];
+    void *(*volatile copy)(void *, const void *, size_t) = memcpy;
+    void *(*volatile fill)(void *, int, size_t) = memset;
+    for (size_t i = 0; i < sizeof from; i++)
+        from[i] = (unsigned char)(i % 251 + 1);
+    for (size_t bytes = 0; bytes <= LONGEST; bytes++) {
+        size_t start = MARGIN + bytes % 13;
+        const unsigned char *source = from + bytes % 7;
+        CHECK(copy(to + start, source, bytes) == to + start);
+        for (size_t i = 0; i < sizeof to; i++)
+            CHECK(to[i] == (i - start < bytes ? source[i - start] : 0));
+        CHECK(fill(to + start, 0x1fe, bytes) == to + start);
+        for (size_t i = 0; i < sizeof to; i++) {
+            CHECK(to[i] == (i - start < bytes ? 0xfe : 0));
+            to[i] = 0;
+        }
+    }
+}
+
 int main(int argc, char *argv[])
 {
     CHECK(argc == 2 && strcmp(argv[1], "two words") == 0 && argv[2] == NULL && writable(argv[1]));
     RUN(starting);
     RUN(everyday_functions);
+    RUN(copying_and_filling_touch_exactly_their_bytes);
     RUN(clocks);
     RUN(threads_print_and_keep_their_errno);
     RUN(unbuffered_output);
