@@ -13,7 +13,11 @@
 #define RING_FRAME_BYTES BASE_PAGE_SIZE
 #define POLL_SPINS 64
 
+/* Every look passes over all of these, so further links sleep at once. */
+#define POLLED_MAX 16
+
 static PER_CORE struct link *polled;
+static PER_CORE unsigned polled_count;
 
 /* As good as mfence for ordinary memory, and cheaper. */
 static inline void full_fence(void)
@@ -52,6 +56,7 @@ static void poll_once(void)
         if (link_has_input(link)) {
             *place = link->next_polled;
             link->is_polled = false;
+            polled_count--;
             signal_input(link);
         } else {
             place = &link->next_polled;
@@ -63,6 +68,7 @@ static void stop_polling(void)
 {
     struct link *link = polled;
     polled = NULL;
+    polled_count = 0;
     libos_poll_on_ticks(false);
     while (link) {
         struct link *next = link->next_polled;
@@ -90,13 +96,14 @@ bool libos_ring_expect(struct link *link)
         return link_has_input(link);
 
     /* Another thread would keep the dispatcher from polling until the next tick. */
-    if (unlikely(libos_has_ready_thread()))
+    if (unlikely(libos_has_ready_thread() || polled_count == POLLED_MAX))
         return !fall_asleep(link);
     if (polled == NULL)
         libos_poll_on_ticks(true);
     link->is_polled = true;
     link->next_polled = polled;
     polled = link;
+    polled_count++;
     return false;
 }
 
@@ -164,6 +171,7 @@ void libos_ring_release(struct link *link)
         if (*place == link) {
             *place = link->next_polled;
             link->is_polled = false;
+            polled_count--;
             break;
         }
     }
