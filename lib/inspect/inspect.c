@@ -1,4 +1,6 @@
 /* The monitors' counters and the CPU driver's self-check. */
+#include "../barrelfish/chan/link.h"
+
 #include <barrelfish_kpi/syscall.h>
 #include <driftfish/inspect.h>
 #include <driftfish/runtime.h>
@@ -33,6 +35,28 @@ errval_t inspect_settle(void)
         err = driftfish_monitor_call(&(struct monitor_call){.operation = MONITOR_RECLAIM}, NULL);
     while (err == SYS_ERR_RETRY);
     return err;
+}
+
+static errval_t tell_listener(iref_t iref, enum link_control request)
+{
+    for (;; thread_yield()) {
+        errval_t err =
+            libos_monitor_send(cap_selfep, NULL_CAP, iref, LMP_FLAG_LEND, make_header(request, 0));
+        if (!lmp_err_is_transient(err))
+            return err;
+    }
+}
+
+void inspect_trim_servers(void)
+{
+    for (unsigned core = 0; core < inspect_core_count(); core++) {
+        for (enum system_service service = SERVICE_MEMORY; service < SERVICE_LIMIT; service++) {
+            /* A listener has room for the next message only once it has trimmed. */
+            iref_t iref = system_service_iref((coreid_t)core, service);
+            if (err_is_ok(tell_listener(iref, CONTROL_TRIM)))
+                tell_listener(iref, CONTROL_PROBE);
+        }
+    }
 }
 
 errval_t inspect_check_mdb(void)

@@ -59,7 +59,7 @@ static bool is_held(const struct domain *domain)
 }
 
 /* The threshold doubles with the survivors, so that a spawn costs a constant number of scans. */
-static void prune(void)
+void domains_prune(void)
 {
     for (struct domain *next, *domain = LIST_FIRST(&ended); domain; domain = next) {
         next = LIST_NEXT(domain, among_ended);
@@ -150,7 +150,7 @@ errval_t domains_start(struct launch *launch, const char *arguments, size_t argu
                        struct capref *cap)
 {
     if (ended_count >= prune_at)
-        prune();
+        domains_prune();
 
     *cap = NULL_CAP;
     struct domain *domain = calloc(1, sizeof(*domain));

@@ -38,6 +38,9 @@ struct domain *domains_find_id(domainid_t id);
 /* The lowest id of a running domain from `first` on, or 0. */
 domainid_t domains_next_running(domainid_t first);
 
+/* Forget the ended domains whose capability nobody holds. */
+void domains_prune(void);
+
 /* End a domain, unless it has ended. */
 void domains_kill(struct domain *domain);
 

@@ -265,9 +265,19 @@ static errval_t admit_client(void *st, struct sys_spawn_binding *b)
     return SYS_ERR_OK;
 }
 
+static void (*trim_library)(void);
+
+static void trim(void)
+{
+    domains_prune();
+    trim_library();
+}
+
 int main(void)
 {
     ram_stop_caching();
+    trim_library = driftfish_services.trim;
+    driftfish_services.trim = trim;
     errval_t err = sys_spawn_export(NULL, NULL, admit_client, get_default_waitset(),
                                     IDC_EXPORT_FLAG_SERVICE(SERVICE_SPAWN));
     if (err_is_fail(err))

@@ -158,6 +158,7 @@ void ram_stop_caching(void)
 {
     libos_upward.lock_memory();
     without_chunks = true;
+    driftfish_services.trim = libos_upward.trim;
     drop_chunk();
     libos_upward.unlock_memory();
 }

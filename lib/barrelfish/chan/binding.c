@@ -34,7 +34,7 @@ static bool is_idle(const struct binding *b)
     const struct link *link = &b->link;
     return !link->ring && binding_is_clear(b) && !b->chores && !b->waiters && !b->abandoned &&
            !b->timeout && !b->partial && !b->introducer && !link->is_closed &&
-           !link->asked_for_slot;
+           !link->asked_for_slot && !link->lacks_slot;
 }
 
 /* Work on the link goes to the waiters, if there are any. */

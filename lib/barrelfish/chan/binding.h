@@ -100,7 +100,12 @@ struct binding {
     struct event_closure first_continuation; /* older than those in `finished` */
     struct outgoing *finished;
 
+    /* So that a call can be failed without memory. Unused while its type is NULL. */
+    struct outgoing notice;
+    errval_t notice_reason;
+
     struct incoming *partial, *set_aside, *last_set_aside;
+    const struct flounder_message *skipped; /* of the message that there was no memory for */
 
     /* Until it is announced. */
     flounder_connected_fn *connected;
@@ -243,6 +248,12 @@ bool libos_outgoing_withdraw(struct binding *b, struct outgoing *message);
 void libos_outgoing_flush(struct binding *b);
 void libos_outgoing_drop_all(struct binding *b, errval_t reason);
 
+/* Tell the peer that its call has failed. If even that is impossible, the binding fails. */
+errval_t libos_outgoing_fail_call(struct binding *b, uint32_t token, errval_t reason);
+
+/* The peer has no slot for the capability of the oldest unsent message. */
+void libos_outgoing_refused(struct binding *b, errval_t reason);
+
 /* Take the oldest continuation of a finished send. */
 struct event_closure libos_take_continuation(struct binding *b);
 
@@ -319,7 +330,10 @@ void libos_waiter_finish(struct waiter *waiter, errval_t result);
 
 /* Give a response to its caller, or drop a late one. False if it is for a handler instead. */
 bool libos_call_complete(struct binding *b, struct incoming *response);
-void libos_call_fail(struct binding *b, uint32_t token, errval_t reason);
+
+/* End a call with an error. Without a token it is the oldest that awaits this response. */
+void libos_call_fail(struct binding *b, uint32_t token, const struct flounder_message *response,
+                     errval_t reason);
 
 /* connect.c */
 

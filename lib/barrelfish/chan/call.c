@@ -100,12 +100,15 @@ bool libos_call_complete(struct binding *b, struct incoming *response)
     return true;
 }
 
-void libos_call_fail(struct binding *b, uint32_t token, errval_t reason)
+/* A blocking call may fail on both sides, and its caller has been told then. The sender of any
+ * other can be told only through the error handler. */
+void libos_call_fail(struct binding *b, uint32_t token, const struct flounder_message *response,
+                     errval_t reason)
 {
-    struct waiter **place = find_call(&b->waiters, token, NULL);
+    struct waiter **place = find_call(&b->waiters, token, response);
     if (place)
         libos_waiter_finish(*place, reason);
-    else if (!forget_abandoned(b, token, NULL)) /* only the error handler can tell this caller */
+    else if (!forget_abandoned(b, token, response) && token < TOKEN_FIRST)
         libos_binding_fail(b, err_push(reason, FLOUNDER_ERR_CALL_FAILED));
 }
 
@@ -218,7 +221,13 @@ errval_t libos_binding_call(struct binding *b, const struct flounder_message *ty
 {
     struct waiter call = {.response = type + 1, .results = results, .token = token};
     errval_t err = values ? FLOUNDER_ERR_TX_BUSY : SYS_ERR_OK;
-    if (values && type->is_short && binding_is_clear(b))
+    /* A call whose result could not be received is better not made. */
+    if (unlikely(b->link.lacks_slot) && values && b->state == BINDING_OPEN &&
+        call.response->cap_count != 0) {
+        errval_t no_slot = libos_link_provide_slot(&b->link);
+        err = err_is_fail(no_slot) ? no_slot : err;
+    }
+    if (err == FLOUNDER_ERR_TX_BUSY && type->is_short && binding_is_clear(b))
         err = binding_send_short(b, type, values, token);
     if (likely(err == SYS_ERR_OK))
         return libos_binding_wait(b, &call);

@@ -76,7 +76,10 @@ static void take_greeting(void *arg)
     const struct lmp_cell *cell = endpoint_peek(&listener->endpoint);
     struct capref cap = endpoint_slot(cell->cap_slot);
     bool is_greeting = cell->cap_slot != 0 && header_number(cell->words[0]) == CONTROL_HELLO;
+    bool trims = header_number(cell->words[0]) == CONTROL_TRIM && driftfish_services.trim;
     endpoint_consume(&listener->endpoint);
+    if (trims)
+        driftfish_services.trim();
     listen_again(listener);
     if (is_greeting)
         admit(listener, cap);

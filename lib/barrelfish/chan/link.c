@@ -108,6 +108,7 @@ errval_t libos_link_provide_slot(struct link *link)
     if (link->has_slot)
         return SYS_ERR_OK;
     errval_t err = libos_endpoint_arm(&link->endpoint);
+    link->lacks_slot = err_is_fail(err);
     if (link->ring && err_is_ok(err)) {
         link->has_slot = true;
         link->in_flags->slots_provided = ++link->slots_provided;

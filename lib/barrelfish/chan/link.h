@@ -29,6 +29,8 @@ enum link_control {
     CONTROL_REFUSED, /* the token is an error code */
     CONTROL_WANT_SLOT,
     CONTROL_CALL_FAILED, /* the token's call ends with the error in word 0 */
+    CONTROL_NO_SLOT,     /* answers CONTROL_WANT_SLOT; the token is an error code */
+    CONTROL_TRIM,        /* to a listener, for driftfish_services.trim */
 };
 
 static inline uint64_t make_header(uint16_t number, uint32_t token)
@@ -68,6 +70,7 @@ struct link {
     bool is_notified; /* since the flag was last cleared */
     bool is_closed;   /* by the peer; what it sent before can still be received */
     bool asked_for_slot;
+    bool lacks_slot; /* the last attempt to provide one failed */
 
     /* Only with a ring. */
     bool is_polled, has_slot;

@@ -77,6 +77,20 @@ static errval_t find_spans(struct incoming *message)
     return used == message->total_words ? SYS_ERR_OK : FLOUNDER_ERR_RX_INVALID_LENGTH;
 }
 
+/* A call or a response that cannot be held fails alone. No other message may be lost. */
+static errval_t skip(struct binding *b, const struct flounder_message *type, uint32_t token,
+                     errval_t reason)
+{
+    b->skipped = type;
+    if (type->role == FLOUNDER_CALL)
+        libos_outgoing_fail_call(b, token, reason);
+    else if (type->role == FLOUNDER_RESPONSE)
+        libos_call_fail(b, token, type, reason);
+    else
+        return reason;
+    return SYS_ERR_OK;
+}
+
 static errval_t start_partial(struct binding *b, const struct flounder_message *type,
                               const struct fragment *first)
 {
@@ -85,8 +99,9 @@ static errval_t start_partial(struct binding *b, const struct flounder_message *
         limit += span_words(&type->spans[i], type->spans[i].limit);
     if (total < type->word_count || total > limit)
         return FLOUNDER_ERR_RX_INVALID_LENGTH;
-    b->partial = allocate(type, header_token(first->header), total);
-    return b->partial ? SYS_ERR_OK : LIB_ERR_MALLOC_FAIL;
+    uint32_t token = header_token(first->header);
+    b->partial = allocate(type, token, total);
+    return b->partial ? SYS_ERR_OK : skip(b, type, token, LIB_ERR_MALLOC_FAIL);
 }
 
 /* Add a fragment to a long message, and return that in *whole if it is complete. */
@@ -96,9 +111,15 @@ static errval_t assemble(struct binding *b, const struct flounder_message *type,
     bool is_first = !(fragment->header & HEADER_CONTINUES);
     if (fragment->word_count != FRAGMENT_WORDS)
         return FLOUNDER_ERR_RX_INVALID_LENGTH;
+    if (is_first)
+        b->skipped = NULL;
     errval_t err = is_first ? start_partial(b, type, fragment) : SYS_ERR_OK;
     if (err_is_fail(err))
         return err;
+    if (b->skipped == type) {
+        flounder_drop_cap(fragment->cap);
+        return SYS_ERR_OK;
+    }
     struct incoming *message = b->partial;
     if (message == NULL || message->type != type)
         return FLOUNDER_ERR_RX_PROTOCOL;
@@ -127,6 +148,19 @@ static errval_t assemble(struct binding *b, const struct flounder_message *type,
     return err;
 }
 
+static errval_t answer_slot_request(struct link *link)
+{
+    errval_t err = libos_link_provide_slot(link);
+    if (err_is_ok(err)) {
+        invoke_endpoint_notify(link->peer);
+        return SYS_ERR_OK;
+    }
+    uint64_t refusal = make_header(CONTROL_NO_SLOT, err_no(err));
+    return libos_link_send(link, refusal, NULL, 0, NULL, false) == FLOUNDER_ERR_TX_BUSY
+               ? err
+               : SYS_ERR_OK;
+}
+
 static errval_t take_control(struct binding *b, struct fragment *fragment)
 {
     uint16_t number = header_number(fragment->header);
@@ -146,15 +180,17 @@ static errval_t take_control(struct binding *b, struct fragment *fragment)
         return SYS_ERR_OK;
     case CONTROL_REFUSED:
         return FLOUNDER_ERR_BIND_REFUSED;
-    case CONTROL_WANT_SLOT: {
-        errval_t err = libos_link_provide_slot(&b->link);
-        invoke_endpoint_notify(b->link.peer);
-        return err;
-    }
+    case CONTROL_WANT_SLOT:
+        return answer_slot_request(&b->link);
+    case CONTROL_NO_SLOT:
+        if (err_is_ok(err_no(header_token(fragment->header))))
+            return FLOUNDER_ERR_RX_PROTOCOL;
+        libos_outgoing_refused(b, err_no(header_token(fragment->header)));
+        return SYS_ERR_OK;
     case CONTROL_CALL_FAILED:
         if (fragment->word_count == 0 || err_is_ok(fragment->words[0]))
             return FLOUNDER_ERR_RX_PROTOCOL;
-        libos_call_fail(b, header_token(fragment->header), fragment->words[0]);
+        libos_call_fail(b, header_token(fragment->header), NULL, fragment->words[0]);
         return SYS_ERR_OK;
     default:
         return FLOUNDER_ERR_RX_INVALID_MSGNUM;

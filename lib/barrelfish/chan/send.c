@@ -172,6 +172,8 @@ static void finish(struct binding *b, struct outgoing *message, errval_t result)
     libos_outgoing_withdraw(b, message);
     if (message->waiter && (err_is_fail(result) || message->waiter->response == NULL))
         libos_waiter_finish(message->waiter, result);
+    if (message == &b->notice)
+        message->type = NULL;
     if (!message->is_copy)
         return;
     if (err_is_fail(result))
@@ -206,6 +208,47 @@ void libos_outgoing_drop_all(struct binding *b, errval_t reason)
 {
     while (b->unsent)
         finish(b, b->unsent, reason);
+}
+
+errval_t libos_outgoing_fail_call(struct binding *b, uint32_t token, errval_t reason)
+{
+    if (b->state == BINDING_FAILED)
+        return b->error;
+    struct outgoing message;
+    libos_outgoing_init(&message, &call_failed, &(struct flounder_values){.words = &reason}, token);
+    errval_t err = binding_is_clear(b) ? libos_outgoing_push(b, &message) : FLOUNDER_ERR_TX_BUSY;
+    if (err != FLOUNDER_ERR_TX_BUSY)
+        return err;
+
+    struct outgoing *queued = b->notice.type ? copy_outgoing(&message) : &b->notice;
+    if (queued == NULL) {
+        libos_binding_fail(b, LIB_ERR_MALLOC_FAIL);
+        return LIB_ERR_MALLOC_FAIL;
+    }
+    if (queued == &b->notice) {
+        b->notice = message;
+        b->notice_reason = reason;
+        b->notice.values.words = &b->notice_reason;
+    }
+    libos_outgoing_enqueue(b, queued);
+    return SYS_ERR_OK;
+}
+
+void libos_outgoing_refused(struct binding *b, errval_t reason)
+{
+    struct outgoing *message = b->unsent;
+    b->link.asked_for_slot = false;
+    b->link.is_notified = true; /* the next one may not be held up */
+    if (message == NULL || message->fragments_sent >= message->type->cap_count)
+        return;
+    /* Its sender believes a copy to be on its way, so somebody must hear of the loss. */
+    bool is_copy = message->is_copy, is_response = message->type->role == FLOUNDER_RESPONSE;
+    uint32_t token = message->token;
+    finish(b, message, reason);
+    if (is_copy && is_response)
+        libos_outgoing_fail_call(b, token, reason);
+    else if (is_copy)
+        libos_binding_fail(b, reason);
 }
 
 struct event_closure libos_take_continuation(struct binding *b)
@@ -354,7 +397,8 @@ void flounder_resume_call(flounder_call_t call)
 
 errval_t flounder_fail_call(void *b, flounder_call_t call, errval_t reason)
 {
-    uint64_t word = reason;
-    struct flounder_values values = {.words = &word};
-    return libos_binding_send(binding_of(b), &call_failed, &values, call, NOP_CONT, true);
+    binding_lock(binding_of(b));
+    errval_t err = libos_outgoing_fail_call(binding_of(b), call, reason);
+    binding_unlock(binding_of(b));
+    return err;
 }

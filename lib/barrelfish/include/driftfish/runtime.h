@@ -32,6 +32,10 @@ struct driftfish_services {
 
     /* Called disabled when no thread is ready. The dispatcher sleeps unless this wakes one. */
     void (*before_sleep)(void);
+
+    /* Called from an exported interface's event when anyone asks: give back the memory that is
+     * kept only for reuse. ram_stop_caching() sets it. */
+    void (*trim)(void);
 };
 
 extern struct driftfish_services driftfish_services;

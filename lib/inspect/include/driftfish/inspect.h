@@ -19,6 +19,11 @@ uint64_t inspect_messages(void);
  * their own accord. */
 errval_t inspect_settle(void);
 
+/* Have the system's servers on every core give back the heap and page tables that they keep only
+ * for reuse, and wait for that. What they then hold depends on their present clients, and on the
+ * most that they ever had. */
+void inspect_trim_servers(void);
+
 /* Walk this core's mapping database. SYS_ERR_MDB_CORRUPT if it breaks an invariant. */
 errval_t inspect_check_mdb(void);
 
