@@ -134,4 +134,4 @@ build/bin/driftfish: tools/driftfish/driftfish.sh
 	@install -D $< $@
 
 -include tests/coverage/targets.mk tests/fuzz/targets.mk
--include tests/sim/targets.mk
+-include tests/sim/targets.mk tests/soak.mk

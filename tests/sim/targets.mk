@@ -1,18 +1,18 @@
 # Checks of the cross-core protocol that take too long for every test run.
 #
-#   make soak     a hundred million random operations, then the long exhaustive case
-#   make mutants  break the protocol in each known way, and see the simulator object
-#   make scale    simulate 32 to 512 cores, and draw docs/scale.svg
+#   make soak-protocol  a hundred million random operations, then the long exhaustive case
+#   make mutants        break the protocol in each known way, and see the simulator object
+#   make scale          simulate 32 to 512 cores, and draw docs/scale.svg
 
 SOAK_OPERATIONS ?= 100000000
 SOAK_SEED ?= 1000000000
 
-.PHONY: soak mutants scale simulator
+.PHONY: soak-protocol mutants scale simulator
 
 simulator: configured
 	@$(NINJA) build/host/sim-fast
 
-soak: simulator
+soak-protocol: simulator
 	@build/host/sim-fast random --seed $(SOAK_SEED) --operations $(SOAK_OPERATIONS)
 	@build/host/sim-fast explore crossed-cascades/with-returning-copy
 

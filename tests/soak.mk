@@ -1,0 +1,17 @@
+# The long forms of checks that `make test` runs briefly.
+#
+#   make soak            all of them; tests/sim/targets.mk has the protocol's
+#   make soak-endurance  10,000 spawns and kills, and the full sizes of the benchmark `scale`
+#   make soak-boots      200 boots on 1 to 64 cores, in each mode of the emulator
+
+SOAK_PYTEST = env -u MAKEFLAGS -u MFLAGS -u MAKELEVEL DRIFTFISH_SOAK=1 $(VENV_PYTHON) -m pytest -q
+
+.PHONY: soak soak-endurance soak-boots
+
+soak: soak-protocol soak-endurance soak-boots
+
+soak-endurance: test-programs
+	@$(SOAK_PYTEST) tests/system/test_endurance.py -k "not test_boots"
+
+soak-boots: run-packages all $(PYTHON_TEST)
+	@$(SOAK_PYTEST) tests/system/test_endurance.py -k test_boots
