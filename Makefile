@@ -89,6 +89,7 @@ lint-packages:
 	@$(INSTALL_PACKAGES) build ports run test lint
 
 configured: build-packages $(DEPS) $(PYTHON_BUILD) $(NEWLIB) build/build.ninja build/bin/driftfish
+	@tools/setup/record-commit build/x86_64/commit.txt
 
 $(DEPS):
 	@mkdir -p build "$${DRIFTFISH_DEPS:-$@}"
@@ -135,3 +136,4 @@ build/bin/driftfish: tools/driftfish/driftfish.sh
 
 -include tests/coverage/targets.mk tests/fuzz/targets.mk
 -include tests/sim/targets.mk tests/soak.mk
+-include usr/bench/targets.mk

@@ -198,7 +198,7 @@ def test_a_missing_tool_is_named_with_its_package(driftfish, tmp_path):
 
 def test_bench_shows_a_result_beside_its_target(driftfish):
     outcome = driftfish.command("bench", "--timeout", 120, "invoke")
-    name, median, low, high, _, target, *_ = outcome.lines[1].split()
+    name, median, _, low, high, _, target, *_ = outcome.lines[1].split()
     assert (outcome.status, name, target) == (0, "invoke", "100")
     assert 0 < int(low) <= int(median) <= int(high.replace(",", ""))
     assert_refused(driftfish.command("bench", "invok"), "did you mean 'invoke'")

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from driftfish import archive, bench, elf, options
+from driftfish import archive, elf, options
 from driftfish.errors import LaunchError
 from driftfish.kernel_log import KernelLog
 
@@ -134,26 +134,3 @@ def test_the_kernels_log_arriving_byte_by_byte(capfd, log, status, shown):
         reader.feed(character.encode())
     reader.finish()
     assert (reader.status, capfd.readouterr().err) == (status, shown)
-
-
-def test_bench_marks_only_medians_above_their_target(capsys):
-    table = bench.Table({"met": bench.Benchmark("", 100), "missed": bench.Benchmark("", 1000)})
-    table.feed(b"result met 100 90 200 9 ticks\nresult missed 1001 1 2000 9 ti")
-    table.feed(b"cks\nresult new 4 4 4 1 messages\nsomething else")
-    table.finish()
-    printed = capsys.readouterr()
-    assert [" ".join(line.split()) for line in printed.out.splitlines()[1:]] == [
-        "met 100 90 200 9 100 guest instructions",
-        "missed 1,001 1 2,000 9 1,000 MISS guest instructions",
-        "new 4 4 4 1 - messages",
-        "1 of 2 targets met by the median",
-    ]
-    assert printed.err == "something else\n"
-
-
-def test_the_command_line_overrides_a_benchmarks_own_machine():
-    wishes = {"cores": 8, "memory_mib": 4096, "qemu_arguments": ["-cpu", "EPYC"]}
-    chosen = options.parse(["bench", "--cores", "2", "--qemu-arg", "-S"])
-    machine = bench.machine_for(bench.Benchmark("", machine=wishes), chosen)
-    assert (machine.cores, machine.memory_mib, machine.icount) == (2, 4096, True)
-    assert machine.qemu_arguments == ["-cpu", "EPYC", "-S"]

@@ -63,9 +63,13 @@ def _dispatch(arguments: list[str]) -> int:
 
         return doctor(layout)
     if chosen.command == "bench":
-        from driftfish.bench import bench
+        from driftfish.bench.command import bench
 
         return bench(layout, chosen)
+    if chosen.command == "compare":
+        from driftfish.bench.compare import compare
+
+        return compare(chosen)
     from driftfish.run import run
 
     return run(layout, chosen)

@@ -229,6 +229,28 @@ def _add_image_options(parser: argparse.ArgumentParser) -> None:
     _add_program_options(parser, "it gets the menu's first entry")
 
 
+def _add_bench_options(parser: argparse.ArgumentParser) -> None:
+    _add_machine_options(parser, cores=2)
+    parser.set_defaults(firmware="direct", icount=True)
+    add = parser.add_argument
+    add("--list", action="store_true", help="name the benchmarks and their targets")
+    add("--quick", action="store_true", help="fewer rounds and smaller sizes")
+    for form in ("json", "csv"):
+        add(
+            f"--{form}",
+            type=_path,
+            nargs="?",
+            const=Path("-"),
+            metavar="FILE",
+            help=f"write the results as {form.upper()}; default: to standard output",
+        )
+    add("--from-log", type=_path, metavar="FILE", help="read a captured log instead of booting")
+    add("--against", choices=["linux"], help="run the same operations on Debian's kernel too")
+    add("--linux-package", type=_path, metavar="FILE", help="take that kernel from this .deb")
+    add("--accel", choices=["tcg", "kvm"], default="tcg", help="kvm gives times, not instructions")
+    add("names", nargs="*", metavar="NAME", help="a benchmark, or a pattern such as 'xcore_*'")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="driftfish",
@@ -284,10 +306,14 @@ def _parser() -> argparse.ArgumentParser:
         "count the guest instructions that operations take",
         "A row says MISS if its median is above its target.",
     )
-    _add_machine_options(bench, cores=2)
-    bench.add_argument("--list", action="store_true", help="name the benchmarks and their targets")
-    bench.add_argument("names", nargs="*", metavar="NAME", help="default: all but the experiments")
-    bench.set_defaults(firmware="direct", accel="tcg", icount=True)
+    _add_bench_options(bench)
+    compare = command(
+        "compare",
+        "show the ratios between two sets of results",
+        "Each is a JSON or CSV file of `driftfish bench`, or a log. Their units must be the same.",
+    )
+    compare.add_argument("first", type=_path, metavar="A")
+    compare.add_argument("second", type=_path, metavar="B")
     command(
         "doctor",
         "check that this host can build and run programs",

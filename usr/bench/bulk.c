@@ -75,7 +75,7 @@ static void open_route(struct route route)
         char *hop[] = {"bulk_passthrough", names[i], names[i + 1], NULL};
         char *echo[] = {"bulk_echo", names[i], NULL};
         char **argv = i < route.hops ? hop : echo;
-        coreid_t core = route.crosses_cores ? i + 1 : 0;
+        coreid_t core = route.crosses_cores ? partner_core() + i : 0;
         MUST(spawn_program(core, argv[0], argv, NULL, SPAWN_FLAGS_DEFAULT, &domains[i]));
     }
     while (channel.state != BULK_STATE_CONNECTED)
@@ -136,7 +136,7 @@ static uint64_t measure_stream(const char *name)
     size_t buffers = allocator.pool->num_buffers;
     size_t laps = channel.trust == BULK_TRUST_NONE ? 1 : STREAM_LAPS;
     while (samples.count < SLOW_SAMPLES)
-        samples_add(&samples, TICKS(circulate(buffers, laps)) / (buffers * laps));
+        samples_add(&samples, per_operation(TICKS(circulate(buffers, laps)), buffers * laps));
     report(name, &samples, "ticks");
     return samples.values[samples.count / 2];
 }
@@ -145,8 +145,6 @@ static void measure_one(const char *name, uint64_t (*measure)(const char *),
                         enum bulk_trust_level trust, bool crosses_cores)
 {
     const struct route route = {trust, USUAL_BYTES, crosses_cores, 0};
-    if (crosses_cores && !has_cores(2))
-        return;
     open_route(route);
     measure(name);
     close_route(route);
@@ -167,17 +165,17 @@ BENCHMARK(bulk_untrusted)
     measure_one("bulk_untrusted", measure_round_trip, BULK_TRUST_NONE, false);
 }
 
-BENCHMARK(xcore_bulk_round_trip)
+BENCHMARK_WITH(xcore_bulk_round_trip, CROSS_CORE)
 {
     measure_one("xcore_bulk_round_trip", measure_round_trip, BULK_TRUST_FULL, true);
 }
 
-BENCHMARK(xcore_bulk_stream)
+BENCHMARK_WITH(xcore_bulk_stream, CROSS_CORE)
 {
     measure_one("xcore_bulk_stream", measure_stream, BULK_TRUST_FULL, true);
 }
 
-BENCHMARK(xcore_bulk_untrusted)
+BENCHMARK_WITH(xcore_bulk_untrusted, CROSS_CORE)
 {
     measure_one("xcore_bulk_untrusted", measure_round_trip, BULK_TRUST_NONE, true);
 }
@@ -216,12 +214,10 @@ static void measure_memcpy(size_t bytes)
     free(from);
 }
 
-BENCHMARK(bulk_by_size)
+BENCHMARK_WITH(bulk_by_size, ONE_ROUND)
 {
     static const size_t sizes[] = {4 * KIB, 64 * KIB, 512 * KIB, 2048 * KIB};
     unsigned placements = has_cores(2) ? 2 : 1;
-    printf("for reference, not measured here: a Linux pipe takes 11,427 guest instructions for "
-           "4 KiB and 44,234 for 64 KiB\n");
     for (size_t i = 0; i < ARRAY_LENGTH(sizes); i++) {
         measure_memcpy(sizes[i]);
         for (unsigned crosses = 0; crosses < placements; crosses++) {
@@ -251,11 +247,11 @@ static uint64_t measure_hops(enum bulk_trust_level trust, bool crosses_cores)
     return worst;
 }
 
-BENCHMARK(bulk_hops)
+BENCHMARK_WITH(bulk_hops, ONE_ROUND)
 {
     struct samples worst = {.count = 1};
     if (inspect_core_count() < HOPS_MAX + 2)
-        printf("bulk_hops needs %d cores to give every hop its own\n", HOPS_MAX + 2);
+        report_note("it needs %d cores to give every hop its own", HOPS_MAX + 2);
     for (unsigned crosses = 0; crosses < 2; crosses++) {
         uint64_t trusted = measure_hops(BULK_TRUST_FULL, crosses);
         uint64_t untrusted = measure_hops(BULK_TRUST_NONE, crosses);

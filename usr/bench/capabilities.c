@@ -4,14 +4,12 @@
 #define SHARERS_MAX 7
 #define SWEEP_SAMPLES 21
 
-#define SINGLE(name, run, agents)                  \
-    BENCHMARK(name)                                \
-    {                                              \
-        struct meter meter = {0};                  \
-        if (!has_cores(1 + (agents)))              \
-            return;                                \
-        meter_start_agents(&meter, agents);        \
-        meter_report(&meter, #name, run, SAMPLES); \
+#define SINGLE(name, run, agents)                   \
+    BENCHMARK_WITH(name, (agents) ? CROSS_CORE : 0) \
+    {                                               \
+        struct meter meter = {0};                   \
+        meter_start_agents(&meter, agents);         \
+        meter_report(&meter, #name, run, SAMPLES);  \
     }
 
 SINGLE(invoke, case_invoke, 0)
@@ -54,23 +52,42 @@ static void sweep_sizes(bool counts_messages, const size_t *sizes, size_t size_c
     }
 }
 
-BENCHMARK(by_mdb_size)
+BENCHMARK_WITH(by_mdb_size, ONE_ROUND)
 {
     static const size_t sizes[] = {256, 4096, 65536};
-    sweep_sizes(false, sizes, ARRAY_LENGTH(sizes));
+    sweep_sizes(false, sizes, ARRAY_LENGTH(sizes) - is_quick());
 }
 
-BENCHMARK(messages)
+BENCHMARK_WITH(messages, ONE_ROUND)
 {
     static const size_t sizes[] = {256, 65536};
-    sweep_sizes(true, sizes, ARRAY_LENGTH(sizes));
+    sweep_sizes(true, sizes, ARRAY_LENGTH(sizes) - is_quick());
+}
+
+static bool is_tracing(void)
+{
+    return ((struct dispatcher_shared *)DISPATCHER_ADDRESS)->tracing;
+}
+
+static void measure_trace_point(void)
+{
+    struct samples samples = {0};
+    for (bool more = true; more;) {
+        uint64_t timer = TICKS(SYS_ERR_OK);
+        uint64_t both = TICKS(trace_event(1, 1, (uint32_t)samples.count));
+        more = samples_add(&samples, both - MIN(timer, both));
+    }
+    report(is_tracing() ? "trace_point_on" : "trace_point", &samples, "ticks");
 }
 
 /* Each case once, warm, among 4,096 capabilities. The command reads the results from the trace. */
-BENCHMARK(breakdown)
+BENCHMARK_WITH(breakdown, ONE_ROUND)
 {
     struct meter meter = {0};
-    if (!((struct dispatcher_shared *)DISPATCHER_ADDRESS)->tracing || !has_cores(2))
+    if (!is_tracing())
+        leave_out_benchmark("it needs a trace, which only `driftfish bench` takes");
+    measure_trace_point();
+    if (!has_cores(2))
         return;
     meter_start_agents(&meter, SHARERS_MAX);
     populate_mdb(4096);
@@ -87,11 +104,5 @@ BENCHMARK(breakdown)
 
 BENCHMARK(trace_point)
 {
-    struct samples samples = {0};
-    for (bool more = true; more;) {
-        uint64_t timer = TICKS(SYS_ERR_OK);
-        more = samples_add(&samples, TICKS(trace_event(1, 1, (uint32_t)samples.count)) - timer);
-    }
-    bool is_on = ((struct dispatcher_shared *)DISPATCHER_ADDRESS)->tracing;
-    report(is_on ? "trace_point_on" : "trace_point", &samples, "ticks");
+    measure_trace_point();
 }

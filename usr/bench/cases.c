@@ -242,7 +242,7 @@ void case_retype_shared(struct meter *meter)
 
 void meter_start_agents(struct meter *meter, unsigned count)
 {
-    for (unsigned core = 1; core <= count && core < inspect_core_count(); core++)
+    for (unsigned core = partner_core(); count > 0 && core < inspect_core_count(); core++, count--)
         meter->agents[meter->agent_count++] = agent_start((coreid_t)core);
 }
 

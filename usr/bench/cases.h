@@ -15,7 +15,7 @@ struct meter {
     unsigned agent_count;
 };
 
-/* What tools/driftfish/breakdown.py looks for in a trace. */
+/* What tools/driftfish/bench/breakdown.py looks for in a trace. */
 enum { TRACE_CASES = 2, CASE_BEGINS = 1, CASE_ENDS, CASE_NAME };
 
 #define MEASURE(meter, call)                                                 \
@@ -38,7 +38,7 @@ case_fn case_invoke, case_copy, case_delete_copy, case_delete_last, case_delete_
 case_fn case_delete_foreign, case_delete_shared, case_revoke_1_sharer, case_revoke_foreign,
     case_revoke_sharers, case_retype_shared;
 
-/* Start agents on cores 1 to `count`, or on as many of those as there are. */
+/* Start agents on `count` cores from partner_core() on, or on as many of those as there are. */
 void meter_start_agents(struct meter *meter, unsigned count);
 
 /* Measure a case `count` times, at most SAMPLES, and report it. */

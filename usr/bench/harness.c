@@ -1,94 +1,163 @@
-/* bench [NAME...]: runs each benchmark in a domain of its own, and prints its result lines:
- * "result NAME MEDIAN MIN MAX SAMPLES UNIT". */
+/* bench [OPTION...] [NAME...]: runs the benchmarks, each round in a domain of its own.
+ * docs/benchmarks.md has the options. */
 #include "harness.h"
 
 #include "agent.h"
+#include "measure/collector.h"
 #include <barrelfish/spawn_client.h>
 #include <driftfish/inspect.h>
+#include <driftfish/ram.h>
 
-static struct routine *benchmarks, *peers;
+/* How many capabilities at most shift the layout of a round, in its own domain and around it. */
+#define BALLAST_MAX 48
+#define OUTER_BALLAST_PAGES_MAX 64
+
+static struct peer *peers;
 static char *program;
-static const char *running;
+static struct round own_round;
 static struct capref peer_domains[MAX_CPUS];
 static size_t peer_count;
 
-static void append(struct routine **list, struct routine *routine)
+void harness_add_peer(struct peer *peer)
 {
-    while (*list)
-        list = &(*list)->next;
-    *list = routine;
-}
-
-void harness_add_benchmark(struct routine *routine)
-{
-    append(&benchmarks, routine);
-}
-
-void harness_add_peer(struct routine *routine)
-{
-    append(&peers, routine);
-}
-
-static struct capref spawn_self(coreid_t core, const char *role, const char *name)
-{
-    struct capref domain;
-    char *argv[] = {program, (char *)role, (char *)name, NULL};
-    MUST(spawn_program(core, program, argv, NULL, SPAWN_FLAGS_DEFAULT, &domain));
-    return domain;
+    peer->next = peers;
+    peers = peer;
 }
 
 void start_peer(const char *name, coreid_t core)
 {
     assert(peer_count < ARRAY_LENGTH(peer_domains));
-    peer_domains[peer_count++] = spawn_self(core, "--peer", name);
+    char *argv[] = {program, "--peer", (char *)name, NULL};
+    MUST(
+        spawn_program(core, program, argv, NULL, SPAWN_FLAGS_DEFAULT, &peer_domains[peer_count++]));
+}
+
+coreid_t partner_core(void)
+{
+    return (coreid_t)own_round.partner;
+}
+
+bool is_quick(void)
+{
+    return own_round.size == SIZE_QUICK;
 }
 
 bool has_cores(unsigned cores)
 {
     if (inspect_core_count() < cores)
-        printf("%s needs %u cores, and is left out\n", running, cores);
+        report_note("what needs %u cores is left out", cores);
     return inspect_core_count() >= cores;
 }
 
-static int run_here(struct routine *list, const char *name)
+/* What every other row includes. */
+BENCHMARK(timer)
 {
-    while (list && strcmp(list->name, name) != 0)
-        list = list->next;
-    if (list == NULL) {
-        printf("there is no benchmark '%s'\n", name);
-        return EXIT_FAILURE;
+    struct samples samples = {0};
+    while (samples_add(&samples, TICKS(SYS_ERR_OK)))
+        continue;
+    report("timer", &samples, "ticks");
+}
+
+struct ballast {
+    struct capref caps[BALLAST_MAX];
+    size_t count;
+};
+
+static unsigned next_random(uint64_t *state)
+{
+    *state = *state * 6364136223846793005UL + 1442695040888963407UL;
+    return (unsigned)(*state >> 33);
+}
+
+/* Move what is allocated next, and reshape the mapping database around it. */
+static void take_ballast(struct ballast *ballast, uint64_t seed, size_t most_pages)
+{
+    ballast->count = next_random(&seed) % BALLAST_MAX;
+    for (size_t i = 0; i < ballast->count; i++) {
+        size_t pages = 1 + next_random(&seed) % most_pages;
+        MUST(ram_alloc_exact(&ballast->caps[i], pages * BASE_PAGE_SIZE, 0));
     }
-    running = name;
-    list->run();
-    while (peer_count > 0)
+}
+
+static void drop_ballast(struct ballast *ballast)
+{
+    while (ballast->count > 0)
+        MUST(cap_destroy(ballast->caps[--ballast->count]));
+    MUST(ram_available(NULL, NULL));
+}
+
+static errval_t spawn_round(const struct round *round, struct capref *domain)
+{
+    const struct benchmark *benchmark = round->benchmark;
+    if (benchmark->program) {
+        char *argv[] = {(char *)benchmark->program, (char *)benchmark->arguments[round->size],
+                        NULL};
+        return spawn_program(0, argv[0], argv, NULL, SPAWN_FLAGS_DEFAULT, domain);
+    }
+    char details[40];
+    snprintf(details, sizeof details, "%u %d %d", round->number, round->partner, round->size);
+    char *argv[] = {program, "--run", (char *)benchmark->name, details, NULL};
+    return spawn_program(0, program, argv, NULL, SPAWN_FLAGS_DEFAULT, domain);
+}
+
+bool system_run(const struct round *round)
+{
+    struct ballast ballast;
+    struct capref domain;
+    uint8_t status = EXIT_SUCCESS;
+    collector_start();
+    take_ballast(&ballast, round->number, OUTER_BALLAST_PAGES_MAX);
+    MUST(inspect_settle());
+    errval_t err = spawn_round(round, &domain);
+    if (round->benchmark->program && err_no(err) == SPAWN_ERR_FIND_MODULE) {
+        suite_take_note("its program is not among those booted; `make ports` builds it");
+    } else {
+        MUST(err);
+        MUST(spawn_wait(domain, &status, false));
+        MUST(cap_destroy(domain));
+    }
+    drop_ballast(&ballast);
+    return status == EXIT_SUCCESS;
+}
+
+static int be_round(const char *name, char *details)
+{
+    struct ballast ballast;
+    own_round.benchmark = suite_find(name);
+    own_round.number = strtoul(details, &details, 10);
+    own_round.partner = (int)strtoul(details, &details, 10);
+    own_round.size = strtoul(details, &details, 10);
+    if (own_round.benchmark == NULL || own_round.benchmark->run == NULL)
+        return EXIT_FAILURE;
+    take_ballast(&ballast, ~(uint64_t)own_round.number, 1);
+    own_round.benchmark->run();
+    while (peer_count > 0) {
+        uint8_t status;
         MUST(spawn_kill(peer_domains[--peer_count]));
+        MUST(spawn_wait(peer_domains[peer_count], &status, false));
+    }
     agents_stop();
     return EXIT_SUCCESS;
 }
 
-static bool run_apart(const char *name)
+static int be_peer(const char *name)
 {
-    uint8_t status;
-    MUST(inspect_settle());
-    struct capref domain = spawn_self(0, "--run", name);
-    MUST(spawn_wait(domain, &status, false));
-    MUST(cap_destroy(domain));
-    return status == EXIT_SUCCESS;
+    for (struct peer *peer = peers; peer; peer = peer->next) {
+        if (strcmp(peer->name, name) == 0) {
+            peer->run();
+            return EXIT_SUCCESS;
+        }
+    }
+    return EXIT_FAILURE;
 }
 
 int main(int argc, char *argv[])
 {
     program = argv[0];
     agent_main(argc, argv);
-    if (argc == 3 && strcmp(argv[1], "--run") == 0)
-        return run_here(benchmarks, argv[2]);
+    if (argc == 4 && strcmp(argv[1], "--run") == 0)
+        return be_round(argv[2], argv[3]);
     if (argc == 3 && strcmp(argv[1], "--peer") == 0)
-        return run_here(peers, argv[2]);
-
-    bool all_ran = true;
-    for (int i = 1; i < argc; i++)
-        all_ran &= run_apart(argv[i]);
-    for (struct routine *each = benchmarks; each && argc == 1; each = each->next)
-        all_ran &= run_apart(each->name);
-    return all_ran ? EXIT_SUCCESS : EXIT_FAILURE;
+        return be_peer(argv[2]);
+    return suite_main(argc, argv);
 }

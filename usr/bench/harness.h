@@ -1,52 +1,18 @@
-/* How a benchmark is written. Each runs in a fresh domain on core 0, so it need not clean up. */
+/* How a benchmark is written. Each runs in a fresh domain on core 0, so it need not clean up.
+ * portable/suite.h has BENCHMARK(), portable/timer.h the timer, and portable/samples.h report(). */
 #ifndef BENCH_HARNESS_H
 #define BENCH_HARNESS_H
 
+#include "portable/suite.h"
 #include <barrelfish/barrelfish.h>
 
-#define SAMPLES 101
-#define WARM_UP_SAMPLES 3
+/* For any program that links the library "measure". */
 
-struct routine {
-    const char *name;
-    void (*run)(void);
-    struct routine *next;
-};
+/* Say something that a reader of the results should know. */
+__attribute__((format(printf, 1, 2))) void report_note(const char *format, ...);
 
-void harness_add_benchmark(struct routine *routine);
-void harness_add_peer(struct routine *routine);
-
-#define HARNESS_ROUTINE(kind, name)                                         \
-    static void kind##_##name(void);                                        \
-    __attribute__((constructor)) static void register_##kind##_##name(void) \
-    {                                                                       \
-        static struct routine routine = {#name, kind##_##name, NULL};       \
-        harness_add_##kind(&routine);                                       \
-    }                                                                       \
-    static void kind##_##name(void)
-
-/* BENCHMARK(name) { ... } defines one. It also needs a row in tools/driftfish/benchmarks.toml. */
-#define BENCHMARK(name) HARNESS_ROUTINE(benchmark, name)
-
-/* PEER(name) { ... } defines what a domain started by start_peer("name", core) does. */
-#define PEER(name) HARNESS_ROUTINE(peer, name)
-
-/* The peer is killed when the benchmark returns. */
-void start_peer(const char *name, coreid_t core);
-
-/* Whether the machine has this many cores; if not, says that the benchmark is left out. */
-bool has_cores(unsigned cores);
-
-struct samples {
-    size_t seen, count;
-    uint64_t values[SAMPLES];
-};
-
-/* Record a value, unless it is one of the first few. True while more are wanted. */
-bool samples_add(struct samples *samples, uint64_t value);
-
-/* Print a result line. The unit is "ticks" for time stamp counter ticks. */
-void report(const char *name, struct samples *samples, const char *unit);
+/* End without a result, because the machine lacks something. */
+_Noreturn void leave_out_benchmark(const char *reason);
 
 /* Stop the benchmark if a call fails: a result counts only if the work was done. */
 #define MUST(call)                                 \
@@ -57,13 +23,45 @@ void report(const char *name, struct samples *samples, const char *unit);
     } while (0)
 
 /* The ticks that a call takes, which must succeed. */
-#define TICKS(call)                                   \
-    ({                                                \
-        uint64_t ticks_start = rdtsc();               \
-        errval_t ticks_err = (call);                  \
-        uint64_t ticks_taken = rdtsc() - ticks_start; \
-        MUST(ticks_err);                              \
-        ticks_taken;                                  \
+#define TICKS(call)                                     \
+    ({                                                  \
+        uint64_t ticks_start = timer_start();           \
+        errval_t ticks_err = (call);                    \
+        uint64_t ticks_taken = timer_stop(ticks_start); \
+        MUST(ticks_err);                                \
+        ticks_taken;                                    \
     })
+
+/* For the program "bench" alone. */
+
+struct peer {
+    const char *name;
+    void (*run)(void);
+    struct peer *next;
+};
+
+void harness_add_peer(struct peer *peer);
+
+/* PEER(name) { ... } defines what a domain started by start_peer("name", core) does. */
+#define PEER(name)                                                      \
+    static void peer_##name(void);                                      \
+    __attribute__((constructor)) static void register_peer_##name(void) \
+    {                                                                   \
+        static struct peer peer = {#name, peer_##name, NULL};           \
+        harness_add_peer(&peer);                                        \
+    }                                                                   \
+    static void peer_##name(void)
+
+/* The peer is killed when the benchmark returns. */
+void start_peer(const char *name, coreid_t core);
+
+/* The other core of a CROSS_CORE benchmark, and otherwise core 1. */
+coreid_t partner_core(void);
+
+/* Whether the run is to be short, at the price of the largest sizes. */
+bool is_quick(void);
+
+/* Whether the machine has this many cores; if not, notes that something is left out. */
+bool has_cores(unsigned cores);
 
 #endif

@@ -24,10 +24,10 @@ BENCHMARK(malloc_free)
     struct samples samples = {0};
     uint64_t start;
     do {
-        start = rdtsc();
+        start = timer_start();
         void *volatile block = malloc(64);
         free(block);
-    } while (samples_add(&samples, rdtsc() - start));
+    } while (samples_add(&samples, timer_stop(start)));
     report("malloc_free", &samples, "ticks");
 }
 
@@ -95,7 +95,7 @@ static void measure_load(const char *name, thread_func_t load, const struct allo
     while (samples.count < LOAD_SAMPLES) {
         struct thread *threads[THREADS];
         uint64_t blocks = 0;
-        uint64_t start = rdtsc();
+        uint64_t start = timer_start();
         for (size_t i = 0; i < THREADS; i++)
             MUST(domain_thread_create_on(0, load, (void *)allocator, &threads[i]));
         for (size_t i = 0; i < THREADS; i++) {
@@ -103,7 +103,7 @@ static void measure_load(const char *name, thread_func_t load, const struct allo
             MUST(thread_join(threads[i], &count));
             blocks += count;
         }
-        samples_add(&samples, (rdtsc() - start) / blocks);
+        samples_add(&samples, per_operation(timer_stop(start), blocks));
     }
     report_for(name, allocator, &samples, "ticks");
 }
@@ -153,7 +153,7 @@ static void measure_fragmentation(const struct allocator *allocator)
     free(blocks);
 }
 
-BENCHMARK(heap_loads)
+BENCHMARK_WITH(heap_loads, ONE_ROUND)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(allocators); i++) {
         measure_fragmentation(&allocators[i]);

@@ -86,9 +86,9 @@ static void report_among(const char *operation, size_t regions, struct samples *
 }
 
 /* Each sample works in a gap at another place among the regions. */
-BENCHMARK(by_region_count)
+BENCHMARK_WITH(by_region_count, ONE_ROUND)
 {
-    static const size_t counts[] = {100, 100000};
+    const size_t counts[] = {100, is_quick() ? 10000 : 100000};
     struct capref frame = new_frame(BASE_PAGE_SIZE);
     struct mapping *all = calloc(counts[1], sizeof *all);
     assert(all);
@@ -134,12 +134,12 @@ BENCHMARK(trap)
     MUST(protect(&faulting, 0, BASE_PAGE_SIZE, VREGION_FLAGS_READ));
     uint64_t start;
     do {
-        start = rdtsc();
+        start = timer_start();
         __asm__ volatile("lea 1f(%%rip), %%rcx; movb $1, (%0); 1:"
                          :
                          : "r"(faulting.address)
                          : "rcx", "memory");
-    } while (samples_add(&samples, rdtsc() - start));
+    } while (samples_add(&samples, timer_stop(start)));
     assert(fault_count == samples.seen && faulting.address[0] == 0);
     report("trap", &samples, "ticks");
 }
@@ -160,11 +160,11 @@ BENCHMARK(prot1_trap_unprot)
     uint64_t start;
     do {
         size_t offset = samples.seen * 37 % PTABLE_SIZE * BASE_PAGE_SIZE;
-        start = rdtsc();
+        start = timer_start();
         MUST(protect(&faulting, offset, BASE_PAGE_SIZE, VREGION_FLAGS_READ));
         ((volatile char *)faulting.address)[offset] = 1;
         __asm__ volatile("" ::: "memory");
-    } while (samples_add(&samples, rdtsc() - start));
+    } while (samples_add(&samples, timer_stop(start)));
     assert(fault_count == samples.seen);
     report("prot1_trap_unprot", &samples, "ticks");
 }

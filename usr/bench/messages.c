@@ -97,10 +97,8 @@ static void note_bound(void *st, errval_t err, struct echo_binding *b)
     server = b;
 }
 
-static bool start_server(coreid_t core)
+static void start_server(coreid_t core)
 {
-    if (!has_cores(core + 1))
-        return false;
     iref_t iref;
     start_peer("echo", core);
     MUST(nameservice_blocking_lookup(SERVICE_NAME, &iref));
@@ -108,7 +106,6 @@ static bool start_server(coreid_t core)
     while (server == NULL)
         messages_wait_and_handle_next();
     MUST(frame_alloc(&frame, BASE_PAGE_SIZE, NULL));
-    return true;
 }
 
 /* Time a round trip, which sends `word` and sets `answer`. */
@@ -148,14 +145,14 @@ BENCHMARK(lmp_round_trip)
 
 static void measure_rpc(const char *name, coreid_t core)
 {
-    if (start_server(core))
-        MEASURE_ROUND_TRIP(name, server->rpc_tx_vtbl.word(server, word, &answer));
+    start_server(core);
+    MEASURE_ROUND_TRIP(name, server->rpc_tx_vtbl.word(server, word, &answer));
 }
 
 static void measure_rpc_with_cap(const char *name, coreid_t core)
 {
-    if (start_server(core))
-        MEASURE_ROUND_TRIP(name, server->rpc_tx_vtbl.with_cap(server, word, frame, &answer));
+    start_server(core);
+    MEASURE_ROUND_TRIP(name, server->rpc_tx_vtbl.with_cap(server, word, frame, &answer));
 }
 
 BENCHMARK(rpc)
@@ -168,14 +165,14 @@ BENCHMARK(rpc_with_cap)
     measure_rpc_with_cap("rpc_with_cap", 0);
 }
 
-BENCHMARK(xcore_rpc)
+BENCHMARK_WITH(xcore_rpc, CROSS_CORE)
 {
-    measure_rpc("xcore_rpc", 1);
+    measure_rpc("xcore_rpc", partner_core());
 }
 
-BENCHMARK(xcore_rpc_with_cap)
+BENCHMARK_WITH(xcore_rpc_with_cap, CROSS_CORE)
 {
-    measure_rpc_with_cap("xcore_rpc_with_cap", 1);
+    measure_rpc_with_cap("xcore_rpc_with_cap", partner_core());
 }
 
 static errval_t line_round_trip(uint64_t word)
@@ -188,10 +185,9 @@ static errval_t line_round_trip(uint64_t word)
     return err;
 }
 
-BENCHMARK(xcore_line)
+BENCHMARK_WITH(xcore_line, CROSS_CORE)
 {
-    if (!start_server(1))
-        return;
+    start_server(partner_core());
     map_line(frame, 0);
     MUST(server->rpc_tx_vtbl.open_line(server, frame));
     MEASURE_ROUND_TRIP("xcore_line", line_round_trip(word));

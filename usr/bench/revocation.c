@@ -105,20 +105,20 @@ static void local_then_spread(const char *local, const char *spread, case_fn *ru
         report_shape(&meter, spread, run, size);
 }
 
-BENCHMARK(revoke_chain)
+BENCHMARK_WITH(revoke_chain, ONE_ROUND)
 {
     local_then_spread("chain_local", "chain_spanning", case_chain, 1);
 }
 
-BENCHMARK(revoke_tree)
+BENCHMARK_WITH(revoke_tree, ONE_ROUND)
 {
     local_then_spread("tree_local", "tree_spread", case_tree, TREE_CORES_MAX);
 }
 
-BENCHMARK(revoke_many)
+BENCHMARK_WITH(revoke_many, ONE_ROUND)
 {
     struct meter meter = {0};
-    for (size_t size = MANY / 100; size <= MANY; size *= 10)
+    for (size_t size = MANY / 100; size <= (is_quick() ? MANY / 10 : MANY); size *= 10)
         report_shape(&meter, "revoke_many", case_tree, size);
 }
 
@@ -144,11 +144,11 @@ static uint64_t worst_lateness(agent_t *watcher)
 /* Another domain on this core wakes on a timer all through the revoke. How late it is at worst
  * bounds the time for which interrupts are off. It includes its own way back to user mode and, if a
  * turn happens to end just then, the other domain's next turn; hence several revokes. */
-BENCHMARK(revoke_many_latency)
+BENCHMARK_WITH(revoke_many_latency, ONE_ROUND)
 {
     agent_t *watcher = agent_start(0);
     struct samples samples = {0};
-    while (samples.count < LATENCY_SAMPLES)
+    while (samples.count < (is_quick() ? 1 : LATENCY_SAMPLES))
         samples.values[samples.count++] = worst_lateness(watcher);
     report("revoke_many_latency", &samples, "ticks");
 }

@@ -18,9 +18,9 @@ BENCHMARK(yield_round_trip)
     assert(other);
     uint64_t start;
     do {
-        start = rdtsc();
+        start = timer_start();
         thread_yield();
-    } while (samples_add(&samples, rdtsc() - start));
+    } while (samples_add(&samples, timer_stop(start)));
     assert(turns + 1 >= samples.seen);
     report("yield_round_trip", &samples, "ticks");
 }
@@ -53,9 +53,9 @@ static int answer_visits(void *unused)
     for (;;) {
         thread_sem_wait(&visit.there);
         if (visit.page) {
-            uint64_t start = rdtsc();
+            uint64_t start = tsc_before();
             ++*(volatile char *)visit.page;
-            samples_add(&visit.fetch, rdtsc() - start);
+            samples_add(&visit.fetch, tsc_after() - start);
         }
         thread_sem_post(&visit.back);
     }
@@ -69,13 +69,11 @@ static errval_t pay_visit(void)
     return SYS_ERR_OK;
 }
 
-BENCHMARK(spanning)
+BENCHMARK_WITH(spanning, CROSS_CORE)
 {
     static struct samples join, wake, unmap_private, unmap_shared;
-    if (!has_cores(2))
-        return;
-    join = (struct samples){.count = 1, .values = {TICKS(spawn_span(1))}};
-    MUST(domain_thread_create_on(1, answer_visits, NULL, NULL));
+    join = (struct samples){.count = 1, .values = {TICKS(spawn_span(partner_core()))}};
+    MUST(domain_thread_create_on(partner_core(), answer_visits, NULL, NULL));
     while (samples_add(&wake, TICKS(pay_visit())))
         continue;
 

@@ -81,17 +81,17 @@ static uint64_t protect_trap_unprotect(size_t first, size_t count, uint64_t stam
     size_t batch = flush == FLUSH_SELECTIVE ? SELECTIVE_PAGES_MAX : count;
     faults = 0;
 
-    uint64_t start = rdtsc();
+    uint64_t start = timer_start();
     for (size_t done = 0; done < count; done += batch)
         MUST(protect(first + done, MIN(batch, count - done), false));
     for (size_t i = 0; i < count; i++)
         *counter_in(first + i * PAGE_STRIDE % count) = stamp;
-    uint64_t ticks = rdtsc() - start;
+    uint64_t ticks = timer_stop(start);
 
     VERIFY(faults == count);
     for (size_t page = first; page < first + count; page++)
         VERIFY(*counter_in(page) == stamp);
-    return ticks / count;
+    return per_operation(ticks, count);
 }
 
 static void measure_protection(const char *route)
@@ -116,9 +116,9 @@ static void measure_trap(void)
     MUST(protect_through_library(0, 1, false));
     struct samples samples = {0};
     for (bool more = true; more;) {
-        uint64_t start = rdtsc();
+        uint64_t start = timer_start();
         VERIFY(write_faults(buffer.base));
-        more = samples_add(&samples, rdtsc() - start);
+        more = samples_add(&samples, timer_stop(start));
     }
     MUST(protect_through_library(0, 1, true));
     report("trap_only", &samples, "ticks");

@@ -73,5 +73,5 @@ void leave_out(const struct page_size *size)
 {
     if (size->bytes != HUGE_PAGE_SIZE)
         USER_PANIC("there is too little memory for this size on %s pages", size->name);
-    printf("%s pages are left out: the machine has too few of them free\n", size->name);
+    report_note("%s pages are left out: the machine has too few of them free", size->name);
 }

@@ -110,7 +110,7 @@ static uint64_t run(const struct data *shared, const struct data *const graphs[]
     static struct task tasks[MAX_CPUS];
     static struct thread *workers[MAX_CPUS];
     fill(shared->ranks[0], 1.0 / vertices);
-    uint64_t start = rdtsc();
+    uint64_t start = timer_start();
     for (int i = 0; i < ITERATIONS; i++) {
         for (size_t core = 0; core < threads; core++) {
             tasks[core] = (struct task){graphs[core], shared->ranks[i % 2], shared->ranks[!(i % 2)],
@@ -120,17 +120,19 @@ static uint64_t run(const struct data *shared, const struct data *const graphs[]
         for (size_t core = 0; core < threads; core++)
             MUST(domain_thread_join(workers[core], NULL));
     }
-    return rdtsc() - start;
+    return timer_stop(start);
 }
 
 static void measure(const char *name, const struct page_size *size, const struct data *shared,
                     const struct data *const graphs[], unsigned threads, const double *expected)
 {
-    run(shared, graphs, threads); /* each core fills its own page tables as it first touches */
-    uint64_t ticks = run(shared, graphs, threads);
+    /* One run warms up: each core fills its own page tables as it first touches. */
+    struct samples samples = {.seen = WARM_UP_SAMPLES - 1};
+    while (samples.count < FEW_SAMPLES)
+        samples_add(&samples, run(shared, graphs, threads));
     for (uint32_t v = 0; v < vertices; v++)
         VERIFY(fabs(shared->ranks[0][v] / expected[v] - 1) < TOLERANCE);
-    report_value(ticks, "ticks", "rank_%s_%s", name, size->name);
+    report_samples(&samples, "ticks", "rank_%s_%s", name, size->name);
 }
 
 /* The percentage of an allocation's data that each node holds, from the physical addresses. */

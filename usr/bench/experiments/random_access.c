@@ -12,12 +12,15 @@ static void measure(void *memory, size_t bytes, const struct page_size *size)
 {
     struct table table = table_start(memory, bytes);
     size_t batches = table.count * UPDATES_PER_WORD / UPDATES_PER_BATCH;
-    uint64_t start = rdtsc();
-    table_update(&table, batches);
-    uint64_t ticks = rdtsc() - start;
+    size_t each = batches / (WARM_UP_SAMPLES + SAMPLES);
+    struct samples samples = {0};
+    for (bool more = true; more;) {
+        uint64_t start = timer_start();
+        table_update(&table, each);
+        more = samples_add(&samples, per_operation(timer_stop(start), each));
+    }
     table_verify(&table);
-    report_value(ticks / batches, BATCH_UNIT, "updates_%s_on_%s", name_of_size(bytes).text,
-                 size->name);
+    report_samples(&samples, BATCH_UNIT, "updates_%s_on_%s", name_of_size(bytes).text, size->name);
 }
 
 int main(int argc, char *argv[])

@@ -32,13 +32,13 @@ static uint64_t phase_start;
 
 void phase_begin(void)
 {
-    phase_start = rdtsc();
+    phase_start = tsc_before();
 }
 
 void phase_end(const char *name, size_t count)
 {
     assert(current->phase_count < PHASES_MAX);
-    current->costs[current->phase_count] = (rdtsc() - phase_start) / count;
+    current->costs[current->phase_count] = (tsc_after() - phase_start) / count;
     current->names[current->phase_count++] = name;
 }
 

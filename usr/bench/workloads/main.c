@@ -1,6 +1,7 @@
 /* Runs each workload in 1 to 32 instances, dealt over the cores, with one fresh file server and
  * with one on each core that has an instance. An argument lowers the 32. */
 #include "../../../lib/posix/files/files.h"
+#include "../measure/collector.h"
 #include "workloads.h"
 
 #include <barrelfish/nameservice_client.h>
@@ -43,12 +44,15 @@ static void run_phase(const struct trial *trial, char *phase)
     struct capref domains[INSTANCES_MAX];
     char which[] = {(char)('0' + (trial->workload - workloads)), '\0'};
     char *argv[] = {"file_workloads", which, phase, NULL};
+    char collector[TEXT_BYTES];
+    const char *iref = getenv(COLLECTOR_VARIABLE);
+    (void)snprintf(collector, sizeof collector, COLLECTOR_VARIABLE "=%s", iref ? iref : "");
     for (unsigned i = 0; i < trial->instances; i++) {
         char server[TEXT_BYTES], directory[TEXT_BYTES];
         (void)snprintf(server, sizeof server, "DRIFTFISH_FILE_SERVER=files%u.%u", trial->number,
                        i % trial->servers);
         (void)snprintf(directory, sizeof directory, "PWD=/%u", i);
-        char *envp[] = {server, directory, NULL};
+        char *envp[] = {server, directory, iref ? collector : NULL, NULL};
         MUST(spawn_program(i % trial->cores, argv[0], argv, envp, 0, &domains[i]));
     }
     for (unsigned i = 0; i < trial->instances; i++) {
@@ -73,9 +77,9 @@ static void measure(struct trial *trial, char *phase)
         MUST(nameservice_blocking_lookup(name, &iref));
     }
     run_phase(trial, "prepare");
-    uint64_t start = rdtsc();
+    uint64_t start = tsc_before();
     run_phase(trial, phase);
-    uint64_t each = (rdtsc() - start) / trial->instances;
+    uint64_t each = (tsc_after() - start) / trial->instances;
     (void)snprintf(name, sizeof name, "%s_x%u_fs%u", trial->workload->name, trial->instances,
                    count);
     if (strcmp(phase, "run") == 0)

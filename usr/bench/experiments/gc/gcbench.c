@@ -77,9 +77,9 @@ static bool is_intact(const struct node *node, unsigned depth, uint32_t tree)
 
 static void check_tree(const struct node *root, unsigned depth, uint32_t tree)
 {
-    uint64_t start = rdtsc();
+    uint64_t start = tsc_before();
     VERIFY(is_intact(root, depth, tree));
-    checking_ticks += rdtsc() - start;
+    checking_ticks += tsc_after() - start;
 }
 
 /* Not inlined, so that its variables lie below the stack bottom that the collector is given. */
@@ -105,18 +105,18 @@ __attribute__((noinline)) static void run_workload(unsigned depth)
     }
 
     check_tree(lasting, depth, lasting_number);
-    uint64_t start = rdtsc();
+    uint64_t start = tsc_before();
     for (size_t i = 0; i < elements / 2; i++)
         VERIFY(array[i] == 1.0 / (double)(i + 1));
-    checking_ticks += rdtsc() - start;
+    checking_ticks += tsc_after() - start;
 }
 
 static void measure(enum write_barrier barrier, unsigned depth)
 {
     collector_start(barrier, __builtin_frame_address(0));
-    uint64_t start = rdtsc();
+    uint64_t start = tsc_before();
     run_workload(depth);
-    uint64_t ticks = rdtsc() - start - checking_ticks;
+    uint64_t ticks = tsc_after() - start - checking_ticks;
 
     VERIFY(collector_writes_seen() > 0);
     VERIFY(GC_get_heap_size() < GC_get_total_bytes() / 2);

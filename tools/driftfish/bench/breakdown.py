@@ -2,8 +2,9 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from driftfish.bench.results import Result, Run
 from driftfish.trace import Event, Record, Trace
 
 # usr/bench/cases.h puts these around each operation, and names those that are to be described.
@@ -26,11 +27,12 @@ def _phases(trace: Trace) -> Iterator[tuple[Record, str]]:
         yield record, doing.get(core, "application")
 
 
-def describe(trace: Trace) -> Iterator[str]:
+def cases(trace: Trace) -> dict[str, Counter[str]]:
     """Under -icount one clock counts all cores' instructions, and only one core runs at a time.
 
     The time up to a record is charged to the phase that the record before it began.
     """
+    found = {}
     name, spent = b"", None
     for (record, phase), (following, _) in itertools.pairwise(_phases(trace)):
         if (record.subsystem, record.event) == (BENCH, NAME):
@@ -39,8 +41,24 @@ def describe(trace: Trace) -> Iterator[str]:
             spent = Counter[str]()
         elif (record.subsystem, record.event) == (BENCH, END) and spent is not None:
             if name:
-                parts = ", ".join(f"{part} {ticks:,}" for part, ticks in spent.most_common())
-                yield f"{name.rstrip(bytes(1)).decode():<16} {spent.total():>7,}: {parts}"
+                found[name.rstrip(bytes(1)).decode()] = spent
             name, spent = b"", None
         if spent is not None:
             spent[phase] += following.time - record.time
+    return found
+
+
+def describe(found: Mapping[str, Counter[str]]) -> Iterator[str]:
+    for name, spent in found.items():
+        parts = ", ".join(f"{part} {ticks:,}" for part, ticks in spent.most_common())
+        yield f"{name:<16} {spent.total():>7,}: {parts}"
+
+
+def results(found: Mapping[str, Counter[str]], run: Run) -> list[Result]:
+    """Each phase as one sample, named CASE/PHASE, in the unit of the run's own first result."""
+    return [
+        Result("breakdown", f"{name}/{part}", "", run.results[0].unit, n, n, n, n, n, samples=1)
+        for name, spent in found.items()
+        for part, n in spent.most_common()
+        if n >= 0
+    ]

@@ -1,0 +1,1 @@
+"""Running the benchmarks, and reading, storing, comparing and plotting their results."""

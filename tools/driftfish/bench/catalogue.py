@@ -1,0 +1,70 @@
+"""The benchmarks that there are, as benchmarks.toml lists them, and the machines that suit them."""
+
+import fnmatch
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from driftfish.errors import LaunchError
+from driftfish.machine import Machine
+from hake.source import suggestion
+
+TWO_SOCKETS_CORES = 8
+# QEMU gives its own processor model hyperthreads only under Intel's name.
+TWO_SOCKETS = [
+    *("-smp", f"{TWO_SOCKETS_CORES},sockets=2,cores=2,threads=2"),
+    *("-cpu", "max,vendor=GenuineIntel"),
+]
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """benchmarks.toml explains the fields."""
+
+    what: str
+    target: int | None = None
+    program: str | None = None
+    machine: Mapping[str, Any] = field(default_factory=dict)
+    two_sockets: bool = False
+    rig: str | None = None
+    linux: str | None = None
+    linux_modules: Sequence[str] = ()
+    most_of_linux: float | None = None
+    repeats: bool = True
+    seconds: float = 0.2
+
+
+Catalogue = Mapping[str, Benchmark]
+
+
+def load() -> dict[str, Benchmark]:
+    rows = tomllib.loads((Path(__file__).parents[1] / "benchmarks.toml").read_text())
+    return {name: Benchmark(**row) for name, row in rows.items()}
+
+
+def select(known: Sequence[str], patterns: Sequence[str]) -> list[str]:
+    """The names that match the patterns, in the patterns' order, or all if there is none."""
+    chosen: list[str] = []
+    for pattern in patterns or ["*"]:
+        if not (matches := fnmatch.filter(known, pattern)) and patterns:
+            raise LaunchError(f"there is no benchmark '{pattern}'{suggestion(pattern, known)}")
+        chosen += matches
+    return list(dict.fromkeys(chosen))
+
+
+def machine_for(
+    row: Benchmark, usual: Machine, choices: Mapping[str, int], *, quick: bool = False
+) -> Machine:
+    """The row's machine, except for the command line's `choices` and its arguments for QEMU."""
+    wishes = dict(row.machine)
+    if quick:  # it is there for 1 GiB pages, and zeroing those takes long
+        wishes.pop("memory_mib", None)
+    arguments = list(wishes.get("qemu_arguments", []))
+    given = {word.lstrip("-") for word in usual.qemu_arguments}
+    if row.two_sockets and "cores" not in choices and "smp" not in given:
+        wishes["cores"] = TWO_SOCKETS_CORES
+        arguments += TWO_SOCKETS
+    wishes |= {**choices, "qemu_arguments": [*arguments, *usual.qemu_arguments]}
+    return replace(usual, **wishes)

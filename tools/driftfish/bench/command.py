@@ -1,0 +1,129 @@
+"""`driftfish bench`: runs the benchmarks or reads their log, and shows and stores the results."""
+
+import argparse
+import contextlib
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TextIO
+
+from driftfish.bench import catalogue, files, linux, runner
+from driftfish.bench.catalogue import Catalogue
+from driftfish.bench.progress import Progress
+from driftfish.bench.results import LINUX, OURS, Results
+from driftfish.bench.table import Table, figure
+from driftfish.errors import LaunchError
+from driftfish.programs import Programs
+from hake.layout import Layout
+
+Outputs = list[tuple[Path, Callable[[Results], str]]]
+
+
+def bench(layout: Layout, options: argparse.Namespace) -> int:
+    known = catalogue.load()
+    outputs = _outputs(known, options)
+    if options.list:
+        _list(known, options)
+        return 0
+    # Standard output belongs to a file that goes there.
+    stream = sys.stderr if files.STANDARD_STREAM in dict(outputs) else sys.stdout
+    if options.from_log:
+        results = _read(known, options, stream)
+        status = runner.STATUS_BENCHMARK_FAILED * any(run.failed for run in results.runs)
+    else:
+        results, status = _measure(layout, known, options, stream)
+    for path, render in outputs:
+        files.write(path, render(results))
+    for complaint in results.complaints():
+        print(f"driftfish: {complaint}", file=sys.stderr)
+    return status
+
+
+def _outputs(known: Catalogue, options: argparse.Namespace) -> Outputs:
+    outputs: Outputs = []
+    for path, render in ((options.json, files.to_json), (options.csv, files.to_csv)):
+        if path is None:
+            continue
+        if str(path) in known:  # as in `--json invoke`
+            options.names.insert(0, str(path))
+            path = files.STANDARD_STREAM
+        if any(path.resolve() == other.resolve() for other, _ in outputs):
+            raise LaunchError("--json and --csv need different files")
+        files.check_writable(path, inputs=[options.from_log] if options.from_log else [])
+        outputs.append((path, render))
+    return outputs
+
+
+def _list(known: Catalogue, options: argparse.Namespace) -> None:
+    names = catalogue.select(list(known), options.names)
+    print(f"{'benchmark':<24} {'target':>9}  what is counted, in guest instructions")
+    for name in names:
+        row = known[name]
+        note = f" (Linux: {row.linux})" if row.linux and options.against else ""
+        print(f"{name:<24} {figure(row.target):>9}  {row.what}{note}", flush=True)
+
+
+def _read(known: Catalogue, options: argparse.Namespace, stream: TextIO) -> Results:
+    if options.against or options.quick or options.machine_choices:
+        raise LaunchError("--from-log boots nothing, so it takes no options for a run")
+    results = files.load(options.from_log)
+    if options.names:
+        present = [result.benchmark for run in results.runs for result in run.results]
+        wanted = set(catalogue.select(list(dict.fromkeys([*known, *present])), options.names))
+        for run in results.runs:
+            run.results = [result for result in run.results if result.benchmark in wanted]
+    if not (systems := results.systems()):
+        reasons = "".join(f"\n  {complaint}" for complaint in results.complaints())
+        which = " of these benchmarks" if options.names else ""
+        raise LaunchError(f"{options.from_log}: it holds no whole result{which}{reasons}")
+
+    is_beside = systems[0] == OURS and LINUX in systems
+    table = Table(
+        known, lambda line: print(line, file=stream), results.of(LINUX) if is_beside else None
+    )
+    for run in results.runs:
+        for result in [] if is_beside and run.fact("system") == LINUX else run.results:
+            table.add(result, has_target=run.fact("system") != LINUX)
+    table.finish()
+    print(*results.descriptions(), sep="\n", file=stream, flush=True)
+    for note in (note for run in results.runs for note in run.notes):
+        print(note, file=sys.stderr)
+    return results
+
+
+def _measure(
+    layout: Layout, known: Catalogue, options: argparse.Namespace, stream: TextIO
+) -> tuple[Results, int]:
+    names = catalogue.select(list(known), options.names)
+    programs = Programs(layout)
+    for name in set(names) & set(options.names):
+        if (program := known[name].program) and not programs.find(program):
+            raise LaunchError(f"the benchmark '{name}' is not built; run make ports")
+    if options.accel == "kvm":
+        words = [*options.machine.boot_options, "counters"]
+        options.machine = replace(options.machine, icount=False, boot_options=words)
+    matched = [name for name in names if options.against and known[name].linux]
+    if options.against and not matched:
+        raise LaunchError("Linux has none of these benchmarks; see --list --against linux")
+    theirs = runner.plan(known, matched, LINUX, options)
+    ours = runner.plan(known, names, OURS, options)
+    guest = linux.Guest(layout, options.linux_package) if theirs else None
+    boots = runner.Runner(layout, known, options, guest)
+
+    steps = [(f"{name} on Linux", 1.0) for each in theirs for name in each.names]
+    steps += [(name, known[name].seconds) for each in ours for name in each.names]
+    with contextlib.closing(Progress(steps, wanted=not options.verbose)) as progress:
+
+        def show(line: str) -> None:
+            progress.print(line, stream)
+
+        # Linux goes first, so that each row can be shown whole as it arrives.
+        boots.run(theirs, progress, lambda _result: None, show)
+        table = Table(known, show, Results(boots.runs).of(LINUX))
+        boots.run(ours, progress, table.add, show)
+    results = Results(boots.runs)
+    table.finish()
+    for description in results.descriptions():
+        print(description, file=stream, flush=True)
+    return results, boots.status

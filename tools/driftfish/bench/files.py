@@ -1,0 +1,193 @@
+"""Results as JSON and CSV files. docs/benchmarks.md describes both."""
+
+import contextlib
+import csv
+import dataclasses
+import io
+import json
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from driftfish.bench import log
+from driftfish.bench.results import COUNTERS, STATISTICS, USUAL_FACTS, Result, Results, Run, is_text
+from driftfish.errors import LaunchError
+
+FORMAT, VERSION = "driftfish-bench", 1
+STANDARD_STREAM = Path("-")
+MAX_FILE_MIB = 256
+
+RESULT_TEXTS = ("benchmark", "name", "placement", "unit")
+CSV_COLUMNS = ("format", "version", *USUAL_FACTS, *RESULT_TEXTS, *STATISTICS, *COUNTERS)
+RUN_LISTS = ("notes", "failed", "missing")
+# A spreadsheet would take these for a formula or a number, unless an apostrophe comes first.
+MISTAKABLE = re.compile(r"\s*[-+=@']|\s*[\d.]+(?:[eE]\d+)?\s*$")
+
+
+def to_json(results: Results) -> str:
+    """One result on each line, so that two files differ by lines."""
+    runs = []
+    for run in results.runs:
+        fields = {"facts": {name: run.fact(name) for name in USUAL_FACTS} | run.facts}
+        fields |= {name: getattr(run, name) for name in RUN_LISTS}
+        lines = [f"   {json.dumps(name)}: {json.dumps(value)}," for name, value in fields.items()]
+        rows = ",".join(f"\n    {json.dumps(dataclasses.asdict(each))}" for each in run.results)
+        runs.append("\n".join(["\n  {", *lines, f'   "results": [{rows}]', "  }"]))
+    return f'{{"format": "{FORMAT}", "version": {VERSION}, "runs": [{",".join(runs)}]}}\n'
+
+
+def to_csv(results: Results) -> str:
+    output = io.StringIO()
+    writer = csv.writer(output, lineterminator="\n")
+    writer.writerow(CSV_COLUMNS)
+    for run in results.runs:
+        for result in run.results:
+            texts = [*map(run.fact, USUAL_FACTS), *(getattr(result, n) for n in RESULT_TEXTS)]
+            row = [FORMAT, VERSION, *(f"'{t}" if MISTAKABLE.match(t) else t for t in texts)]
+            row += [getattr(result, name) for name in STATISTICS]
+            writer.writerow([*row, *(result.counters.get(name, "") for name in COUNTERS)])
+    return output.getvalue()
+
+
+def load(path: Path) -> Results:
+    """Read a JSON file, a CSV file or a log, whichever it is."""
+    try:
+        with sys.stdin.buffer if path == STANDARD_STREAM else path.open("rb") as file:
+            data = file.read((MAX_FILE_MIB << 20) + 1)
+        if len(data) > MAX_FILE_MIB << 20:
+            raise LaunchError(f"it is larger than {MAX_FILE_MIB} MiB")
+        return parse(data)
+    except OSError as error:
+        raise LaunchError(f"cannot read {path}: {error.strerror}") from None
+    except LaunchError as error:
+        raise LaunchError(f"{path}: {error}") from None
+
+
+def parse(data: bytes) -> Results:
+    """Raise LaunchError unless the bytes are one of the three."""
+    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    start = data[:4096].decode(encoding, errors="replace").lstrip()
+    is_json = re.match(r'\{\s*["}]', start)
+    heading = re.match(r'"?format"?([,;\t])', start)
+    if not is_json and not heading:
+        return log.read(data)
+    try:
+        text = data.decode(encoding).lstrip()
+    except UnicodeError as error:
+        raise LaunchError(f"it is not UTF-8: {error}") from None
+    return _from_csv(text, heading[1]) if heading else _from_json(text)
+
+
+@contextlib.contextmanager
+def _blaming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise LaunchError(f"{place} lacks {error}") from None
+    except ValueError as error:
+        raise LaunchError(f"{place}: {error}") from None
+
+
+def _check_format(name: object, version: object) -> None:
+    if name != FORMAT:
+        raise LaunchError("it does not hold results of `driftfish bench`")
+    if str(version) != str(VERSION):
+        raise LaunchError(f"its format has version {version!r}, and this command reads {VERSION}")
+
+
+def _expect(value: Any, kind: type, what: str) -> Any:
+    if not isinstance(value, kind):
+        raise ValueError(f"{what} is not {'an object' if kind is dict else 'a list'}")
+    return value
+
+
+def _check_texts(texts: list[Any]) -> None:
+    if not all(map(is_text, texts)):
+        raise ValueError("a fact or a note is not a line of text")
+
+
+def _from_json(text: str) -> Results:
+    try:
+        whole = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise LaunchError(f"it is not valid JSON: {error}") from None
+    _check_format(whole.get("format"), whole.get("version"))
+    results = Results()
+    with _blaming("the file"):
+        stored_runs = _expect(whole["runs"], list, "runs")
+    for number, stored in enumerate(stored_runs, 1):
+        with _blaming(f"run {number}"):
+            run = Run(_expect(_expect(stored, dict, "it")["facts"], dict, "facts"))
+            for name in RUN_LISTS:
+                getattr(run, name).extend(_expect(stored.get(name, []), list, name))
+            _check_texts([*run.facts, *run.facts.values(), *run.notes, *run.failed, *run.missing])
+            rows = _expect(stored["results"], list, "results")
+        for index, row in enumerate(rows, 1):
+            with _blaming(f"result {index} of run {number}"):
+                counters = _expect(_expect(row, dict, "it").get("counters", {}), dict, "counters")
+                fields = {name: row[name] for name in (*RESULT_TEXTS, *STATISTICS)}
+                run.results.append(Result(**fields, counters=counters))
+        results.runs.append(run)
+    return results
+
+
+def _from_csv(text: str, delimiter: str) -> Results:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
+    results = Results()
+    try:
+        heading = next(reader)
+        for cells in filter(any, reader):
+            with _blaming(f"line {reader.line_num}"):
+                if len(cells) != len(heading):
+                    raise ValueError(f"it has {len(cells)} cells, and the heading {len(heading)}")
+                _add_row(results, dict(zip(heading, cells, strict=True)))
+    except csv.Error as error:
+        raise LaunchError(f"line {reader.line_num}: {error}") from None
+    return results
+
+
+def _add_row(results: Results, row: dict[str, str]) -> None:
+    _check_format(row["format"], row["version"])
+    facts = {name: row[name].removeprefix("'") for name in USUAL_FACTS}
+    _check_texts(list(facts.values()))
+    fields: dict[str, Any] = {name: row[name].removeprefix("'") for name in RESULT_TEXTS}
+    for name in STATISTICS:
+        fields[name] = int(row[name]) if re.fullmatch(r"[0-9]{1,20}", row[name]) else None
+    counters = {name: float(row[name]) for name in COUNTERS if row.get(name)}
+    if not results.runs or results.runs[-1].facts != facts:
+        results.runs.append(Run(facts))
+    results.runs[-1].results.append(Result(**fields, counters=counters))
+
+
+def check_writable(path: Path, *, inputs: list[Path]) -> None:
+    """Before the work whose outcome is to go there."""
+    if path == STANDARD_STREAM:
+        return
+    if path.is_dir():
+        raise LaunchError(f"cannot write {path}: it is a folder")
+    if any(path.exists() and each.exists() and path.samefile(each) for each in inputs):
+        raise LaunchError(f"cannot write {path}: it is being read")
+    if not path.resolve().parent.is_dir():
+        raise LaunchError(f"cannot write {path}: there is no folder {path.parent}")
+    if not os.access(path if path.exists() else path.resolve().parent, os.W_OK):
+        raise LaunchError(f"cannot write {path}: permission denied")
+
+
+def write(path: Path, text: str) -> None:
+    """Replace a file whole or not at all, where its kind and its folder allow that."""
+    if path == STANDARD_STREAM:
+        print(text, end="", flush=True)
+        return
+    if (path.exists() and not path.is_file()) or not os.access(path.resolve().parent, os.W_OK):
+        path.write_text(text)
+        return
+    with tempfile.TemporaryDirectory(dir=path.resolve().parent, prefix=".driftfish-") as folder:
+        draft = Path(folder, "draft")
+        draft.write_text(text)
+        if path.exists():
+            draft.chmod(path.stat().st_mode)
+        draft.replace(path.resolve())

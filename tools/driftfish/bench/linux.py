@@ -1,0 +1,118 @@
+"""Boots Linux with usr/bench/linux as its init, in the emulator that Driftfish runs in."""
+
+import contextlib
+import os
+import select
+import shlex
+import signal
+import stat
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from driftfish import host
+from driftfish.bench import linux_package
+from driftfish.emulator import Sink
+from driftfish.errors import STATUS_TIMEOUT, LaunchError
+from driftfish.machine import Machine
+from hake.layout import Layout
+
+USUAL_CORES = 1
+# All of this is in Linux's favour. With those two string features it would copy and clear with
+# `rep movsb` and `rep stosb`, which count once for each byte; and it would walk five levels.
+PROCESSOR = ["-cpu", "max,-erms,-fsrm,-la57"]
+TUNING = "mitigations=off init_on_alloc=0 randomize_kstack_offset=off"
+COMMAND_LINE = f"console=ttyS0 panic=-1 {TUNING} BENCH_GUEST=1"
+
+
+class Guest:
+    def __init__(self, layout: Layout, package: Path | None) -> None:
+        self._kernel = linux_package.kernel(layout, package)
+        bench = layout.root / "usr/bench"
+        sources = [*sorted(bench.glob("linux/*.c")), *sorted(bench.glob("portable/*.c"))]
+        self._programs = {
+            "init": _compile(sources),
+            "init-true": _compile([layout.root / "usr/true/main.c"]),
+        }
+
+    def boot(
+        self,
+        machine: Machine,
+        arguments: Sequence[str],
+        modules: Sequence[str],
+        *,
+        console: Sink,
+        timeout: float | None,
+        verbose: bool,
+    ) -> int:
+        """Return 0 once the machine has stopped, whatever it did, or STATUS_TIMEOUT."""
+        files = self._programs | {"arguments": "\n".join(arguments).encode()}
+        for index, name in enumerate(self._kernel.load_order(modules)):
+            files[f"{index:03}-{name}.ko"] = self._kernel.modules[name]
+        if machine.icount:
+            machine = replace(machine, qemu_arguments=[*PROCESSOR, *machine.qemu_arguments])
+        command = [host.find_tool("qemu-system-x86_64", package="qemu-system-x86")]
+        command += [*machine.arguments(), "-serial", "stdio"]
+        command += ["-append", COMMAND_LINE + ("" if verbose else " quiet")]
+        with contextlib.ExitStack() as stack:
+            descriptors = []
+            for option, data in (("-kernel", self._kernel.image), ("-initrd", _cpio(files))):
+                file = stack.enter_context(open(os.memfd_create("driftfish-linux"), "wb"))
+                file.write(data)
+                file.flush()
+                descriptors.append(file.fileno())
+                command += [option, host.descriptor_path(file.fileno())]
+            command += machine.qemu_arguments
+            if verbose:
+                print(f"driftfish: {shlex.join(command)}", file=sys.stderr)
+            qemu = stack.enter_context(
+                host.child(
+                    command, output=subprocess.PIPE, inherit=descriptors, stop=signal.SIGKILL
+                )
+            )
+            assert qemu.stdout
+            if not _relay(qemu.stdout.fileno(), console, timeout):
+                print(f"driftfish: Linux timed out after {timeout:g} s", file=sys.stderr)
+                return STATUS_TIMEOUT
+            if qemu.wait() != 0:
+                raise LaunchError(f"QEMU failed with status {qemu.wait()} while it ran Linux")
+            return 0
+
+
+def _relay(source: int, console: Sink, timeout: float | None) -> bool:
+    """Whether the output ended in time."""
+    deadline = None if timeout is None else time.monotonic() + timeout
+    while deadline is None or deadline > time.monotonic():
+        if select.select([source], [], [], 1)[0]:
+            if not (data := os.read(source, 1 << 16)):
+                return True
+            console(data)
+    return False
+
+
+def _compile(sources: Sequence[Path]) -> bytes:
+    compiler = host.find_tool("gcc", package="gcc")
+    with tempfile.TemporaryDirectory(prefix="driftfish-linux.") as folder:
+        program = Path(folder, "program")
+        flags = ["-std=gnu11", "-O2", "-static", "-s", "-pthread"]
+        status, printed = host.capture([compiler, *flags, "-o", program, *sources])
+        if status != 0:
+            raise LaunchError(
+                "cannot build the benchmarks for Linux, which need the host's static C library "
+                f"(Debian's package libc6-dev):\n{printed}"
+            )
+        return program.read_bytes()
+
+
+def _cpio(files: Mapping[str, bytes]) -> bytes:
+    """An initramfs, in the format "newc"."""
+    archive = bytearray()
+    for inode, (name, data) in enumerate([*files.items(), ("TRAILER!!!", b"")], 1):
+        fields = (inode, stat.S_IFREG | 0o755, 0, 0, 1, 0, len(data), 0, 0, 0, 0, len(name) + 1, 0)
+        for part in (f"070701{''.join(f'{n:08x}' for n in fields)}{name}\0".encode(), data):
+            archive += part + bytes(-len(part) % 4)
+    return bytes(archive)

@@ -1,0 +1,122 @@
+"""Debian's cloud kernel, from its package. It is unpacked into a cache, and never installed."""
+
+import io
+import lzma
+import os
+import re
+import shutil
+import sys
+import tarfile
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from driftfish import host
+from driftfish.errors import LaunchError
+from hake.layout import Layout
+
+META_PACKAGE = "linux-image-cloud-amd64"
+REMEDY = "name a copy of Debian's linux-image-*-cloud-amd64 package with --linux-package"
+AR_MAGIC, AR_HEADER_BYTES = b"!<arch>\n", 60
+# The modules that a guest could need. The others would take 70 MB.
+WANTED_MODULES = re.compile(r"/kernel/(drivers/(virtio|net)|net/(core|packet))/[^/]+\.ko(\.xz)?$")
+
+
+@dataclass(frozen=True)
+class Kernel:
+    image: bytes
+    modules: dict[str, bytes]
+
+    def load_order(self, names: Iterable[str]) -> list[str]:
+        """These modules, each after those that it needs. One that is not a file is built in."""
+        order: list[str] = []
+        for name in names:
+            if found := re.search(rb"\0depends=([^\0]*)", self.modules.get(name, b"")):
+                order += [*self.load_order(found[1].decode().replace("-", "_").split(",")), name]
+        return list(dict.fromkeys(order))
+
+
+def kernel(layout: Layout, package: Path | None) -> Kernel:
+    """That of the given package, or else the cached one, which is fetched if there is none."""
+    if package:
+        return _unpack(package)
+    cache = _cache(layout)
+    if (cache / "vmlinuz").is_file():
+        modules = {path.stem: path.read_bytes() for path in cache.glob("*.ko")}
+        return Kernel((cache / "vmlinuz").read_bytes(), modules)
+    with tempfile.TemporaryDirectory(prefix="driftfish-linux.") as folder:
+        fetched = _unpack(_download(Path(folder)))
+    _keep(fetched, cache)
+    return fetched
+
+
+def _cache(layout: Layout) -> Path:
+    if (layout.deps / "venv").is_dir():  # a checkout
+        return layout.deps / "linux"
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(home, "driftfish-linux")
+
+
+def _keep(fetched: Kernel, cache: Path) -> None:
+    """The folder appears whole. If it cannot, the next run fetches again."""
+    try:
+        cache.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache.parent, prefix=".linux-") as folder:
+            draft = Path(folder, "draft")
+            draft.mkdir()
+            (draft / "vmlinuz").write_bytes(fetched.image)
+            for name, module in fetched.modules.items():
+                (draft / f"{name}.ko").write_bytes(module)
+            draft.rename(cache)
+    except OSError as error:
+        if not (cache / "vmlinuz").is_file():
+            print(f"driftfish: cannot keep Linux in {cache}: {error.strerror}", file=sys.stderr)
+
+
+def _download(folder: Path) -> Path:
+    """From the host's own mirror, whose signature apt checks."""
+    if not shutil.which("apt-get"):
+        raise LaunchError(f"this host has no apt-get to fetch Linux with; {REMEDY}")
+    _, listing = host.capture(["apt-cache", "depends", META_PACKAGE])
+    if not (found := re.search(r"linux-image-\d\S*-cloud-amd64", listing)):
+        raise LaunchError(f"apt knows no {META_PACKAGE}; run apt-get update, or {REMEDY}")
+    print(f"driftfish: fetching {found[0]}; this happens once", file=sys.stderr)
+    status, printed = host.capture(["apt-get", "-q", "download", found[0]], folder)
+    if status != 0 or not (packages := list(folder.glob("*.deb"))):
+        raise LaunchError(f"cannot fetch {found[0]}; run apt-get update, or {REMEDY}\n{printed}")
+    return packages[0]
+
+
+def _data_member(archive: bytes) -> bytes:
+    offset = len(AR_MAGIC)
+    while archive.startswith(AR_MAGIC) and offset + AR_HEADER_BYTES <= len(archive):
+        header, start = archive[offset : offset + AR_HEADER_BYTES], offset + AR_HEADER_BYTES
+        size = abs(int(header[48:58]))
+        if header.startswith(b"data.tar"):
+            return archive[start : start + size]
+        offset = start + size + size % 2
+    raise ValueError("it has no files")
+
+
+def _unpack(package: Path) -> Kernel:
+    image, modules = None, {}
+    try:
+        with tarfile.open(
+            fileobj=io.BytesIO(_data_member(package.read_bytes())), mode="r|*"
+        ) as tar:
+            for member in tar:
+                name = PurePosixPath(member.name).name
+                is_wanted = name.startswith("vmlinuz") or WANTED_MODULES.search(member.name)
+                if not (member.isfile() and is_wanted and (file := tar.extractfile(member))):
+                    continue
+                if name.startswith("vmlinuz"):
+                    image = file.read()
+                else:
+                    data = lzma.decompress(file.read()) if name.endswith(".xz") else file.read()
+                    modules[name.partition(".")[0].replace("-", "_")] = data
+    except (ValueError, EOFError, tarfile.TarError, lzma.LZMAError) as error:
+        raise LaunchError(f"{package} is not a whole Debian package: {error}") from None
+    if image is None:
+        raise LaunchError(f"{package} holds no kernel; {REMEDY}")
+    return Kernel(image, modules)

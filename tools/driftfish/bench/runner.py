@@ -1,0 +1,154 @@
+"""Boots each system as often as the chosen benchmarks need, and gathers what they log."""
+
+import argparse
+import contextlib
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from driftfish import trace
+from driftfish.archive import Instance
+from driftfish.bench import breakdown, linux, log, rig
+from driftfish.bench.catalogue import Catalogue, machine_for
+from driftfish.bench.progress import Progress
+from driftfish.bench.results import LINUX, OURS, Result, Run
+from driftfish.boot import boot
+from driftfish.machine import Machine
+from driftfish.programs import Programs
+from hake.layout import Layout
+
+TRACED = "breakdown"
+STATUS_BENCHMARK_FAILED = 1
+
+
+@dataclass(frozen=True)
+class Boot:
+    system: str
+    machine: Machine
+    names: list[str]
+    rig: str | None = None
+
+
+def plan(
+    catalogue: Catalogue, names: Sequence[str], system: str, options: argparse.Namespace
+) -> list[Boot]:
+    """Benchmarks that want the same machine share a boot, unless they have a program or a rig."""
+    boots: list[Boot] = []
+    shared: list[Boot] = []
+    for name in names:
+        row = catalogue[name]
+        usual = options.machine
+        if system == LINUX:
+            usual, row = replace(usual, cores=linux.USUAL_CORES), replace(row, two_sockets=False)
+        machine = machine_for(row, usual, options.machine_choices, quick=options.quick)
+        machine.check()
+        is_apart = row.program or row.rig or name == TRACED
+        same = [] if is_apart else [each for each in shared if each.machine == machine]
+        if same:
+            same[0].names.append(name)
+        else:
+            boots.append(Boot(system, machine, [name], row.rig))
+            shared += [] if is_apart else boots[-1:]
+    return boots
+
+
+class _Console:
+    """Takes a guest's output as it comes."""
+
+    def __init__(
+        self, progress: Progress, on_result: Callable[[Result], None], around: rig.Rig
+    ) -> None:
+        self.records: list[log.Record] = []
+        self._progress, self._on_result, self._rig = progress, on_result, around
+        self._partial = b""
+
+    def feed(self, data: bytes) -> None:
+        *lines, self._partial = (self._partial + data).split(b"\n")
+        for line in lines:
+            found = list(log.records(line))
+            self.records += found
+            for record in found:
+                self._show(record)
+            text = line.decode(errors="replace").rstrip("\r")
+            if text and not found and not self._rig.on_line(text):
+                self._progress.print(text, sys.stderr)
+
+    def _show(self, record: log.Record) -> None:
+        if record.kind == "result":
+            with contextlib.suppress(ValueError):  # the run's own account names it
+                self._on_result(log.parse_result(record.text))
+        elif record.kind == "note":
+            self._progress.print(record.text.replace(" ", ": ", 1), sys.stderr)
+        elif record.kind == "done":
+            self._progress.advance()
+
+
+class Runner:
+    def __init__(
+        self,
+        layout: Layout,
+        catalogue: Catalogue,
+        options: argparse.Namespace,
+        guest: linux.Guest | None,
+    ) -> None:
+        self.runs: list[Run] = []
+        self.status = 0
+        self._layout, self._catalogue, self._options = layout, catalogue, options
+        self._programs = Programs(layout)
+        self._linux = guest
+
+    def run(
+        self,
+        boots: Sequence[Boot],
+        progress: Progress,
+        on_result: Callable[[Result], None],
+        show: Callable[[str], None],
+    ) -> None:
+        """A failed benchmark leaves the others to run; a time-out or a panic does not."""
+        for each in boots:
+            if self.status not in (0, STATUS_BENCHMARK_FAILED):
+                sentence = f"these benchmarks did not run: {', '.join(each.names)}"
+                self.runs.append(Run({"system": each.system}, missing=[sentence]))
+                continue
+            with rig.set_up(each.rig, each.machine, each.system) as around:
+                console = _Console(progress, on_result, around)
+                dump = bytearray()
+                status = self._boot(each, around, console, dump)
+                console.feed(b"\n")
+            runs = log.assemble(console.records).runs
+            if not runs:
+                sentence = f"these benchmarks did not start: {', '.join(each.names)}"
+                runs = [Run({"system": each.system}, missing=[sentence])]
+            if dump and status == 0:
+                cases = breakdown.cases(trace.read(bytes(dump)))
+                for line in breakdown.describe(cases):
+                    show(line)
+                runs[0].results += breakdown.results(cases, runs[0])
+            self.runs += runs
+            is_flawed = any(run.failed or run.missing for run in runs)
+            self.status = max(self.status, status, STATUS_BENCHMARK_FAILED * is_flawed)
+
+    def _boot(self, each: Boot, around: rig.Rig, console: _Console, dump: bytearray) -> int:
+        options = self._options
+        arguments = ["bench", "--log", *(["--quick"] if options.quick else []), *each.names]
+        if each.system != OURS:
+            assert self._linux
+            modules = [m for name in each.names for m in self._catalogue[name].linux_modules]
+            return self._linux.boot(
+                around.machine,
+                arguments,
+                modules,
+                console=console.feed,
+                timeout=options.timeout,
+                verbose=options.verbose,
+            )
+        return boot(
+            self._layout,
+            around.machine,
+            self._programs,
+            [*around.servers, Instance("bench", arguments)],
+            console=console.feed,
+            timeout=options.timeout,
+            verbose=options.verbose,
+            trace=dump.extend if each.names == [TRACED] else None,
+        )

@@ -1,0 +1,15 @@
+/* The benchmarks that are programs of their own, with their argument in a quick and a large run. */
+#include "harness.h"
+
+#define PROGRAM(name, path, quick, large)                     \
+    SUITE_ENTRY(name, .traits = ONE_ROUND, .program = (path), \
+                .arguments = {[SIZE_QUICK] = (quick), [SIZE_LARGE] = (large)})
+
+PROGRAM(file_workloads, "file_workloads", "2", NULL)
+PROGRAM(scale, "experiments/scale", "20", NULL)
+PROGRAM(appel_li, "experiments/appel_li", NULL, NULL)
+PROGRAM(map_scaling, "experiments/map_scaling", "128", "65536")
+PROGRAM(random_access, "experiments/random_access", "1", "1024")
+PROGRAM(pagerank, "experiments/pagerank", "4096", "8388608")
+PROGRAM(colouring, "experiments/colouring", "2", NULL)
+PROGRAM(gcbench, "experiments/gcbench", "10", "20")
