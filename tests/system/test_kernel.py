@@ -36,6 +36,11 @@ def test_sharing(driftfish, cores, exact):
     assert outcome.lines[-1] == "ok databases_are_sound"
 
 
+def test_a_broadcast_on_one_core_completes(driftfish):
+    outcome = driftfish.run("kernel/sharing", options=["--boot-option", "revoke=broadcast"])
+    assert (outcome.status, outcome.lines[-1]) == (0, "ok databases_are_sound")
+
+
 def test_sharing_by_broadcast(driftfish):
     options = ["--boot-option", "revoke=broadcast"]
     outcome = driftfish.run("kernel/sharing", cores=4, options=options)

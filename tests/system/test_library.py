@@ -32,6 +32,10 @@ def test_mapping(driftfish):
     passes(driftfish, "mapping", options=["--memory", "4G"])
 
 
+def test_refills_before_there_is_a_memory_server(driftfish):
+    assert driftfish.run("library_early").status == 0
+
+
 def test_memory_objects(driftfish):
     passes(driftfish, "objects")
 

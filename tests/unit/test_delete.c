@@ -157,6 +157,33 @@ TEST(last_delete_needs_no_monitor_yet)
     assert_ok(dropped_take(&host.core, &range));
 }
 
+TEST(last_deletes_wait_for_a_monitor_that_has_no_ticket_left)
+{
+    const unsigned count = 3 * MONITOR_TICKETS;
+    const uint64_t kernel = SYSTEM(HOST_SLOT_KERNEL);
+    struct monitor_request requests[3 * MONITOR_TICKETS];
+    struct round_answer answer;
+    assert_ok(RETYPE(SLOT(1), RAM, 0, ObjType_L2CNode, OBJSIZE_L2CNODE, count));
+    host.work[0].state |= SLOT_SHARED;
+    for (unsigned i = 0; i < count; i++) {
+        host.work[1 + i].state |= SLOT_SHARED;
+        assert_int_equal(DELETE(SLOT(1 + i)), SYS_ERR_AWAIT_KILL);
+        if (i < MONITOR_TICKETS)
+            assert_ok(CALL(INVOKE_KERNEL_TAKE, kernel, i, (uint64_t)&requests[i]));
+    }
+    assert_int_equal(extra_caps(), count);
+
+    for (unsigned i = 0; i < count; i++) {
+        unsigned ticket = i % MONITOR_TICKETS;
+        if (i >= MONITOR_TICKETS)
+            assert_ok(CALL(INVOKE_KERNEL_TAKE, kernel, ticket, (uint64_t)&requests[i]));
+        assert_ok(
+            CALL(INVOKE_KERNEL_EXAMINE, kernel, (uint64_t)&requests[i], ticket, (uint64_t)&answer));
+        assert_ok(CALL(INVOKE_KERNEL_COMPLETE, kernel, ticket, SYS_ERR_OK, 0));
+    }
+    assert_int_equal(extra_caps(), 0);
+}
+
 enum { MEMORY = 1, DISPATCHER, CSPACE, VROOT, FRAME, ENDPOINT };
 
 /* A started domain, made of the RAM in SLOT(MEMORY), that the caller supervises. */

@@ -180,6 +180,20 @@ static void a_false_capability_closes_the_channel(void)
     end();
 }
 
+static void a_range_outside_its_buffer_closes_the_channel(void)
+{
+    const uint64_t offsets[] = {0, UINT64_MAX};
+    for (enum bulk_trust_level trust = BULK_TRUST_NONE; trust <= BULK_TRUST_FULL; trust++) {
+        for (size_t i = 0; i < ARRAY_LENGTH(offsets); i++) {
+            begin(trust);
+            CHECK_OK(TELL(owner, MOVE, NEAR, 0));
+            CHECK_OK(tell_with(peer, PASS_OUTSIDE, NEAR, 0, offsets[i]));
+            recover(BULK_TRANSFER_PROTOCOL, 1);
+            end();
+        }
+    }
+}
+
 static void nonsense_closes_the_channel(void)
 {
     owner = start_node(0);
@@ -292,6 +306,7 @@ int main(void)
     RUN(a_reader_cannot_write_or_outlast_its_release);
     RUN(what_is_never_returned_can_be_recalled);
     RUN(a_false_capability_closes_the_channel);
+    RUN(a_range_outside_its_buffer_closes_the_channel);
     RUN(nonsense_closes_the_channel);
     RUN(a_peer_may_die_holding_buffers);
     RUN(a_pass_through_domain_forwards_everything);

@@ -38,6 +38,14 @@ static errval_t pass_with(struct bulk_channel *channel, struct bulk_buffer *buff
     return post(channel, message_about(MESSAGE_PASS, assignment, buffer_of(buffer)), cap);
 }
 
+static errval_t pass_outside(struct bulk_channel *channel, struct bulk_buffer *buffer,
+                             uint64_t offset)
+{
+    buffer->valid_offset = offset == 0 ? buffer->pool->buffer_size - 1 : offset;
+    buffer->valid_length = 2;
+    return bulk_channel_pass(channel, buffer, NULL, BULK_CONT_NOP);
+}
+
 /* Mostly small numbers, so that messages get past the first checks. */
 static uint64_t plausible(uint64_t *seed, uint64_t limit)
 {
@@ -120,6 +128,8 @@ errval_t misbehave(enum action action, struct bulk_channel *channel, struct bulk
         return pass_with(channel, buffer->pool->buffers[buffer->bufferid + 1], &cap);
     case PASS_NOTHING:
         return pass_with(channel, buffer, NULL);
+    case PASS_OUTSIDE:
+        return pass_outside(channel, buffer, argument);
     case SCRIBBLE:
         return scribble(link_of(channel->end), argument);
     case BABBLE:

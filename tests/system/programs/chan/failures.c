@@ -2,6 +2,7 @@
 #include "peer.h"
 
 #include <chan/binding.h>
+#include <driftfish/runtime.h>
 
 #define NUMBER_OF(message) (offsetof(struct exercise_tx_vtbl, message) / sizeof(void *))
 
@@ -175,6 +176,40 @@ static void a_deaf_client_costs_little(void)
     check_server_saw(FLOUNDER_ERR_PEER_CLOSED);
 }
 
+static void count_pong(struct exercise_binding *from, uint32_t n)
+{
+    *(uint32_t *)from->st += n;
+}
+
+/* The answer comes after the receiver's last look and before it says that it sleeps, so its sender
+ * notifies nobody. */
+static void a_message_that_races_the_receivers_sleep_wakes_it(void)
+{
+    struct exercise_binding *racer = new_binding();
+    struct link *link = &binding_of(racer)->link;
+    uint32_t pongs = 0;
+    racer->st = &pongs;
+    racer->rx_vtbl.pong = count_pong;
+    for (uint32_t round = 1; link->ring && round <= 20; round++) {
+        while (err_is_ok(event_dispatch_non_block(racer->waitset)))
+            continue;
+        libos_disable();
+        link->in_flags->receiver_asleep = 0;
+        CHECK(!libos_ring_expect(link));
+        errval_t err = libos_ring_send(link, make_header(NUMBER_OF(ping), 0), &(uint64_t){1}, 1,
+                                       NULL, false);
+        while (err_is_ok(err) && !link_has_input(link))
+            __builtin_ia32_pause();
+        driftfish_services.poll();
+        bool is_woken = racer->waitset->first != NULL;
+        libos_enable();
+        CHECK(is_woken);
+        DISPATCH_UNTIL(pongs == round);
+    }
+    CHECK_OK(racer->control(racer, IDC_CONTROL_TEARDOWN));
+    check_server_saw(FLOUNDER_ERR_PEER_CLOSED);
+}
+
 static void take_note(struct exercise_binding *from, uint32_t n, const char *text)
 {
     CHECK(from && text && n == notes++ && failure == SYS_ERR_OK);
@@ -252,6 +287,7 @@ int main(int argc, char **argv)
     RUN(a_failed_call_without_a_caller);
     RUN(noise);
     RUN(a_deaf_client_costs_little);
+    RUN(a_message_that_races_the_receivers_sleep_wakes_it);
     RUN(last_words_arrive);
     RUN(death_ends_binds_and_sends);
     return 0;

@@ -126,18 +126,39 @@ static void any_copy_can_revoke(void)
     CHECK_ERROR(cap_revoke(ram), SYS_ERR_CAP_NOT_FOUND);
 }
 
+static void revoke_meets_many_copies(void)
+{
+    enum { COPIES = 300 };
+    static struct capref here[COPIES];
+    static uint32_t there[COPIES];
+    struct capref ram = new_ram();
+    for (size_t i = 0; i < COPIES; i++) {
+        CHECK_OK(cap_copy(here[i] = new_slot(), ram));
+        there[i] = give(i % 2 ? far : near, ram);
+    }
+    CHECK_OK(cap_revoke(here[COPIES / 2]));
+    for (size_t i = 0; i < COPIES; i++)
+        CHECK(is_empty(here[i]) == (i != COPIES / 2) && !holds(i % 2 ? far : near, there[i]));
+    CHECK(is_empty(ram));
+    CHECK_OK(cap_destroy(here[COPIES / 2]));
+}
+
 static void revoke_unmaps_everywhere(void)
 {
     struct capref ram = new_ram();
     struct capref frame = child_of(ram, 0, ObjType_Frame, PAGE);
     uint64_t there = map_at(far, give(far, frame), VREGION_FLAGS_READ_WRITE);
     uint64_t elsewhere = map_at(near, give(near, frame), VREGION_FLAGS_READ_WRITE);
+    agent_t *local = agent_start(0);
+    uint64_t beside = map_at(local, give(local, frame), VREGION_FLAGS_READ_WRITE);
     volatile uint64_t *here;
     CHECK_OK(vspace_map_one_frame((void **)&here, PAGE, frame, NULL, NULL));
     CHECK(!write_faults(far, there) && !write_faults(near, elsewhere) && *here == 2);
+    CHECK(!write_faults(local, beside));
 
     CHECK_OK(cap_revoke(ram));
     CHECK(write_faults(far, there) && write_faults(near, elsewhere) && is_empty(frame));
+    CHECK(write_faults(local, beside));
     CHECK_OK(vspace_unmap((void *)here));
     frame = child_of(ram, 0, ObjType_Frame, PAGE);
     CHECK_OK(vspace_map_one_frame((void **)&here, PAGE, frame, NULL, NULL));
@@ -290,6 +311,7 @@ int main(int argc, char *argv[])
     near = agent_start((coreid_t)(inspect_core_count() / 2));
     RUN(retype_sees_remote_children);
     RUN(any_copy_can_revoke);
+    RUN(revoke_meets_many_copies);
     RUN(revoke_unmaps_everywhere);
     RUN(rights_travel);
     RUN(memory_outlives_its_first_holder);

@@ -232,6 +232,30 @@ static void partial_changes_are_exact(void)
     CHECK_OK(cap_destroy(frame));
 }
 
+/* The middle one of three leaf tables, and then two whole ones. */
+static void exactly_filling_a_table(void)
+{
+    struct pmap *p = get_current_pmap();
+    struct capref frame = new_frame(8 * MIB);
+    char *first = (char *)FREE_ADDRESSES + 2 * MIB;
+    for (size_t bytes = 2 * MIB; bytes <= 4 * MIB; bytes += 2 * MIB) {
+        char *before = first - PAGE, *last = first + bytes - PAGE, *after = first + bytes;
+        CHECK_OK(p->f.map(p, (genvaddr_t)first, frame, 0, bytes, RW, NULL, NULL));
+        CHECK(!readable(before) && writable(first) && writable(last) && !readable(after));
+        CHECK(physical_address(last) == physical_address(first) + bytes - PAGE);
+        CHECK_OK(p->f.map(p, (genvaddr_t)before, frame, 0, PAGE, RW, NULL, NULL));
+        CHECK_OK(p->f.map(p, (genvaddr_t)after, frame, 0, PAGE, RW, NULL, NULL));
+
+        CHECK_OK(p->f.modify_flags(p, (genvaddr_t)first, bytes, VREGION_FLAGS_READ, NULL));
+        CHECK(writable(before) && !writable(first) && !writable(last) && writable(after));
+        CHECK(readable(first) && readable(last));
+        CHECK_OK(p->f.unmap(p, (genvaddr_t)first, bytes, NULL));
+        CHECK(writable(before) && !readable(first) && !readable(last) && writable(after));
+        CHECK_OK(p->f.unmap(p, (genvaddr_t)before, bytes + 2 * PAGE, NULL));
+    }
+    CHECK_OK(cap_destroy(frame));
+}
+
 static void beyond_4_gib_with_huge_pages(void)
 {
     struct capref frame = new_frame(GIB);
@@ -309,6 +333,7 @@ int main(void)
     RUN(protecting_through_the_object);
     RUN(the_pmap);
     RUN(partial_changes_are_exact);
+    RUN(exactly_filling_a_table);
     RUN(beyond_4_gib_with_huge_pages);
     RUN(many_regions);
     RUN(tables_are_given_back);
