@@ -12,7 +12,11 @@ struct slot;
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+#ifdef __OPTIMIZE__
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#else /* as in `make coverage`, which would count each caller's copy of a branch */
+#define ALWAYS_INLINE static inline
+#endif
 
 /* All physical memory is mapped from PLATFORM_MEMORY on. */
 #ifdef DRIFTFISH_KERNEL

@@ -144,15 +144,13 @@ static void restore_levels(struct mdb *mdb, slot_ref ref)
         if (right > level)
             slot_at(node->right)->level = (uint8_t)level;
 
+        /* Only one child has sunk, so after a skew this level has a node to the right. */
         ref = skew(mdb, ref);
-        if (slot_at(ref)->right) {
-            struct slot *second = slot_at(skew(mdb, slot_at(ref)->right));
-            if (second->right)
-                skew(mdb, second->right);
-        }
+        struct slot *second = slot_at(skew(mdb, slot_at(ref)->right));
+        if (second->right)
+            skew(mdb, second->right);
         node = slot_at(split(mdb, ref));
-        if (node->right)
-            split(mdb, node->right);
+        split(mdb, node->right);
         ref = node->parent;
     }
 }

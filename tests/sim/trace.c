@@ -101,8 +101,7 @@ static int run_apart(void (*job)(void))
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         job();
-        fflush(stdout);
-        _exit(EXIT_SUCCESS);
+        exit(EXIT_SUCCESS);
     }
     int status;
     REQUIRE(child > 0 && waitpid(child, &status, 0) == child, "the host cannot start a process");

@@ -202,3 +202,73 @@ TEST(destroyed_root_table_is_no_longer_translated_through)
     assert_ok(DELETE(PML4));
     assert_int_equal(host_machine.forgotten_root, root);
 }
+
+#define PROTECT(mapping, first, count, attr, address) \
+    CALL(INVOKE_MAPPING_PROTECT, mapping, first, count, attr, address)
+
+TEST(map_checks_each_number_and_a_tables_rights)
+{
+    make_tables();
+    assert_refused(MAP(PTABLE, FRAME, PTABLE_SIZE, 0, WRITABLE, 0, MAPPING),
+                   SYS_ERR_VM_RETRY_SINGLE);
+    assert_refused(MAP(PTABLE, FRAME, 0, 0, WRITABLE, 0, MAPPING), SYS_ERR_VM_MAP_SIZE);
+    assert_refused(MAP(PTABLE, FRAME, 0, 1, WRITABLE, 8, MAPPING), SYS_ERR_FRAME_OFFSET_INVALID);
+    assert_ok(MINT(SLOT(7), PTABLE, CAPRIGHTS_WRITE));
+    assert_refused(MAP(PDIR, SLOT(7), 0, 1, WRITABLE, 0, MAPPING), SYS_ERR_VM_MAP_RIGHTS);
+}
+
+TEST(protect_reaches_only_the_pages_of_an_installed_mapping)
+{
+    make_tables();
+    assert_ok(MAP(PDIR, PTABLE, 0, 1, WRITABLE, 0, SLOT(7)));
+    assert_refused(PROTECT(SLOT(7), 0, 1, READ_ONLY, 0), SYS_ERR_WRONG_MAPPING);
+    assert_ok(MAP(PTABLE, FRAME, 0, 2, WRITABLE, 0, MAPPING));
+    assert_refused(PROTECT(MAPPING, 3, 1, READ_ONLY, 0), SYS_ERR_VM_MAP_SIZE);
+    assert_ok(CALL(INVOKE_VNODE_UNMAP, PTABLE, MAPPING, 0));
+    assert_refused(PROTECT(MAPPING, 0, 1, READ_ONLY, 0), SYS_ERR_VM_NOT_MAPPED);
+}
+
+TEST(a_flush_is_whole_for_a_kernel_address_a_table_or_many_pages)
+{
+    make_tables();
+    make(SLOT(7), ObjType_Frame, 100 * PAGE);
+    assert_ok(MAP(PTABLE, SLOT(7), 0, 100, WRITABLE, 0, MAPPING));
+    assert_ok(MAP(PDIR, PTABLE, 1, 1, WRITABLE, 0, SLOT(8)));
+    host_machine.tlb_flushes = host_machine.page_flushes = 0;
+    assert_ok(PROTECT(MAPPING, 0, 1, READ_ONLY, USER_ADDRESS_LIMIT));
+    assert_ok(PROTECT(MAPPING, 0, 100, READ_ONLY, LARGE_PAGE_SIZE));
+    assert_ok(CALL(INVOKE_VNODE_UNMAP, PDIR, SLOT(8), LARGE_PAGE_SIZE));
+    assert_int_equal(host_machine.tlb_flushes, 3);
+    assert_int_equal(host_machine.page_flushes, 0);
+}
+
+static void assert_found(genvaddr_t from, genvaddr_t address, gensize_t bytes, genpaddr_t base)
+{
+    struct mapped_pages pages;
+    assert_ok(CALL(INVOKE_DISPATCHER_FIND_PAGES, SYSTEM(HOST_SLOT_DISPATCHER + APPLICATION), from,
+                   (uint64_t)&pages));
+    assert_int_equal(pages.address, address);
+    assert_int_equal(pages.bytes, bytes);
+    assert_int_equal(pages.entry & PTABLE_ADDRESS_MASK, base);
+}
+
+TEST(a_walk_finds_runs_of_like_pages_and_steps_over_holes)
+{
+    make_tables();
+    genpaddr_t large = make(SLOT(7), ObjType_Frame, 2 * LARGE_PAGE_SIZE);
+    assert_ok(MAP(SYSTEM(HOST_SLOT_VROOT), PDPT, 0, 1, WRITABLE, 0, SLOT(10)));
+    assert_ok(MAP(PDPT, PDIR, 0, 1, WRITABLE, 0, SLOT(11)));
+    assert_ok(MAP(PDIR, PTABLE, 0, 1, WRITABLE, 0, SLOT(12)));
+    assert_ok(MAP(PDIR, SLOT(7), 510, 2, WRITABLE, 0, SLOT(13)));
+    assert_ok(MAP(PTABLE, FRAME, 8, 4, WRITABLE, 0, MAPPING));
+    assert_ok(PROTECT(MAPPING, 3, 1, READ_ONLY, 0));
+    entries[9] |= PTABLE_ACCESSED | PTABLE_DIRTY;
+
+    assert_found(1, 8 * PAGE, 0, 0);
+    assert_found(8 * PAGE + 1, 8 * PAGE, 3 * PAGE, frame);
+    assert_found(11 * PAGE, 11 * PAGE, PAGE, frame + 3 * PAGE);
+    assert_found(12 * PAGE, LARGE_PAGE_SIZE, 0, 0);
+    assert_found(510 * LARGE_PAGE_SIZE + PAGE, 510 * LARGE_PAGE_SIZE, 2 * LARGE_PAGE_SIZE, large);
+    assert_found(BIT(39), USER_ADDRESS_LIMIT, 0, 0);
+    assert_found(UINT64_MAX, USER_ADDRESS_LIMIT, 0, 0);
+}
