@@ -3,14 +3,16 @@
 
 #include "self.h"
 #include <barrelfish_kpi/invoke_stubs.h>
-#include <barrelfish_kpi/monitor_kernel.h>
+#include <barrelfish_kpi/ledger.h>
 
 #define INDEX_BITS 11
 #define ENTRIES BIT(INDEX_BITS)
 #define GENERATION_BITS (IREF_CORE_SHIFT - INDEX_BITS)
 #define PER_DISPATCHER_MAX 256
+#define PER_QUOTA_MAX 512
 
 static uint64_t endpoints[ENTRIES];
+static uint32_t quotas[ENTRIES]; /* the exporter's outermost */
 static uint16_t generations[ENTRIES];
 static unsigned used_end = SERVICE_LIMIT; /* entries from here on have never been used */
 
@@ -23,13 +25,19 @@ static bool reap(unsigned index)
     return endpoints[index] == 0;
 }
 
-static unsigned count_exports(genpaddr_t dispatcher, bool reaping)
+static bool may_export(genpaddr_t dispatcher, uint32_t quota, bool reaping)
 {
-    unsigned count = 0;
-    for (unsigned index = SERVICE_LIMIT; index < used_end; index++)
-        count +=
-            endpoint_name_dispatcher(endpoints[index]) == dispatcher && !(reaping && reap(index));
-    return count;
+    unsigned of_dispatcher = 0;
+    unsigned of_quota = 0;
+    for (unsigned index = SERVICE_LIMIT; index < used_end; index++) {
+        bool is_own = endpoint_name_dispatcher(endpoints[index]) == dispatcher;
+        bool is_kindred = quota != 0 && quotas[index] == quota;
+        if ((is_own || is_kindred) && !(reaping && reap(index))) {
+            of_dispatcher += is_own;
+            of_quota += is_kindred;
+        }
+    }
+    return of_dispatcher < PER_DISPATCHER_MAX && of_quota < PER_QUOTA_MAX;
 }
 
 /* 0 if the table is full. Taking entries in turn keeps a stale iref invalid for longest. */
@@ -46,21 +54,23 @@ static unsigned find_free(void)
     return 0;
 }
 
-errval_t irefs_export(unsigned core, uint64_t endpoint, uint64_t service, uint64_t *iref)
+errval_t irefs_export(unsigned core, const struct monitor_request *request, uint64_t *iref)
 {
-    genpaddr_t dispatcher = endpoint_name_dispatcher(endpoint);
+    genpaddr_t dispatcher = endpoint_name_dispatcher(request->name);
+    uint64_t service = request->word;
+    uint32_t quota = ledger_outermost(BOOT_INFO, request->quota);
     unsigned index = 0;
     if (service >= SERVICE_LIMIT)
         return SYS_ERR_INVALID_ARGUMENT;
     if (service != 0)
         index = reap((unsigned)service) ? (unsigned)service : 0;
-    else if (count_exports(dispatcher, false) < PER_DISPATCHER_MAX ||
-             count_exports(dispatcher, true) < PER_DISPATCHER_MAX)
+    else if (may_export(dispatcher, quota, false) || may_export(dispatcher, quota, true))
         index = find_free();
     if (index == 0)
         return MON_ERR_IREF_ALLOC;
 
-    endpoints[index] = endpoint;
+    endpoints[index] = request->name;
+    quotas[index] = quota;
     if (service == 0)
         generations[index] = (generations[index] + 1) & MASK(GENERATION_BITS);
     *iref = core << IREF_CORE_SHIFT | (unsigned)generations[index] << INDEX_BITS | index;
@@ -77,6 +87,6 @@ errval_t irefs_resolve(iref_t iref, uint64_t *endpoint)
         return SYS_ERR_OK;
     }
     unsigned core = iref_get_core(iref);
-    bool is_coming = index <= (core == 0 ? SERVICE_FILES : SERVICE_SPAWN);
+    bool is_coming = index <= (core == 0 ? SERVICE_POWER : SERVICE_SPAWN);
     return is_coming ? MON_ERR_IREF_NOT_READY : MON_ERR_INVALID_IREF;
 }

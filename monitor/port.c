@@ -3,6 +3,7 @@
 #include "self.h"
 #include "transport.h"
 #include <barrelfish_kpi/invoke_stubs.h>
+#include <barrelfish_kpi/ledger.h>
 
 void port_send(struct capops *capops, unsigned core, const struct message *message)
 {
@@ -56,7 +57,7 @@ errval_t port_deliver(struct capops *capops, const struct monitor_request *reque
 errval_t port_serve(struct capops *capops, const struct monitor_request *request, uint64_t *value)
 {
     if (request->kind == REQUEST_EXPORT)
-        return irefs_export(capops->config.core, request->name, request->word, value);
+        return irefs_export(capops->config.core, request, value);
     *value = status_of(request->target_core)->counters[request->word];
     return SYS_ERR_OK;
 }
@@ -73,6 +74,8 @@ void port_set_free(struct capops *capops, struct address_range pages, bool is_fr
         invoke_kernel_end_wakelock(CAP_KERNEL, pages.end);
     if (!is_ram(capops, pages.base))
         return;
+    /* Also at a grant, which can come before the scan that would have found the pages free. */
+    ledger_settle(BOOT_INFO, pages);
     uint64_t *map = (uint64_t *)(SYSTEM_AREA_ADDRESS + BOOT_INFO->free_map_offset);
     uint64_t changed = 0;
     for (uint64_t page = pages.base >> BASE_PAGE_BITS, end = pages.end >> BASE_PAGE_BITS;

@@ -68,6 +68,7 @@ errval_t dispatcher_configure(struct core *core, struct dcb *dcb, struct slot *c
     if (supervisor)
         cap_copy_into(core, &dcb->slots[DCB_SUPERVISOR], supervisor, supervisor->rights);
     dcb->shared = phys_to_virt(frame->base);
+    dcb->quota = core->sched.current ? core->sched.current->quota : 0;
     dcb->state = DCB_CONFIGURED;
     return SYS_ERR_OK;
 }

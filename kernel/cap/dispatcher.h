@@ -36,6 +36,7 @@ struct dcb {
     struct dcb *callee;
     struct dcb *caller; /* the dispatcher itself if the caller is gone and it has yet to notice */
     uint32_t call_turn; /* the scheduler's `turns` when it called */
+    uint32_t quota;     /* that servers charge for it, or 0; here it is only passed on */
     const char *system_name; /* only of a domain that boot code built */
     struct link ready_link, call_link;
     struct dcb *later[2]; /* among the sleepers */

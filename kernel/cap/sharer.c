@@ -88,7 +88,7 @@ static errval_t deliver(struct core *core, const struct monitor_request *request
     if (endpoint == NULL)
         return SYS_ERR_LMP_NO_TARGET;
     struct slot *dest;
-    errval_t err = lmp_accept(core, endpoint, request->target_badge, request->word, &dest);
+    errval_t err = lmp_accept(core, endpoint, request, &dest);
     if (err != SYS_ERR_OK)
         return err;
 

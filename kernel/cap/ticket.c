@@ -105,6 +105,7 @@ static errval_t name_receiver(const struct core *core, struct dcb *caller,
         return name_endpoint(core, caller, arguments[SEND_ENDPOINT], INVOKE_OPTION_FOREIGN,
                              request);
     request->to_iref = true;
+    request->quota = caller->quota;
     request->name = (iref_t)arguments[SEND_IREF];
     request->target_core = iref_get_core((iref_t)request->name);
     return request->target_core < core->config.core_count ? SYS_ERR_OK : MON_ERR_INVALID_IREF;
@@ -166,6 +167,7 @@ static errval_t take_call(struct core *core, struct ticket *ticket, struct monit
         if (err == SYS_ERR_OK &&
             endpoint_name_dispatcher(request->name) != virt_to_phys(ticket->caller))
             return SYS_ERR_CAP_RIGHTS;
+        request->quota = ticket->caller->quota;
         return err;
     case MONITOR_SCAN:
         request->kind = REQUEST_SCAN;

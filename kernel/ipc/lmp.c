@@ -74,8 +74,8 @@ void lmp_signal_name(struct core *core, uint64_t name)
         sched_switch_to(core, dcb_of(endpoint));
 }
 
-errval_t lmp_accept(struct core *core, const struct slot *endpoint, uint32_t badge, uint64_t word,
-                    struct slot **dest)
+errval_t lmp_accept(struct core *core, const struct slot *endpoint,
+                    const struct monitor_request *send, struct slot **dest)
 {
     struct draft draft;
     errval_t err = draft_begin(endpoint, &draft);
@@ -83,8 +83,9 @@ errval_t lmp_accept(struct core *core, const struct slot *endpoint, uint32_t bad
         err = draft_claim_slot(endpoint, &draft, dest);
     if (err != SYS_ERR_OK)
         return err;
-    draft.cell->words[0] = word;
-    draft_publish(core, endpoint, &draft, badge, 1);
+    draft.cell->words[0] = send->word;
+    draft.cell->words[LMP_QUOTA_WORD] = send->to_iref ? send->quota : 0;
+    draft_publish(core, endpoint, &draft, send->to_iref ? 0 : send->target_badge, 1);
     return SYS_ERR_OK;
 }
 

@@ -24,8 +24,8 @@ errval_t lmp_send(struct core *core, const struct slot *endpoint, struct slot *p
 
 /* Deliver a message of one word, and return the empty slot that the caller must now fill.
  * SYS_ERR_LMP_NO_TARGET, _LMP_BUF_OVERFLOW or _LMP_CAPTRANSFER_DST_SLOT change nothing. */
-errval_t lmp_accept(struct core *core, const struct slot *endpoint, uint32_t badge, uint64_t word,
-                    struct slot **dest);
+errval_t lmp_accept(struct core *core, const struct slot *endpoint,
+                    const struct monitor_request *send, struct slot **dest);
 
 /* Raise signals at a local endpoint. False if its dispatcher cannot take them. */
 bool lmp_signal(struct core *core, const struct slot *endpoint, uint32_t signals);

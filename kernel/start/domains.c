@@ -85,6 +85,11 @@ static void choose_areas(const struct boot_info *info, enum system_domain domain
         system.bytes = info->rings_offset;
     }
     *area++ = system;
+    if (domain == MEMORY_SERVER) {
+        *area++ = (struct loader_area){
+            BOOT_CAP(SLOT_AREA), info->ledger_offset, info->area_bytes - info->ledger_offset,
+            SYSTEM_AREA_ADDRESS + info->ledger_offset, PTABLE_ACCESS_DEFAULT};
+    }
     if (domain >= SPAWN_SERVER) {
         *area++ = (struct loader_area){BOOT_CAP(SLOT_ARCHIVE), 0, info->archive_bytes,
                                        BOOT_ARCHIVE_ADDRESS, READ_ONLY};

@@ -4,6 +4,7 @@
 #include "start/cores.h"
 #include "start/domains.h"
 #include "start/homes.h"
+#include <barrelfish_kpi/ledger.h>
 #include <barrelfish_kpi/syscall.h>
 
 #define LOW_MEMORY_END (1UL << 20)
@@ -23,13 +24,18 @@ extern char image_start[], image_end[];
 static struct range_set free_ram BOOT_ONLY;
 static const struct boot_record *machine_record BOOT_ONLY;
 
-static _Noreturn void too_little_memory(void)
+static gensize_t total_ram(const struct boot_record *record)
 {
     gensize_t bytes = 0;
-    for (unsigned i = 0; i < machine_record->ram.count; i++)
-        bytes += machine_record->ram.ranges[i].end - machine_record->ram.ranges[i].base;
+    for (unsigned i = 0; i < record->ram.count; i++)
+        bytes += record->ram.ranges[i].end - record->ram.ranges[i].base;
+    return bytes;
+}
+
+static _Noreturn void too_little_memory(void)
+{
     panic("too little memory: %lu MiB cannot hold the programs and %u cores",
-          DIVIDE_ROUND_UP(bytes, 1UL << 20), machine_record->core_count);
+          DIVIDE_ROUND_UP(total_ram(machine_record), 1UL << 20), machine_record->core_count);
 }
 
 static genpaddr_t allocate(gensize_t bytes)
@@ -74,8 +80,11 @@ static struct boot_info *create_system_area(const struct boot_record *record, ge
     uint64_t free_map = status + cores * sizeof(struct monitor_status);
     uint64_t map_bytes = DIVIDE_ROUND_UP(ram_limit >> BASE_PAGE_BITS, 64) * sizeof(uint64_t);
     uint64_t rings = ROUND_UP(free_map + map_bytes, BASE_PAGE_SIZE);
-    uint64_t bytes = ROUND_UP(rings + cores * (MONITOR_DOORBELL_BYTES + cores * MONITOR_RING_BYTES),
-                              BASE_PAGE_SIZE);
+    uint64_t ledger = ROUND_UP(
+        rings + cores * (MONITOR_DOORBELL_BYTES + cores * MONITOR_RING_BYTES), BASE_PAGE_SIZE);
+    uint64_t ledger_pages = total_ram(record) >> BASE_PAGE_BITS;
+    ledger_pages = ledger_pages < LEDGER_PAGES_MAX ? ledger_pages : LEDGER_PAGES_MAX;
+    uint64_t bytes = ROUND_UP(ledger + ledger_bytes(ledger_pages), BASE_PAGE_SIZE);
     if (bytes > BOOT_ARCHIVE_ADDRESS - SYSTEM_AREA_ADDRESS)
         panic("too much memory: the free map does not fit the system area");
 
@@ -92,6 +101,8 @@ static struct boot_info *create_system_area(const struct boot_record *record, ge
     info->status_offset = status;
     info->free_map_offset = free_map;
     info->rings_offset = rings;
+    info->ledger_offset = ledger;
+    info->ledger_pages = ledger_pages;
     info->area_bytes = bytes;
     __builtin_memcpy(info->cores, record->cores, sizeof info->cores);
     __builtin_memcpy(info->node_distance, record->node_distance, sizeof info->node_distance);

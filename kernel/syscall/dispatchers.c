@@ -29,6 +29,19 @@ HANDLER(dispatcher_start)
     return RESULT(dispatcher_start(core, dcb_of(slot), arguments[1], arguments[2], arguments[3]));
 }
 
+HANDLER(dispatcher_set_quota)
+{
+    struct dcb *dcb = dcb_of(slot);
+    if (core->sched.current->quota != 0)
+        return RESULT(SYS_ERR_QUOTA_FORBIDDEN);
+    if (dcb->state != DCB_CONFIGURED)
+        return RESULT(SYS_ERR_DISPATCHER_STATE);
+    if (call->arguments[1] > UINT32_MAX)
+        return RESULT(SYS_ERR_INVALID_ARGUMENT);
+    dcb->quota = (uint32_t)call->arguments[1];
+    return RESULT(SYS_ERR_OK);
+}
+
 HANDLER(dispatcher_stop)
 {
     dispatcher_stop(core, dcb_of(slot), &(struct dispatcher_stop){.cause = STOP_KILLED});

@@ -29,8 +29,8 @@ static errval_t learn_windows(void)
     layout.count = 0;
     for (genpaddr_t from = 0; layout.count < BOOT_HOMES_MAX;) {
         struct window *next = &layout.windows[layout.count];
-        errval_t err =
-            server()->rpc_tx_vtbl.window(server(), from, &next->base, &next->limit, &next->node);
+        errval_t err = DRIFTFISH_ASK_MEMORY_SERVER(server(), window, from, &next->base,
+                                                   &next->limit, &next->node);
         if (err_is_fail(err) || next->limit == 0)
             return err;
         from = next->limit;
@@ -58,14 +58,14 @@ coreid_t numa_max_core(void)
 nodeid_t numa_max_node(void)
 {
     nodeid_t highest = 0;
-    server()->rpc_tx_vtbl.locate_core(server(), 0, NULL, &highest);
+    DRIFTFISH_ASK_MEMORY_SERVER(server(), locate_core, 0, NULL, &highest);
     return highest;
 }
 
 nodeid_t numa_node_of_cpu(coreid_t core)
 {
     nodeid_t node;
-    errval_t err = server()->rpc_tx_vtbl.locate_core(server(), core, &node, NULL);
+    errval_t err = DRIFTFISH_ASK_MEMORY_SERVER(server(), locate_core, core, &node, NULL);
     return err_is_ok(err) ? node : NUMA_NODE_INVALID;
 }
 
@@ -77,7 +77,9 @@ nodeid_t numa_current_node(void)
 uint32_t numa_distance(nodeid_t from, nodeid_t to)
 {
     uint8_t distance;
-    return err_is_ok(server()->rpc_tx_vtbl.distance(server(), from, to, &distance)) ? distance : 0;
+    return err_is_ok(DRIFTFISH_ASK_MEMORY_SERVER(server(), distance, from, to, &distance))
+               ? distance
+               : 0;
 }
 
 /* The node's first window after `previous`, which may be NULL; or NULL. */

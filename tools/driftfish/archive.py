@@ -27,11 +27,13 @@ class Instance:
     arguments: list[str]  # from argv[0] on
     core: int = 0
     awaited: bool = True
+    quota: int = 0  # bytes of memory, or 0 for no limit
 
 
 def encode_plan(instances: Iterable[Instance]) -> bytes:
     words = []
     for instance in instances:
+        words += ["quota", str(instance.quota)] if instance.quota else []
         words += ["wait" if instance.awaited else "start", str(instance.core), instance.program]
         words += [str(len(instance.arguments)), *instance.arguments]
     return b"".join(os.fsencode(word) + b"\0" for word in words)

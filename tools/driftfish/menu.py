@@ -27,6 +27,7 @@ class Module:
     path: str
     arguments: list[str]
     cores: list[range]
+    quota: int
 
 
 def parse(path: Path) -> list[Module]:
@@ -46,15 +47,31 @@ def _module(place: Place, words: list[str]) -> Module:
     if not words:
         raise SourceError(place, "expected a program's path, such as /x86_64/sbin/hello")
     cores = [range(1)]
-    kept = []
-    for word in words[1:3]:
+    quota, kept, arguments = 0, [], words[1:]
+    # It comes first, or after the words that Barrelfish takes out, whose places it leaves alone.
+    for index, word in enumerate(arguments[:3]):
+        if word.startswith("memquota="):
+            quota = _quota(place, arguments.pop(index))
+            break
+        if not word.startswith(("core=", "spawnflags=")):
+            break
+    for word in arguments[:2]:
         if word.startswith("core="):
             cores = [_core_range(place, word, part) for part in word[len("core=") :].split(",")]
         elif not word.startswith("spawnflags="):
             kept.append(word)
-    if len(arguments := kept + words[3:]) > ARGUMENTS_MAX:
+    if len(arguments := kept + arguments[2:]) > ARGUMENTS_MAX:
         raise SourceError(place, f"expected at most {ARGUMENTS_MAX} arguments")
-    return Module(place, words[0], arguments, cores)
+    return Module(place, words[0], arguments, cores, quota)
+
+
+def _quota(place: Place, word: str) -> int:
+    found = re.fullmatch(r"memquota=([0-9]{1,9})([KMG])", word, re.IGNORECASE | re.ASCII)
+    if not found or int(found[1]) == 0:
+        raise SourceError(
+            place, f"expected memquota=900K, memquota=16M or memquota=2G, not '{word}'"
+        )
+    return int(found[1]) << 10 * (1 + "KMG".index(found[2].upper()))
 
 
 def _core_range(place: Place, word: str, part: str) -> range:
@@ -85,7 +102,8 @@ def plan(path: Path, programs: Programs, core_count: int) -> list[Instance]:
 
         first = len(instances)
         for core in dict.fromkeys(core for cores in module.cores for core in cores):
-            instances.append(Instance(program, [base_name(name), *module.arguments], core, False))
+            arguments = [base_name(name), *module.arguments]
+            instances.append(Instance(program, arguments, core, False, module.quota))
         if len(instances) > INSTANCES_MAX:
             raise SourceError(module.place, f"expected at most {INSTANCES_MAX} instances in all")
         if mark not in SERVICE_MARKS:

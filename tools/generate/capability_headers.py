@@ -115,6 +115,15 @@ def _invocations(description: Description) -> Iterator[str]:
         for invocation in description.invocations
     ]
     yield c_text.x_macro("INVOCATION_TABLE", rows)
+    yield c_text.comment(
+        'X(NAME, position, "kind", "name") for each argument after the capability.'
+    )
+    arguments = [
+        (invocation.name.upper(), str(position), f'"{argument.kind}"', f'"{argument.name}"')
+        for invocation in description.invocations
+        for position, argument in enumerate(invocation.arguments, start=1)
+    ]
+    yield c_text.x_macro("INVOCATION_ARGUMENTS", arguments)
 
 
 def _stub(invocation: Invocation) -> str:

@@ -1,15 +1,19 @@
 /* block_server NAME BLOCKS [none|half|full]: a store of blocks in memory, for any number of
  * clients. By default it does not trust them. <driftfish/block.h> describes the requests. */
 #include <barrelfish/nameservice_client.h>
+#include <driftfish/binding.h>
 #include <driftfish/block.h>
 #include <driftfish/bulk.h>
 #include <if/sys_block_defs.h>
 
 #define BLOCKS_MAX (1UL << 40)
+#define SESSION_BYTES (32UL * 1024) /* with its channels' endpoints and mappings */
+#define BYTES_PER_BUFFER 512        /* its record, slots and mapping */
 
 enum { WRITES, READS, CHANNELS };
 
 struct session {
+    struct sys_block_binding *binding; /* until the client has gone */
     struct bulk_sm_endpoint_descriptor endpoints[CHANNELS];
     struct bulk_channel channels[CHANNELS];
     unsigned references; /* the binding, and each channel that is not closed */
@@ -63,6 +67,29 @@ static void on_stray_copy(struct bulk_channel *channel, struct bulk_buffer *buff
     bulk_channel_abort(channel);
 }
 
+/* What this side keeps for a pool, page tables included. */
+static size_t pool_cost(const struct bulk_pool *pool)
+{
+    return pool->num_buffers * (BYTES_PER_BUFFER + pool->buffer_size / PTABLE_SIZE) +
+           2 * BASE_PAGE_SIZE;
+}
+
+static errval_t on_pool_assigned(struct bulk_channel *channel, struct bulk_pool *pool)
+{
+    const struct session *session = channel->user_state;
+    if (session->binding == NULL || pool_cost(pool) > FLOUNDER_CLIENT_BYTES_MAX)
+        return BULK_TRANSFER_POOL_LIMIT;
+    return flounder_charge(session->binding, pool_cost(pool));
+}
+
+static errval_t on_pool_removed(struct bulk_channel *channel, struct bulk_pool *pool)
+{
+    const struct session *session = channel->user_state;
+    if (session->binding)
+        flounder_refund(session->binding, pool_cost(pool));
+    return SYS_ERR_OK;
+}
+
 static void let_go(struct session *session)
 {
     if (--session->references == 0)
@@ -78,8 +105,13 @@ static struct bulk_channel_callbacks callbacks[CHANNELS] = {
     [WRITES] = {.move_received = on_write,
                 .buffer_received = on_stray_pass,
                 .copy_received = on_stray_copy,
+                .pool_assigned = on_pool_assigned,
+                .pool_removed = on_pool_removed,
                 .teardown_received = on_teardown},
-    [READS] = {.buffer_received = on_read, .teardown_received = on_teardown},
+    [READS] = {.buffer_received = on_read,
+               .pool_assigned = on_pool_assigned,
+               .pool_removed = on_pool_removed,
+               .teardown_received = on_teardown},
 };
 
 static errval_t open_channel(struct session *session, unsigned index, iref_t *iref)
@@ -117,6 +149,7 @@ static void on_client_gone(struct sys_block_binding *binding, errval_t err)
 {
     (void)err;
     struct session *session = binding->st;
+    session->binding = NULL;
     for (unsigned i = 0; i < CHANNELS; i++)
         bulk_channel_abort(&session->channels[i]);
     binding->control(binding, IDC_CONTROL_TEARDOWN);
@@ -126,10 +159,14 @@ static void on_client_gone(struct sys_block_binding *binding, errval_t err)
 static errval_t on_client(void *name, struct sys_block_binding *binding)
 {
     (void)name;
+    errval_t err = flounder_charge(binding, SESSION_BYTES);
+    if (err_is_fail(err))
+        return err;
     struct session *session = calloc(1, sizeof *session);
     if (session == NULL)
         return LIB_ERR_MALLOC_FAIL;
     session->references = 1;
+    session->binding = binding;
     binding->st = session;
     binding->rpc_rx_vtbl.open_call = on_open;
     binding->error_handler = on_client_gone;

@@ -17,6 +17,7 @@
 
 struct writer {
     LIST_ENTRY(writer) link;
+    struct sys_console_binding *binding;
     uint64_t number;
     char *held;
     size_t held_bytes;
@@ -45,6 +46,7 @@ static void print_held(void *arg)
     deferred_event_cancel(&writer->silence);
     print(writer, writer->held, writer->held_bytes);
     free(writer->held);
+    flounder_refund(writer->binding, writer->held_bytes);
     writer->held = NULL;
     writer->held_bytes = 0;
 }
@@ -52,8 +54,10 @@ static void print_held(void *arg)
 static void hold(struct writer *writer, const char *text, size_t length)
 {
     size_t bytes = writer->held_bytes + length;
-    char *held = bytes <= HELD_BYTES_MAX ? realloc(writer->held, bytes) : NULL;
+    bool may_hold = bytes <= HELD_BYTES_MAX && err_is_ok(flounder_charge(writer->binding, length));
+    char *held = may_hold ? realloc(writer->held, bytes) : NULL;
     if (held == NULL) {
+        flounder_refund(writer->binding, may_hold ? length : 0);
         print_held(writer);
         print(writer, text, length);
         return;
@@ -138,6 +142,7 @@ static errval_t admit_writer(void *st, struct sys_console_binding *b)
     struct writer *writer = calloc(1, sizeof(*writer));
     if (writer == NULL)
         return LIB_ERR_MALLOC_FAIL;
+    writer->binding = b;
     writer->number = ++last_writer_number;
     deferred_event_init(&writer->silence);
     LIST_INSERT_HEAD(&writers, writer, link);

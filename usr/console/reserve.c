@@ -8,6 +8,7 @@
 #define HEADROOM_BYTES (64UL * 1024)
 
 static errval_t (*ask_memory_server)(struct capref dest, const struct ram_request *request);
+static __typeof__(driftfish_services.quota_alloc) ask_for_quota;
 static struct capref reserve;
 static bool is_held;
 
@@ -16,6 +17,17 @@ static bool has_headroom(struct capref slot)
 {
     const struct ram_request probe = {.bytes = HEADROOM_BYTES, .alignment = BASE_PAGE_SIZE};
     return err_is_ok(ask_memory_server(slot, &probe)) && err_is_ok(cap_delete(slot));
+}
+
+/* For the ring of a client under a quota. */
+static errval_t allocate_for(uint32_t quota, struct capref dest, const struct ram_request *request,
+                             bool is_urgent)
+{
+    if (is_held && !has_headroom(dest)) {
+        cap_delete(reserve);
+        is_held = false;
+    }
+    return ask_for_quota(quota, dest, request, is_urgent);
 }
 
 static errval_t allocate(struct capref dest, const struct ram_request *request)
@@ -43,6 +55,8 @@ errval_t reserve_start(void)
         return err;
     ask_memory_server = driftfish_services.ram_alloc;
     driftfish_services.ram_alloc = allocate;
+    ask_for_quota = driftfish_services.quota_alloc;
+    driftfish_services.quota_alloc = allocate_for;
     reserve_refill();
     return SYS_ERR_OK;
 }

@@ -6,6 +6,7 @@
 
 /* For each client, and apart from the capacity, so that a full file system can still be read. */
 #define LOANS_MAX 65536
+#define LOAN_BYTES (sizeof(struct loan) + 16 + BIT(OBJBITS_CTE))
 
 /* The place in node->extents of the first extent whose index is not lower. */
 static size_t place_of(const struct node *node, uint32_t index)
@@ -31,7 +32,8 @@ static struct extent *find_extent(const struct node *node, uint32_t index)
 static struct extent *add_extent(struct node *node, uint32_t index)
 {
     size_t bytes = extent_bytes(index), count = node->extent_count;
-    if (!space_take(bytes))
+    uint32_t quota;
+    if (!space_take(bytes, &quota))
         return NULL;
     struct extent *extent = space_alloc(sizeof *extent);
     struct extent **longer =
@@ -41,10 +43,11 @@ static struct extent *add_extent(struct node *node, uint32_t index)
     if (!longer || err_is_fail(frame_alloc_exact(&extent->frame, bytes, 0))) {
         if (extent)
             space_free(extent, sizeof *extent);
-        space_give(bytes);
+        space_give(bytes, quota);
         return NULL;
     }
     extent->index = index;
+    extent->quota = quota;
     size_t place = place_of(node, index);
     memmove(&longer[place + 1], &longer[place], (count - place) * sizeof(struct extent *));
     longer[place] = extent;
@@ -63,7 +66,7 @@ static void drop_extents(struct node *node, int64_t offset)
         node->extent_count--;
         node->allocated -= extent_bytes(last->index);
         cap_destroy(last->frame);
-        space_give(extent_bytes(last->index));
+        space_give(extent_bytes(last->index), last->quota);
         space_free(last, sizeof *last);
     }
     free(node->extents);
@@ -93,10 +96,11 @@ static struct loan *add_loan(struct handle *handle, struct extent *extent)
 {
     CapRights rights = CAPRIGHTS_READ | CAPRIGHTS_EXECUTE | CAPRIGHTS_REVOKE |
                        (flags_allow_writing(handle->flags) ? CAPRIGHTS_WRITE : 0);
-    struct loan *loan = handle->client->loan_count < LOANS_MAX ? malloc(sizeof *loan) : NULL;
-    if (!loan)
+    if (handle->client->loan_count == LOANS_MAX ||
+        err_is_fail(flounder_charge(handle->client->binding, LOAN_BYTES)))
         return NULL;
-    if (err_is_ok(slot_alloc(&loan->wrapper))) {
+    struct loan *loan = malloc(sizeof *loan);
+    if (loan && err_is_ok(slot_alloc(&loan->wrapper))) {
         if (err_is_ok(cap_wrap(loan->wrapper, extent->frame, rights))) {
             handle->client->loan_count++;
             loan->handle = handle;
@@ -107,6 +111,7 @@ static struct loan *add_loan(struct handle *handle, struct extent *extent)
         slot_free(loan->wrapper);
     }
     free(loan);
+    flounder_refund(handle->client->binding, LOAN_BYTES);
     return NULL;
 }
 
@@ -152,6 +157,7 @@ void contents_recall(struct handle *handle)
         cap_destroy(loan->wrapper);
         LIST_REMOVE(loan, of_extent);
         free(loan);
+        flounder_refund(handle->client->binding, LOAN_BYTES);
         handle->client->loan_count--;
     }
     LIST_INIT(&handle->loans);

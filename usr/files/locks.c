@@ -34,8 +34,9 @@ int locks_test(const struct handle *handle, struct lock_range *range)
 static bool add_lock(const struct handle *handle, struct lock_range range, struct lock **added)
 {
     struct client *owner = handle->client;
-    struct lock *lock = owner->lock_count < LOCKS_PER_CLIENT_MAX ? malloc(sizeof *lock) : NULL;
-    if (!lock)
+    struct lock *lock;
+    if (owner->lock_count == LOCKS_PER_CLIENT_MAX ||
+        err_is_fail(flounder_alloc(owner->binding, sizeof *lock, (void **)&lock)))
         return false;
     *lock = (struct lock){.owner = owner, .range = range};
     LIST_INSERT_HEAD(&handle->node->locks, lock, link);
@@ -48,7 +49,7 @@ static void remove_lock(struct lock *lock)
 {
     lock->owner->lock_count--;
     LIST_REMOVE(lock, link);
-    free(lock);
+    flounder_free(lock->owner->binding, lock, sizeof *lock);
 }
 
 /* Take the range out of the client's locks other than `kept`. It fails only when one lock contains

@@ -3,13 +3,8 @@
 #include "server.h"
 
 #include <barrelfish/nameservice_client.h>
-#include <driftfish/binding.h>
 #include <driftfish/runtime.h>
 #include <if/sys_files_defs.h>
-
-#define CLIENTS_MAX 1024
-
-static unsigned client_count;
 
 #define LENT_RIGHTS (CAPRIGHTS_ALLRIGHTS & ~CAPRIGHTS_REVOKE)
 
@@ -118,6 +113,7 @@ static errval_t handle_open(struct sys_files_binding *b, int32_t flags, uint32_t
 {
     struct client *client = b->st;
     struct node *node;
+    space_set_payer(flounder_client_quota(b));
     int number = find_free_handle(client);
     int failed = number < 0 ? number : find_for_open(take_path(client, 0), flags, mode, &node);
     *result = failed ? failed : number;
@@ -153,6 +149,7 @@ static errval_t handle_extent(struct sys_files_binding *b, uint32_t number, uint
                               bool fill, int64_t *result, struct capref *frame)
 {
     struct handle *handle = find_handle(b, number);
+    space_set_payer(flounder_client_quota(b));
     *frame = NULL_CAP;
     *result = handle && S_ISREG(handle->node->mode) ? lend(handle, index, fill, frame) : -EBADF;
     return SYS_ERR_OK;
@@ -162,6 +159,7 @@ static errval_t handle_extend(struct sys_files_binding *b, uint32_t number, uint
                               int64_t *result)
 {
     const struct handle *handle = find_handle(b, number);
+    space_set_payer(flounder_client_quota(b));
     bool is_writer = handle && flags_allow_writing(handle->flags);
     *result = is_writer ? contents_extend(handle->node, bytes) : -EBADF;
     return SYS_ERR_OK;
@@ -244,6 +242,7 @@ static int64_t act_on_path(const struct client *client, uint32_t request, int64_
 static errval_t handle_on_path(struct sys_files_binding *b, uint32_t request, int64_t argument,
                                int64_t *result)
 {
+    space_set_payer(flounder_client_quota(b));
     *result = act_on_path(b->st, request, argument);
     return SYS_ERR_OK;
 }
@@ -262,7 +261,6 @@ static void drop_client(struct sys_files_binding *b, errval_t reason)
     cap_revoke(client->frame);
     cap_destroy(client->frame);
     free(client);
-    client_count--;
     b->control(b, IDC_CONTROL_TEARDOWN);
 }
 
@@ -280,15 +278,17 @@ static errval_t create_page(struct client *client)
 static errval_t admit_client(void *st, struct sys_files_binding *b)
 {
     (void)st;
-    if (client_count == CLIENTS_MAX)
-        return LIB_ERR_CLIENT_LIMIT;
-    struct client *client = calloc(1, sizeof *client);
-    errval_t err = client ? create_page(client) : LIB_ERR_MALLOC_FAIL;
+    struct client *client = NULL;
+    errval_t err = flounder_charge(b, BASE_PAGE_SIZE);
+    if (err_is_ok(err))
+        err = flounder_alloc(b, sizeof *client, (void **)&client);
+    if (err_is_ok(err))
+        err = create_page(client);
     if (err_is_fail(err)) {
         free(client);
         return err;
     }
-    client_count++;
+    client->binding = b;
     b->st = client;
     b->rpc_rx_vtbl = (struct sys_files_rpc_rx_vtbl){handle_attach,    handle_open,   handle_reopen,
                                                     handle_close,     handle_extent, handle_extend,

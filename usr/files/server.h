@@ -4,6 +4,7 @@
 
 #include "../../lib/posix/files/protocol.h"
 
+#include <driftfish/binding.h>
 #include <errno.h>
 #include <sys/queue.h>
 
@@ -16,6 +17,7 @@ struct loan {
 
 struct extent {
     uint32_t index;
+    uint32_t quota; /* that pays for the frame */
     struct capref frame;
     LIST_HEAD(, loan) loans;
 };
@@ -49,6 +51,7 @@ struct client {
     /* For each handle once it is used, a slot for the first extent as its client gets it. The slots
      * serve no other client, so an answer that waits to be sent can name nothing of another's. */
     struct capref first_extents[FILES_HANDLES];
+    void *binding;
     struct capref frame;
     struct files_page *page;
     int64_t cap_operations;
@@ -56,11 +59,13 @@ struct client {
     struct handle handles[FILES_HANDLES]; /* free while `node` is NULL */
 };
 
-/* space.c: all that can outlive a client is counted against one capacity. */
+/* space.c: all that can outlive a client is counted against one capacity, and charged
+ * to the quota of the client that is being served. */
 
 void space_set_capacity(size_t bytes);
-bool space_take(size_t bytes);
-void space_give(size_t bytes);
+void space_set_payer(uint32_t quota);
+bool space_take(size_t bytes, uint32_t *quota);
+void space_give(size_t bytes, uint32_t quota);
 
 /* Zeroed heap memory that is counted, or NULL. */
 void *space_alloc(size_t bytes);

@@ -1,13 +1,21 @@
 /* The server's capacity, and the nodes that are made from it. */
 #include "server.h"
 
+#include <driftfish/quota.h>
+
 #define INODES (1U << 16) /* newlib's ino_t has 16 bits, and 0 is no file */
 #define PERMISSIONS 07777
 #define NS_PER_SECOND 1000000000L
 #define STAT_BLOCK_BYTES 512
 #define RECORD_OVERHEAD 96 /* the heap's own, and the slot that a record may stand for */
 
+struct record {
+    uint32_t quota;
+    _Alignas(uint64_t) char memory[];
+};
+
 static size_t space_left;
+static uint32_t payer;
 static uint8_t inode_is_used[INODES / 8] = {1};
 static uint16_t last_inode;
 
@@ -16,33 +24,45 @@ void space_set_capacity(size_t bytes)
     space_left = bytes;
 }
 
-bool space_take(size_t bytes)
+void space_set_payer(uint32_t quota)
 {
-    if (bytes > space_left)
+    payer = quota;
+}
+
+bool space_take(size_t bytes, uint32_t *quota)
+{
+    if (bytes > space_left || err_is_fail(driftfish_quota_charge(payer, bytes)))
         return false;
+    *quota = payer;
     space_left -= bytes;
     return true;
 }
 
-void space_give(size_t bytes)
+void space_give(size_t bytes, uint32_t quota)
 {
+    driftfish_quota_refund(quota, bytes);
     space_left += bytes;
 }
 
 void *space_alloc(size_t bytes)
 {
-    if (!space_take(bytes + RECORD_OVERHEAD))
+    uint32_t quota;
+    if (!space_take(bytes + RECORD_OVERHEAD, &quota))
         return NULL;
-    void *memory = calloc(1, bytes);
-    if (!memory)
-        space_give(bytes + RECORD_OVERHEAD);
-    return memory;
+    struct record *record = calloc(1, sizeof *record + bytes);
+    if (!record) {
+        space_give(bytes + RECORD_OVERHEAD, quota);
+        return NULL;
+    }
+    record->quota = quota;
+    return record->memory;
 }
 
 void space_free(void *memory, size_t bytes)
 {
-    free(memory);
-    space_give(bytes + RECORD_OVERHEAD);
+    struct record *record = (struct record *)memory - 1;
+    space_give(bytes + RECORD_OVERHEAD, record->quota);
+    free(record);
 }
 
 static uint16_t find_free_inode(void)

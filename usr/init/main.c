@@ -9,6 +9,7 @@
 #include <driftfish/spawn.h>
 
 #define STATUS_CANNOT_START 125
+#define SERVER_START_LIMIT_NS 120000000000UL
 
 static bool has_console;
 
@@ -48,6 +49,22 @@ static errval_t start_power_server(void)
                                    argcn, SPAWN_FLAGS_DEFAULT, NULL);
 }
 
+/* Any domain can claim a service that is not taken, so none may run before its server has it. */
+static errval_t await_service(enum system_service service)
+{
+    const struct monitor_call probe = {
+        MONITOR_SEND,
+        {capref_address(cap_selfep), CAPREF_NULL, system_service_iref(0, service), LMP_FLAG_LEND}};
+    errval_t err;
+    const systime_t limit = systime_now() + ns_to_systime(SERVER_START_LIMIT_NS);
+    do {
+        thread_yield_dispatcher(NULL_CAP);
+        err = driftfish_monitor_call(&probe, NULL);
+    } while ((err == SYS_ERR_RETRY || err == MON_ERR_IREF_NOT_READY) && systime_now() < limit);
+    bool is_unused = err == MON_ERR_INVALID_IREF;
+    return is_unused || lmp_err_is_transient(err) ? SYS_ERR_OK : err;
+}
+
 static void start_servers(void)
 {
     /* Until there is a console, text goes to the kernel log instead of waiting for one. */
@@ -70,6 +87,8 @@ static void start_servers(void)
     require(start_power_server(), "the power server", 0);
     for (unsigned core = 1; core < driftfish_domain_start()->core_count; core++)
         require(spawn_await_core(core), "the spawn server", core);
+    for (enum system_service service = SERVICE_NAMES; service < SERVICE_LIMIT; service++)
+        require(await_service(service), "a system server", 0);
 }
 
 /* Start every instance. Returns how many are to be awaited, and their domains in *awaited. */
@@ -89,8 +108,8 @@ static size_t start_plan(struct capref **awaited)
             *awaited = longer;
             domain = &longer[count++];
         }
-        require(spawn_program(instance.core, instance.program, instance.argv, NULL,
-                              SPAWN_FLAGS_DEFAULT, domain),
+        require(spawn_program_with_quota(instance.core, instance.program, instance.argv, NULL,
+                                         NULL_CAP, NULL_CAP, instance.quota_bytes, domain),
                 instance.program, instance.core);
     }
     return count;

@@ -1,9 +1,10 @@
-/* A plan is NUL-terminated strings. For each instance: "wait" or "start", the core, the program,
- * the number of arguments, and the arguments. */
+/* A plan is NUL-terminated strings. For each instance: perhaps "quota" and its bytes, "wait" or
+ * "start", the core, the program, the number of arguments, and the arguments. */
 #include "plan.h"
 
 #include <barrelfish_kpi/archive.h>
 #include <barrelfish_kpi/bootinfo.h>
+#include <driftfish/spawn.h>
 
 errval_t plan_open(struct plan *plan)
 {
@@ -43,7 +44,11 @@ errval_t plan_read(struct plan *plan, struct instance *instance)
 {
     const char *verb;
     unsigned long core, argc;
-    if (!read_string(plan, &verb) || !read_number(plan, &core) || core > MAX_COREID ||
+    instance->quota_bytes = SPAWN_NO_QUOTA;
+    bool has_verb = read_string(plan, &verb);
+    if (has_verb && strcmp(verb, "quota") == 0)
+        has_verb = read_number(plan, &instance->quota_bytes) && read_string(plan, &verb);
+    if (!has_verb || !read_number(plan, &core) || core > MAX_COREID ||
         !read_string(plan, &instance->program) || !read_number(plan, &argc))
         return SPAWN_ERR_ARCHIVE_INVALID;
     instance->is_awaited = strcmp(verb, "wait") == 0;

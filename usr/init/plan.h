@@ -12,6 +12,7 @@ struct plan {
 struct instance {
     bool is_awaited;
     coreid_t core;
+    gensize_t quota_bytes; /* or SPAWN_NO_QUOTA */
     const char *program;
     char *argv[MAX_CMDLINE_ARGS + 1];
 };

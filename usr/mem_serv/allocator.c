@@ -115,7 +115,7 @@ static errval_t take_nearest(struct capref dest, struct search *search)
     return LIB_ERR_RAM_ALLOC;
 }
 
-static errval_t reclaim(void)
+errval_t allocator_reclaim(void)
 {
     const struct monitor_call call = {.operation = MONITOR_RECLAIM};
     errval_t err;
@@ -146,7 +146,7 @@ errval_t allocator_take(struct capref dest, const struct ram_request *request)
      * and each rival can spoil one search for each of its own allocations. */
     for (unsigned attempt = 0; err == LIB_ERR_RAM_ALLOC && attempt <= boot->core_count; attempt++) {
         resume.page = 0;
-        err = reclaim();
+        err = allocator_reclaim();
         if (err_is_ok(err))
             err = take_nearest(dest, &search);
         if (!search.met_rival)
@@ -157,7 +157,7 @@ errval_t allocator_take(struct capref dest, const struct ram_request *request)
 
 errval_t allocator_count(genpaddr_t *available, genpaddr_t *total)
 {
-    errval_t err = reclaim();
+    errval_t err = allocator_reclaim();
     *available = 0;
     for (unsigned core = 0; core < boot->core_count; core++)
         *available += free_pages_of(core) * BASE_PAGE_SIZE;

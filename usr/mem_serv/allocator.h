@@ -7,6 +7,9 @@
 /* Put private RAM into the empty slot. LIB_ERR_RAM_BAD_REQUEST, LIB_ERR_RAM_ALLOC */
 errval_t allocator_take(struct capref dest, const struct ram_request *request);
 
+/* Return once all that has been dropped, on any core, is free again. */
+errval_t allocator_reclaim(void);
+
 /* The system's free and total bytes, once all that has been dropped is free again. */
 errval_t allocator_count(genpaddr_t *available, genpaddr_t *total);
 

@@ -1,6 +1,7 @@
 /* The memory server: hands RAM to the domains of one core. It keeps no record of them, because
  * memory returns when its last capability is gone. */
 #include "allocator.h"
+#include "quotas.h"
 
 #include <barrelfish_kpi/bootinfo.h>
 #include <driftfish/binding.h>
@@ -14,25 +15,36 @@ void driftfish_client_start(void)
 {
     driftfish_services.ram_alloc = allocator_take;
     driftfish_services.ram_available = allocator_count;
+    driftfish_services.quota_alloc = quotas_take;
+    driftfish_services.quota_adjust = quotas_adjust;
 }
 
-static errval_t handle_allocate(struct sys_memory_binding *b, uint64_t bytes, uint64_t alignment,
-                                genpaddr_t lowest, genpaddr_t limit, struct capref *ram)
+static errval_t handle_allocate_for(struct sys_memory_binding *b, uint32_t quota, bool is_urgent,
+                                    uint64_t bytes, uint64_t alignment, genpaddr_t lowest,
+                                    genpaddr_t limit, struct capref *ram)
 {
-    (void)b;
+    const uint32_t own = flounder_client_quota(b);
     errval_t err = slot_alloc(ram);
     if (err_is_fail(err))
         return err;
-    err = allocator_take(*ram, &(struct ram_request){bytes, alignment, lowest, limit});
+    err = quotas_take(own ? own : quota, *ram,
+                      &(struct ram_request){bytes, alignment, lowest, limit}, is_urgent && !own);
     if (err_is_fail(err))
         slot_free(*ram);
     return err;
 }
 
+static errval_t handle_allocate(struct sys_memory_binding *b, uint64_t bytes, uint64_t alignment,
+                                genpaddr_t lowest, genpaddr_t limit, struct capref *ram)
+{
+    return handle_allocate_for(b, 0, false, bytes, alignment, lowest, limit, ram);
+}
+
 static errval_t handle_available(struct sys_memory_binding *b, uint64_t *available, uint64_t *total)
 {
-    (void)b;
-    return allocator_count(available, total);
+    errval_t err = allocator_count(available, total);
+    quotas_narrow(flounder_client_quota(b), available, total);
+    return err;
 }
 
 static errval_t handle_window(struct sys_memory_binding *b, genpaddr_t from, genpaddr_t *base,
@@ -100,15 +112,17 @@ static errval_t handle_count_node(struct sys_memory_binding *b, uint8_t node, ui
 static void drop_client(struct sys_memory_binding *b, errval_t reason)
 {
     (void)reason;
+    quotas_forget(b);
     b->control(b, IDC_CONTROL_TEARDOWN);
 }
 
 static errval_t admit_client(void *st, struct sys_memory_binding *b)
 {
     (void)st;
-    b->rpc_rx_vtbl =
-        (struct sys_memory_rpc_rx_vtbl){handle_allocate,    handle_available, handle_window,
-                                        handle_locate_core, handle_distance,  handle_count_node};
+    b->rpc_rx_vtbl = (struct sys_memory_rpc_rx_vtbl){
+        handle_allocate,   handle_available,  handle_window,       handle_locate_core,
+        handle_distance,   handle_count_node, handle_allocate_for, handle_quota_adjust,
+        handle_quota_open, handle_quota_usage};
     b->error_handler = drop_client;
     flounder_free_given_slots(b);
     return SYS_ERR_OK;

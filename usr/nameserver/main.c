@@ -50,9 +50,10 @@ static errval_t add_record(struct client *client, const char *name, struct recor
     if (client->record_count == RECORDS_PER_CLIENT_MAX)
         return LIB_ERR_CLIENT_LIMIT;
     size_t size = strlen(name) + 1;
-    struct record *record = calloc(1, sizeof(*record) + size);
-    if (record == NULL)
-        return LIB_ERR_MALLOC_FAIL;
+    struct record *record;
+    errval_t err = flounder_alloc(client->binding, sizeof *record + size, (void **)&record);
+    if (err_is_fail(err))
+        return err;
     memcpy(record->name, name, size);
     record->client = client;
     deferred_event_init(&record->timeout);
@@ -69,7 +70,7 @@ static void remove_record(struct record *record)
     LIST_REMOVE(record, in_bucket);
     LIST_REMOVE(record, in_client);
     record->client->record_count--;
-    free(record);
+    flounder_free(record->client->binding, record, sizeof *record + strlen(record->name) + 1);
 }
 
 static void answer_lookups(const char *name, iref_t iref)

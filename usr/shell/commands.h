@@ -28,14 +28,15 @@ int complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 bool parse_number(const char *text, unsigned long most, unsigned long *number);
 
 /* jobs.c: start a program and, unless it is for the background, wait for it. */
-int jobs_run(const struct command *command, char *const argv[], coreid_t core);
+int jobs_run(const struct command *command, char *const argv[], coreid_t core,
+             gensize_t quota_bytes);
 
 /* Report and forget the background jobs that have ended. */
 void jobs_report_ended(void);
 
 /* From now on Ctrl-C ends the job that is being waited for. */
 void jobs_watch_interrupts(void);
-command_fn command_wait, command_kill, command_on;
+command_fn command_wait, command_kill, command_on, command_quota;
 
 /* domains.c: a domain's id is shown as CORE.NUMBER. */
 const char *domain_label(domainid_t domain);

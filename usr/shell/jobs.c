@@ -1,6 +1,7 @@
 /* The programs that the shell has started. It holds their Domain capabilities, and no others. */
 #include "commands.h"
 
+#include <ctype.h>
 #include <driftfish/census.h>
 #include <driftfish/console.h>
 #include <driftfish/inspect.h>
@@ -66,7 +67,7 @@ static int await(struct job *job)
 
 /* The library opens a program's standard streams from these variables. */
 static errval_t spawn_redirected(const struct command *command, char *const argv[], coreid_t core,
-                                 struct capref *domain)
+                                 gensize_t quota_bytes, struct capref *domain)
 {
     static char folder[SHELL_LINE_MAX], settings[3][SHELL_LINE_MAX + 32];
     const char *const pairs[][2] = {{"PWD", getcwd(folder, sizeof folder)},
@@ -81,10 +82,12 @@ static errval_t spawn_redirected(const struct command *command, char *const argv
         }
     }
     envp[count] = "DRIFTFISH_APPEND=1";
-    return spawn_program(core, argv[0], argv, envp, SPAWN_FLAGS_DEFAULT, domain);
+    return spawn_program_with_quota(core, argv[0], argv, envp, NULL_CAP, NULL_CAP, quota_bytes,
+                                    domain);
 }
 
-int jobs_run(const struct command *command, char *const argv[], coreid_t core)
+int jobs_run(const struct command *command, char *const argv[], coreid_t core,
+             gensize_t quota_bytes)
 {
     if (job_count == JOBS_MAX)
         return complain("there are %d jobs already; wait for some", JOBS_MAX);
@@ -95,7 +98,7 @@ int jobs_run(const struct command *command, char *const argv[], coreid_t core)
     if (command->output && (out == NULL || fclose(out) != 0))
         return complain("%s: %s", command->output, strerror(errno));
     struct job *job = &jobs[job_count];
-    errval_t err = spawn_redirected(command, argv, core, &job->domain);
+    errval_t err = spawn_redirected(command, argv, core, quota_bytes, &job->domain);
     if (err_no(err) == SPAWN_ERR_FIND_MODULE) {
         complain("%s: no such command or program", argv[0]);
         return STATUS_NOT_FOUND;
@@ -156,12 +159,43 @@ int command_kill(const struct command *command, FILE *out)
     return job && err_is_ok(spawn_kill(job->domain)) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+/* `words` are a core, a program and its arguments. */
+static int run_on(const struct command *command, char *const words[], gensize_t quota_bytes)
+{
+    unsigned long core;
+    if (!parse_number(words[0], inspect_core_count() - 1, &core))
+        return complain("'%s' is not a core from 0 to %u", words[0], inspect_core_count() - 1);
+    return jobs_run(command, words + 1, (coreid_t)core, quota_bytes);
+}
+
 int command_on(const struct command *command, FILE *out)
 {
     (void)out;
-    unsigned long core;
-    if (!parse_number(command->argv[1], inspect_core_count() - 1, &core))
-        return complain("'%s' is not a core from 0 to %u", command->argv[1],
-                        inspect_core_count() - 1);
-    return jobs_run(command, command->argv + 2, (coreid_t)core);
+    return run_on(command, command->argv + 1, SPAWN_NO_QUOTA);
+}
+
+/* 0 unless the text is a number and K, M or G. */
+static gensize_t parse_size(const char *text)
+{
+    static const char units[] = "KMG";
+    char *end;
+    unsigned long number = strtoul(text, &end, 10);
+    const char *unit = end[0] && !end[1] ? strchr(units, toupper((unsigned char)end[0])) : NULL;
+    bool is_valid = isdigit((unsigned char)text[0]) && unit && number <= UINT32_MAX;
+    return is_valid ? number << 10 * (unit - units + 1) : 0;
+}
+
+int command_quota(const struct command *command, FILE *out)
+{
+    (void)out;
+    gensize_t bytes = parse_size(command->argv[1]);
+    if (bytes == 0)
+        return complain("'%s' is not a size such as 900K, 16M or 2G", command->argv[1]);
+    if (strcmp(command->argv[2], "on") != 0)
+        return jobs_run(command, command->argv + 2, disp_get_core_id(), bytes);
+    if (command->argc < 5) {
+        complain("usage: quota SIZE [on CORE] PROGRAM [ARG...]");
+        return STATUS_USAGE;
+    }
+    return run_on(command, command->argv + 3, bytes);
 }

@@ -3,6 +3,7 @@
 #include "editor.h"
 
 #include <driftfish/console.h>
+#include <driftfish/spawn.h>
 #include <errno.h>
 #include <stdarg.h>
 
@@ -68,6 +69,7 @@ static int command_help(const struct command *command, FILE *out)
 
 const struct builtin builtins[] = {
     {"on", "CORE PROGRAM [ARG...]", 2, ANY, command_on, "run a program on that core"},
+    {"quota", "SIZE [on CORE] PROGRAM", 2, ANY, command_quota, "limit its memory, as to 16M"},
     {"wait", "[PID]", 0, 1, command_wait, "wait for a background job, or for all"},
     {"kill", "PID", 1, 1, command_kill, "end a background job"},
     {"ps", "", 0, 0, command_ps, "list the running domains"},
@@ -94,7 +96,7 @@ static int run_builtin(const struct builtin *builtin, const struct command *comm
         complain("usage: %s %s", builtin->name, builtin->arguments);
         return STATUS_USAGE;
     }
-    if (command->output == NULL || builtin->run == command_on)
+    if (command->output == NULL || builtin->run == command_on || builtin->run == command_quota)
         return builtin->run(command, stdout);
     FILE *out = fopen(command->output, command->appends ? "a" : "w");
     int status = out ? builtin->run(command, out) : EXIT_FAILURE;
@@ -109,7 +111,7 @@ static int run_command(const struct command *command)
         if (strcmp(builtin->name, command->argv[0]) == 0)
             return run_builtin(builtin, command);
     }
-    return jobs_run(command, command->argv, disp_get_core_id());
+    return jobs_run(command, command->argv, disp_get_core_id(), SPAWN_NO_QUOTA);
 }
 
 /* Nothing of a line runs unless all of it can be understood. */

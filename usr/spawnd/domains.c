@@ -4,10 +4,13 @@
 #include "report.h"
 
 #include <driftfish/endpoint.h>
+#include <driftfish/quota.h>
 #include <driftfish/runtime.h>
 #include <driftfish/spawn.h>
 
 #define PRUNE_BATCH 32
+/* What this server keeps for a running domain, at most. */
+#define RECORD_BYTES (SPAWN_DESCRIPTION_MAX + SPAWN_PATH_MAX + 1024)
 
 static int compare_ids(const struct domain *left, const struct domain *right)
 {
@@ -91,6 +94,7 @@ static void reap(struct domain *domain)
     free(domain->arguments);
     domain->arguments = NULL;
     domain->argument_bytes = 0;
+    driftfish_quota_refund(domain->quota, RECORD_BYTES);
     domain->is_running = false;
     if (!domain->is_extension)
         RB_REMOVE(running_tree, &running, domain);
@@ -146,13 +150,9 @@ static errval_t start_supervised(struct domain *domain, struct launch *launch, s
                                         MKCLOSURE(handle_stop, domain));
 }
 
-errval_t domains_start(struct launch *launch, const char *arguments, size_t argument_bytes,
-                       struct capref *cap)
+static errval_t start_recorded(struct launch *launch, const char *arguments, size_t argument_bytes,
+                               struct capref *cap)
 {
-    if (ended_count >= prune_at)
-        domains_prune();
-
-    *cap = NULL_CAP;
     struct domain *domain = calloc(1, sizeof(*domain));
     size_t path_bytes = strlen(launch->path) + 1;
     char *kept = malloc(argument_bytes + path_bytes);
@@ -161,6 +161,7 @@ errval_t domains_start(struct launch *launch, const char *arguments, size_t argu
         domain->arguments = memcpy(kept, arguments, argument_bytes);
         domain->argument_bytes = argument_bytes;
         domain->path = memcpy(kept + argument_bytes, launch->path, path_bytes);
+        domain->quota = launch->quota;
         domain->is_extension = !capref_is_null(launch->own_endpoint);
         err = start_supervised(domain, launch, *cap);
         if (err_is_ok(err)) {
@@ -175,5 +176,24 @@ errval_t domains_start(struct launch *launch, const char *arguments, size_t argu
     }
     free(kept);
     free(domain);
+    return err;
+}
+
+errval_t domains_start(struct launch *launch, const char *arguments, size_t argument_bytes,
+                       struct capref *cap)
+{
+    if (ended_count >= prune_at)
+        domains_prune();
+
+    *cap = NULL_CAP;
+    errval_t err = launch->quota_bytes == SPAWN_NO_QUOTA
+                       ? driftfish_quota_charge(launch->quota, RECORD_BYTES)
+                       : driftfish_quota_open(launch->quota, launch->quota_bytes, RECORD_BYTES,
+                                              &launch->quota);
+    if (err_is_fail(err))
+        return err;
+    err = start_recorded(launch, arguments, argument_bytes, cap);
+    if (err_is_fail(err))
+        driftfish_quota_refund(launch->quota, RECORD_BYTES);
     return err;
 }

@@ -19,6 +19,7 @@ struct domain {
 
     /* While it runs. */
     LIST_HEAD(, wait) waits; /* the main file's */
+    uint32_t quota;
     struct capref dispatcher;
     struct lmp_endpoint *supervisor;
     char *arguments;
@@ -26,8 +27,8 @@ struct domain {
     const char *path; /* in the same allocation as the arguments */
 };
 
-/* Start a domain, filling in the launch's id and supervisor. `arguments` is what to remember of
- * them. *cap becomes the only copy of its capability, in a new slot. */
+/* Start a domain, filling in the launch's id, supervisor and new quota. `arguments` is what to
+ * remember of them. *cap becomes the only copy of its capability, in a new slot. */
 errval_t domains_start(struct launch *launch, const char *arguments, size_t argument_bytes,
                        struct capref *cap);
 

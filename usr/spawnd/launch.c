@@ -4,6 +4,7 @@
 #include <barrelfish_kpi/archive.h>
 #include <barrelfish_kpi/bootinfo.h>
 #include <barrelfish_kpi/loader.h>
+#include <driftfish/quota.h>
 #include <driftfish/runtime.h>
 #include <driftfish/spawn.h>
 
@@ -94,6 +95,8 @@ static errval_t build_and_start(const struct launch *launch, struct loader_job *
         err = give_cnode(job, ROOTCN_SLOT_INHERITCN, launch->inheritcn);
     if (err_is_ok(err) && !capref_is_null(launch->own_endpoint))
         err = introduce_to_home(launch, job);
+    if (err_is_ok(err) && launch->quota != 0)
+        err = invoke_dispatcher_set_quota(job->dispatcher, launch->quota);
     if (err_is_fail(err))
         return err;
     return invoke_dispatcher_start(job->dispatcher, start.entry, start.stack, start.argument);
@@ -125,7 +128,7 @@ errval_t launch_domain(const struct launch *launch, struct capref *dispatcher)
         return err;
 
     struct capref ram = task_slot(SLOT_RAM);
-    err = ram_create_object(ram, ObjType_RAM, &request);
+    err = driftfish_quota_create_object(launch->quota, ram, ObjType_RAM, &request);
     if (err_is_ok(err)) {
         err = build_and_start(launch, &job, ram);
         if (err_is_fail(err))

@@ -10,6 +10,8 @@ struct launch {
     struct capref argcn, inheritcn; /* NULL_CAP, or CNodes that the caller keeps */
     struct capref supervisor;
     domainid_t id;
+    uint32_t quota;        /* the caller's, until the domain has one of its own */
+    gensize_t quota_bytes; /* of that, or SPAWN_NO_QUOTA */
 
     /* Only for a further dispatcher of a domain: what it is given, and an empty slot for its own
      * endpoint. The caller keeps all three. */

@@ -3,6 +3,7 @@
 #include "domains.h"
 
 #include <driftfish/binding.h>
+#include <driftfish/quota.h>
 #include <driftfish/runtime.h>
 #include <driftfish/spawn.h>
 #include <if/sys_spawn_defs.h>
@@ -34,11 +35,15 @@ static errval_t handle_pass_cnode(struct sys_spawn_binding *b, sys_spawn_cnode_t
     struct client *client = b->st;
     drop_cnode(client, which);
     struct capref held;
-    errval_t err = capref_is_null(cnode) ? cnode_create_l2(&held, NULL) : slot_alloc_root(&held);
+    const struct ram_request request = {.bytes = OBJSIZE_L2CNODE};
+    errval_t err = slot_alloc_root(&held);
     if (err_is_ok(err)) {
         client->cnodes[which] = held;
-        if (!capref_is_null(cnode))
-            err = cap_copy(held, cnode);
+        err = capref_is_null(cnode) ? driftfish_quota_create_object(flounder_client_quota(b), held,
+                                                                    ObjType_L2CNode, &request)
+                                    : cap_copy(held, cnode);
+        if (err_is_fail(err))
+            drop_cnode(client, which);
     }
     flounder_drop_cap(cnode);
     return err;
@@ -80,10 +85,12 @@ static errval_t split_strings(struct launch *launch, size_t argc, const char *st
 }
 
 static errval_t handle_spawn(struct sys_spawn_binding *b, const char *path, uint32_t argc,
-                             const char *strings, size_t length, uint8_t cnodes, struct capref *cap)
+                             const char *strings, size_t length, uint8_t cnodes,
+                             uint64_t quota_bytes, struct capref *cap)
 {
     struct client *client = b->st;
-    struct launch launch = {.path = path};
+    struct launch launch = {
+        .path = path, .quota = flounder_client_quota(b), .quota_bytes = quota_bytes};
     if (cnodes & BIT(sys_spawn_argcn))
         launch.argcn = client->cnodes[sys_spawn_argcn];
     if (cnodes & BIT(sys_spawn_inheritcn))
@@ -103,11 +110,11 @@ static errval_t handle_spawn(struct sys_spawn_binding *b, const char *path, uint
 static errval_t handle_span(struct sys_spawn_binding *b, const char *path, struct capref data,
                             struct capref home, struct capref *endpoint)
 {
-    (void)b;
     char *no_strings[] = {NULL};
     struct launch launch = {.path = path,
                             .argv = no_strings,
                             .envp = no_strings,
+                            .quota = flounder_client_quota(b),
                             .home_data = data,
                             .home_endpoint = home};
     struct capref domain;
@@ -156,9 +163,10 @@ static errval_t handle_wait(struct sys_spawn_binding *b, struct capref cap, bool
 
     if (client->wait_count == WAITS_PER_CLIENT_MAX)
         return LIB_ERR_CLIENT_LIMIT;
-    struct wait *wait = malloc(sizeof(*wait));
-    if (wait == NULL)
-        return LIB_ERR_MALLOC_FAIL;
+    struct wait *wait;
+    errval_t err = flounder_alloc(b, sizeof *wait, (void **)&wait);
+    if (err_is_fail(err))
+        return err;
     *wait = (struct wait){.binding = b, .call = flounder_defer_call()};
     LIST_INSERT_HEAD(&domain->waits, wait, in_domain);
     LIST_INSERT_HEAD(&client->waits, wait, in_client);
@@ -171,7 +179,7 @@ static void remove_wait(struct wait *wait)
     ((struct client *)wait->binding->st)->wait_count--;
     LIST_REMOVE(wait, in_domain);
     LIST_REMOVE(wait, in_client);
-    free(wait);
+    flounder_free(wait->binding, wait, sizeof *wait);
 }
 
 void on_domain_ended(struct domain *domain)

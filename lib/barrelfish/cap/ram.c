@@ -100,13 +100,15 @@ static errval_t carve(struct capref dest, enum objtype type, const struct ram_re
 }
 
 static errval_t create_from_server(struct capref dest, enum objtype type,
-                                   struct ram_request request)
+                                   struct ram_request request, uint32_t quota, bool is_urgent)
 {
     if (type_is_pinned(type) && (request.limit == 0 || request.limit > KERNEL_OBJECT_LIMIT))
         request.limit = KERNEL_OBJECT_LIMIT;
-    errval_t err = ask_server(fresh_cap, &request);
+    errval_t err = quota != 0 && driftfish_services.quota_alloc
+                       ? driftfish_services.quota_alloc(quota, fresh_cap, &request, is_urgent)
+                       : ask_server(fresh_cap, &request);
     if (err_is_fail(err))
-        return err_push(err, LIB_ERR_RAM_ALLOC);
+        return quota != 0 ? err : err_push(err, LIB_ERR_RAM_ALLOC);
     err = cap_retype(dest, fresh_cap, 0, type, request.bytes, 1);
     cap_delete(fresh_cap);
     return err;
@@ -127,7 +129,7 @@ errval_t libos_create_object(struct capref dest, enum objtype type,
     if (from_chunk && (chunk_has_room(request) || renew_chunk()))
         err = carve(dest, type, request);
     if (err == SYS_ERR_RETRY)
-        err = create_from_server(dest, type, *request);
+        err = create_from_server(dest, type, *request, 0, false);
     libos_slots_thaw();
     return err;
 }
@@ -150,6 +152,31 @@ errval_t ram_create_object(struct capref dest, enum objtype type, const struct r
 
     libos_upward.lock_memory();
     errval_t err = libos_create_object(dest, type, &rounded);
+    libos_upward.unlock_memory();
+    return err;
+}
+
+errval_t libos_quota_create_object(uint32_t quota, struct capref dest, enum objtype type,
+                                   const struct ram_request *request, bool is_urgent)
+{
+    if (quota == 0)
+        return ram_create_object(dest, type, request);
+    struct ram_request rounded = *request;
+    rounded.bytes = ROUND_UP(rounded.bytes, BASE_PAGE_SIZE);
+    libos_upward.lock_memory();
+    libos_slots_freeze();
+    errval_t err = create_from_server(dest, type, rounded, quota, is_urgent);
+    libos_slots_thaw();
+    libos_upward.unlock_memory();
+    return err;
+}
+
+errval_t libos_quota_adjust(uint32_t quota, int64_t bytes, bool is_urgent)
+{
+    if (quota == 0 || !driftfish_services.quota_adjust)
+        return SYS_ERR_OK;
+    libos_upward.lock_memory();
+    errval_t err = driftfish_services.quota_adjust(quota, bytes, is_urgent);
     libos_upward.unlock_memory();
     return err;
 }

@@ -106,6 +106,7 @@ void libos_binding_fail(struct binding *b, errval_t reason)
     if (b->partial)
         libos_incoming_discard(b->partial);
     b->partial = NULL;
+    libos_lease_end(&b->lease);
 }
 
 static struct incoming *take_set_aside(struct binding *b)
@@ -297,4 +298,36 @@ void flounder_set_timeout(void *b, delayus_t timeout)
 void flounder_free_given_slots(void *b)
 {
     binding_of(b)->frees_given_slots = true;
+}
+
+errval_t flounder_charge(void *b, size_t bytes)
+{
+    return libos_lease_charge(&binding_of(b)->lease, bytes, false);
+}
+
+void flounder_refund(void *b, size_t bytes)
+{
+    libos_lease_refund(&binding_of(b)->lease, bytes);
+}
+
+errval_t flounder_alloc(void *b, size_t bytes, void **memory)
+{
+    errval_t err = flounder_charge(b, heap_cost(bytes));
+    *memory = err_is_ok(err) ? calloc(1, bytes) : NULL;
+    if (err_is_ok(err) && *memory == NULL) {
+        flounder_refund(b, heap_cost(bytes));
+        return LIB_ERR_MALLOC_FAIL;
+    }
+    return err;
+}
+
+void flounder_free(void *b, void *memory, size_t bytes)
+{
+    free(memory);
+    flounder_refund(b, heap_cost(bytes));
+}
+
+uint32_t flounder_client_quota(void *b)
+{
+    return binding_of(b)->lease.quota;
 }

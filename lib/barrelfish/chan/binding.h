@@ -6,6 +6,7 @@
 #define CHAN_BINDING_H
 
 #include "link.h"
+#include "tenant.h"
 
 #include <driftfish/binding.h>
 
@@ -57,6 +58,7 @@ struct outgoing {
     struct waiter *waiter;
     uint64_t total_words; /* of the scalars and the padded spans */
     size_t fragments_sent, words_sent;
+    size_t charged_bytes;
 };
 
 /* A message that has arrived, or is arriving. */
@@ -118,6 +120,9 @@ struct binding {
     struct thread *introducer; /* is running the callback, and alone may deliver */
     delayus_t retry_delay;
     struct deferred_event retry;
+
+    struct lease lease;
+    size_t partial_bytes; /* charged for `partial` */
 } __attribute__((aligned(16)));
 
 /* The bytes that a binding takes, given the size of its struct NAME_binding. */

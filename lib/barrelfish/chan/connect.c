@@ -71,7 +71,7 @@ void libos_connect_serve(struct binding *b, struct capref client)
 
 static void lend_ring(struct binding *b)
 {
-    errval_t err = libos_ring_create(&b->link, raw_channel_of(b));
+    errval_t err = libos_ring_create(&b->link, raw_channel_of(b), b->lease.quota);
     if (err_is_ok(err)) {
         open_binding(b);
         return;

@@ -6,6 +6,8 @@
 /* A greeting needs the one slot, so there is never more than one. */
 #define LISTENER_CELLS 2
 #define NO_SLOT_RETRY_US 10000
+/* A link's buffer, slots and mapping. */
+#define LINK_BYTES 1536
 
 struct listener {
     struct lmp_endpoint endpoint;
@@ -31,15 +33,22 @@ static errval_t export_endpoint(const struct lmp_endpoint *endpoint, uint64_t se
     return err;
 }
 
-static void admit(struct listener *listener, struct capref client)
+static void admit(struct listener *listener, struct capref client, uint32_t quota)
 {
     struct binding *b;
-    errval_t err = libos_binding_create(listener->interface, NULL, listener->waitset,
-                                        BINDING_AWAITS_CLIENT, &b);
+    struct lease lease = {.tenant = NULL};
+    size_t bytes = BINDING_BYTES(listener->interface->binding_size) + LINK_BYTES +
+                   2UL * TENANT_FREE_MESSAGE_BYTES;
+    errval_t err = libos_lease_begin(&lease, client, quota, bytes);
+    if (err_is_ok(err))
+        err = libos_binding_create(listener->interface, NULL, listener->waitset,
+                                   BINDING_AWAITS_CLIENT, &b);
     if (err_is_fail(err)) {
+        libos_lease_end(&lease);
         libos_link_refuse(client, err);
         return;
     }
+    b->lease = lease;
     b->is_server = true;
     b->connected = listener->connected;
     b->callback_state = listener->st;
@@ -77,12 +86,14 @@ static void take_greeting(void *arg)
     struct capref cap = endpoint_slot(cell->cap_slot);
     bool is_greeting = cell->cap_slot != 0 && header_number(cell->words[0]) == CONTROL_HELLO;
     bool trims = header_number(cell->words[0]) == CONTROL_TRIM && driftfish_services.trim;
+    /* Nobody else has the listener's endpoint, so this came through the iref and is true. */
+    uint32_t quota = (uint32_t)cell->words[LMP_QUOTA_WORD];
     endpoint_consume(&listener->endpoint);
     if (trims)
         driftfish_services.trim();
     listen_again(listener);
     if (is_greeting)
-        admit(listener, cap);
+        admit(listener, cap, quota);
     else
         flounder_drop_cap(cap);
 }

@@ -122,12 +122,12 @@ static inline uint64_t link_peek(const struct link *link)
 
 /* ring.c */
 
-/* Use the program's memory, a lent frame, or a new one that is lent to the peer. `chan` becomes
- * the link's ring. */
+/* Use the program's memory, a lent frame, or a new one that is lent to the peer and charged to its
+ * quota. `chan` becomes the link's ring. */
 errval_t libos_ring_use(struct link *link, struct ump_chan *chan,
                         const struct flounder_rings *rings);
 errval_t libos_ring_adopt(struct link *link, struct ump_chan *chan, struct capref frame);
-errval_t libos_ring_create(struct link *link, struct ump_chan *chan);
+errval_t libos_ring_create(struct link *link, struct ump_chan *chan, uint32_t quota);
 void libos_ring_release(struct link *link);
 
 /* The flags of one direction's memory, or NULL if it cannot be a ring. */

@@ -91,6 +91,15 @@ static errval_t skip(struct binding *b, const struct flounder_message *type, uin
     return SYS_ERR_OK;
 }
 
+/* Once the partial message is whole, or has been discarded. */
+static void forget_partial(struct binding *b)
+{
+    if (b->partial_bytes != 0)
+        libos_lease_refund(&b->lease, b->partial_bytes);
+    b->partial = NULL;
+    b->partial_bytes = 0;
+}
+
 static errval_t start_partial(struct binding *b, const struct flounder_message *type,
                               const struct fragment *first)
 {
@@ -100,8 +109,17 @@ static errval_t start_partial(struct binding *b, const struct flounder_message *
     if (total < type->word_count || total > limit)
         return FLOUNDER_ERR_RX_INVALID_LENGTH;
     uint32_t token = header_token(first->header);
+    if (total * sizeof(uint64_t) > TENANT_FREE_MESSAGE_BYTES) {
+        errval_t err = libos_lease_charge(&b->lease, total * sizeof(uint64_t), true);
+        if (err_is_fail(err))
+            return skip(b, type, token, err);
+        b->partial_bytes = total * sizeof(uint64_t);
+    }
     b->partial = allocate(type, token, total);
-    return b->partial ? SYS_ERR_OK : skip(b, type, token, LIB_ERR_MALLOC_FAIL);
+    if (b->partial)
+        return SYS_ERR_OK;
+    forget_partial(b);
+    return skip(b, type, token, LIB_ERR_MALLOC_FAIL);
 }
 
 /* Add a fragment to a long message, and return that in *whole if it is complete. */
@@ -143,7 +161,7 @@ static errval_t assemble(struct binding *b, const struct flounder_message *type,
     err = find_spans(message);
     if (err_is_ok(err)) {
         *whole = message;
-        b->partial = NULL;
+        forget_partial(b);
     }
     return err;
 }
@@ -211,7 +229,7 @@ static inline errval_t interpret(struct binding *b, struct short_incoming *room,
     /* A sender gives a message up by starting the next one. */
     if (unlikely(b->partial) && !(fragment->header & HEADER_CONTINUES)) {
         libos_incoming_discard(b->partial);
-        b->partial = NULL;
+        forget_partial(b);
     }
     if (unlikely(!type->is_short))
         return assemble(b, type, fragment, whole);

@@ -8,6 +8,7 @@
  * The peer can write all of this memory at any time, so each field is read once. */
 #include "link.h"
 
+#include "../cap/ram.h"
 #include <driftfish/runtime.h>
 
 #define RING_FRAME_BYTES BASE_PAGE_SIZE
@@ -149,13 +150,13 @@ errval_t libos_ring_adopt(struct link *link, struct ump_chan *chan, struct capre
     return map_frame(link, chan, false);
 }
 
-errval_t libos_ring_create(struct link *link, struct ump_chan *chan)
+errval_t libos_ring_create(struct link *link, struct ump_chan *chan, uint32_t quota)
 {
     /* With a window it comes from the memory server, so lending it leaves our chunk private. */
     const struct ram_request request = {.bytes = RING_FRAME_BYTES, .limit = SYNTHETIC_BASE};
     errval_t err = slot_alloc(&link->frame);
     if (err_is_ok(err))
-        err = ram_create_object(link->frame, ObjType_Frame, &request);
+        err = libos_quota_create_object(quota, link->frame, ObjType_Frame, &request, true);
     if (err_is_ok(err))
         err = map_frame(link, chan, true);
     if (err_is_fail(err))

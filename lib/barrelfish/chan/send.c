@@ -96,11 +96,16 @@ errval_t libos_outgoing_push(struct binding *b, struct outgoing *message)
     return err;
 }
 
+static size_t copy_bytes(const struct outgoing *message)
+{
+    return sizeof *message + message->type->cap_count * sizeof(struct capref) +
+           (message->type->span_count + message->total_words) * sizeof(uint64_t);
+}
+
 static struct outgoing *copy_outgoing(const struct outgoing *message)
 {
     const struct flounder_message *type = message->type;
-    struct outgoing *copy = malloc(sizeof(*copy) + type->cap_count * sizeof(struct capref) +
-                                   (type->span_count + message->total_words) * sizeof(uint64_t));
+    struct outgoing *copy = malloc(copy_bytes(message));
     if (copy == NULL)
         return NULL;
     *copy = *message;
@@ -163,6 +168,8 @@ bool libos_outgoing_withdraw(struct binding *b, struct outgoing *message)
     if (b->last_unsent == message)
         b->last_unsent = previous;
     b->unsent_count--;
+    if (message->charged_bytes != 0)
+        libos_lease_refund(&b->lease, message->charged_bytes);
     check_sendable(b);
     return true;
 }
@@ -275,6 +282,27 @@ static void schedule_continuation(struct binding *b, struct event_closure sent)
     b->chores |= CHORE_CONTINUATION;
 }
 
+/* Copy a message for the queue, at the client's cost. A reply that cannot be kept ends the binding,
+ * or its caller would wait for ever. */
+static errval_t keep_copy(struct binding *b, const struct outgoing *message, bool is_reply,
+                          struct outgoing **copy)
+{
+    size_t bytes = copy_bytes(message);
+    size_t cost = b->unsent || bytes > TENANT_FREE_MESSAGE_BYTES ? heap_cost(bytes) : 0;
+    *copy = copy_outgoing(message);
+    errval_t err = *copy ? SYS_ERR_OK : LIB_ERR_MALLOC_FAIL;
+    if (*copy && cost != 0 && b->lease.tenant) {
+        (*copy)->charged_bytes = cost;
+        err = libos_lease_charge(&b->lease, cost, true);
+    }
+    if (err_is_ok(err))
+        return SYS_ERR_OK;
+    free(*copy);
+    if (is_reply && b->is_server)
+        libos_binding_fail(b, err_push(err, FLOUNDER_ERR_PEER_CLOSED));
+    return err;
+}
+
 /* Send what can be sent and queue the rest. Unlocks the binding. */
 static errval_t send_or_queue(struct binding *b, struct outgoing *message, bool is_reply)
 {
@@ -297,10 +325,11 @@ static errval_t send_or_queue(struct binding *b, struct outgoing *message, bool 
         return err;
     }
 
-    struct outgoing *queued = blocks ? message : copy_outgoing(message);
-    if (queued == NULL) {
+    struct outgoing *queued = message;
+    err = blocks ? SYS_ERR_OK : keep_copy(b, message, is_reply, &queued);
+    if (err_is_fail(err)) {
         binding_unlock(b);
-        return LIB_ERR_MALLOC_FAIL;
+        return err;
     }
     libos_outgoing_enqueue(b, queued);
     if (blocks || (b->queue_limit && b->unsent_count > b->queue_limit)) {

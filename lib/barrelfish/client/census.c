@@ -54,5 +54,11 @@ errval_t census_program(uint32_t index, char name[CENSUS_NAME_MAX])
 errval_t census_node(nodeid_t node, gensize_t *free_bytes, gensize_t *total_bytes)
 {
     struct sys_memory_binding *server = (struct sys_memory_binding *)get_mem_client();
-    return server->rpc_tx_vtbl.count_node(server, node, free_bytes, total_bytes);
+    uint64_t counts[2] = {0, 0};
+    errval_t err = DRIFTFISH_ASK_MEMORY_SERVER(server, count_node, node, &counts[0], &counts[1]);
+    if (free_bytes)
+        *free_bytes = counts[0];
+    if (total_bytes)
+        *total_bytes = counts[1];
+    return err;
 }

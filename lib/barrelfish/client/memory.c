@@ -6,11 +6,8 @@
 static PER_CORE BINDING_STORAGE(struct sys_memory_binding) storage;
 static PER_CORE struct sys_memory_binding *server;
 
-static errval_t allocate(struct capref dest, const struct ram_request *request)
+static errval_t place_ram(errval_t err, struct capref ram, struct capref dest)
 {
-    struct capref ram = dest;
-    errval_t err = server->rpc_tx_vtbl.allocate(server, request->bytes, request->alignment,
-                                                request->min, request->limit, &ram);
     if (err_is_fail(err) || capcmp(ram, dest))
         return err;
 
@@ -18,6 +15,29 @@ static errval_t allocate(struct capref dest, const struct ram_request *request)
     err = cap_copy(dest, ram);
     flounder_drop_cap(ram);
     return err;
+}
+
+static errval_t allocate(struct capref dest, const struct ram_request *request)
+{
+    struct capref ram = dest;
+    errval_t err = server->rpc_tx_vtbl.allocate(server, request->bytes, request->alignment,
+                                                request->min, request->limit, &ram);
+    return place_ram(err, ram, dest);
+}
+
+static errval_t allocate_for(uint32_t quota, struct capref dest, const struct ram_request *request,
+                             bool is_urgent)
+{
+    struct capref ram = dest;
+    errval_t err =
+        server->rpc_tx_vtbl.allocate_for(server, quota, is_urgent, request->bytes,
+                                         request->alignment, request->min, request->limit, &ram);
+    return place_ram(err, ram, dest);
+}
+
+static errval_t adjust_quota(uint32_t quota, int64_t bytes, bool is_urgent)
+{
+    return server->rpc_tx_vtbl.quota_adjust(server, quota, bytes, is_urgent);
 }
 
 static errval_t count_available(genpaddr_t *available, genpaddr_t *total)
@@ -36,6 +56,8 @@ errval_t libos_memory_client_start(void)
     sys_memory_rpc_client_init(server);
     driftfish_services.ram_alloc = allocate;
     driftfish_services.ram_available = count_available;
+    driftfish_services.quota_alloc = allocate_for;
+    driftfish_services.quota_adjust = adjust_quota;
     return SYS_ERR_OK;
 }
 

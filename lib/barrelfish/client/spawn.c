@@ -99,11 +99,10 @@ static size_t pack_strings(char *const strings[], char *packed, size_t *length)
     return count;
 }
 
-errval_t spawn_program_with_caps(coreid_t core, const char *path, char *const argv[],
-                                 char *const envp[], struct capref inheritcn, struct capref argcn,
-                                 spawn_flags_t flags, struct capref *domain)
+errval_t spawn_program_with_quota(coreid_t core, const char *path, char *const argv[],
+                                  char *const envp[], struct capref inheritcn, struct capref argcn,
+                                  gensize_t quota_bytes, struct capref *domain)
 {
-    (void)flags;
     if (path == NULL)
         return ERR_INVALID_ARGS;
     char *const *environment = envp ? envp : environ;
@@ -128,7 +127,8 @@ errval_t spawn_program_with_caps(coreid_t core, const char *path, char *const ar
     if (err_is_ok(err))
         err = pass_cnode(server, core, sys_spawn_argcn, argcn, &cnodes);
     if (err_is_ok(err))
-        err = server->rpc_tx_vtbl.spawn(server, path, argc, strings, length, cnodes, &made);
+        err = server->rpc_tx_vtbl.spawn(server, path, argc, strings, length, cnodes, quota_bytes,
+                                        &made);
     thread_mutex_unlock(&lock);
     free(strings);
 
@@ -137,6 +137,15 @@ errval_t spawn_program_with_caps(coreid_t core, const char *path, char *const ar
     else
         flounder_drop_cap(made);
     return err;
+}
+
+errval_t spawn_program_with_caps(coreid_t core, const char *path, char *const argv[],
+                                 char *const envp[], struct capref inheritcn, struct capref argcn,
+                                 spawn_flags_t flags, struct capref *domain)
+{
+    (void)flags;
+    return spawn_program_with_quota(core, path, argv, envp, inheritcn, argcn, SPAWN_NO_QUOTA,
+                                    domain);
 }
 
 errval_t spawn_program(coreid_t core, const char *path, char *const argv[], char *const envp[],

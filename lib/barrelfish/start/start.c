@@ -25,12 +25,12 @@ extern char libos_main_thread_end[];
 
 int main(int argc, char **argv, char **envp);
 
-static void lock_memory(void)
+void driftfish_lock_memory(void)
 {
     libos_lock(&libos_memory_lock);
 }
 
-static void unlock_memory(void)
+void driftfish_unlock_memory(void)
 {
     libos_unlock(&libos_memory_lock);
 }
@@ -39,9 +39,9 @@ static void trim(void)
 {
     libos_threads_trim();
     libos_heap_trim();
-    lock_memory();
+    driftfish_lock_memory();
     libos_tables_trim();
-    unlock_memory();
+    driftfish_unlock_memory();
 }
 
 static void run_destructors(void)
@@ -66,8 +66,8 @@ void libos_start_domain(const struct domain_start *start)
     trace_name(start->name);
     libos_upward = (struct libos_upward){
         .enable = libos_enable,
-        .lock_memory = lock_memory,
-        .unlock_memory = unlock_memory,
+        .lock_memory = driftfish_lock_memory,
+        .unlock_memory = driftfish_unlock_memory,
         .monitor_call = driftfish_monitor_call,
         .private_pages = libos_private_pages,
         .trim = trim,

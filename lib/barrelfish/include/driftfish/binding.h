@@ -19,6 +19,24 @@ void flounder_set_timeout(void *b, delayus_t timeout);
 /* Free the slot of every give_away_cap that this side sends, once it is empty. */
 void flounder_free_given_slots(void *b);
 
+/* What a server keeps for one dispatcher that binds through irefs: this many bindings, and this
+ * many bytes for them, their messages and flounder_charge(). Beyond, LIB_ERR_CLIENT_LIMIT. */
+#define FLOUNDER_CLIENT_BINDINGS_MAX 4096
+#define FLOUNDER_CLIENT_BYTES_MAX (128UL << 20)
+
+/* In a server: count memory that it is about to keep for this client, against that bound and the
+ * client's quota. The binding's end refunds what is left.
+ * LIB_ERR_CLIENT_LIMIT, SYS_ERR_QUOTA_EXCEEDED */
+errval_t flounder_charge(void *b, size_t bytes);
+void flounder_refund(void *b, size_t bytes);
+
+/* Zeroed heap memory that is charged in that way. Also LIB_ERR_MALLOC_FAIL */
+errval_t flounder_alloc(void *b, size_t bytes, void **memory);
+void flounder_free(void *b, void *memory, size_t bytes);
+
+/* The quota of the client that bound through an iref, for <driftfish/quota.h>; else 0. */
+uint32_t flounder_client_quota(void *b);
+
 /* Names a call that has yet to be answered. */
 typedef uint32_t flounder_call_t;
 

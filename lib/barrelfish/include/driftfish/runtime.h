@@ -36,6 +36,11 @@ struct driftfish_services {
     /* Called from an exported interface's event when anyone asks: give back the memory that is
      * kept only for reuse. ram_stop_caching() sets it. */
     void (*trim)(void);
+
+    /* Like ram_alloc, for a quota that is not 0. A negative number of bytes is a refund. */
+    errval_t (*quota_alloc)(uint32_t quota, struct capref dest, const struct ram_request *request,
+                            bool is_urgent);
+    errval_t (*quota_adjust)(uint32_t quota, int64_t bytes, bool is_urgent);
 };
 
 extern struct driftfish_services driftfish_services;
@@ -44,6 +49,20 @@ extern struct driftfish_services driftfish_services;
  * domain's first RAM. It fills in driftfish_services. The library's own version connects to the
  * system's servers; a server that cannot do so defines its own. */
 void driftfish_client_start(void);
+
+/* Take or drop the library's memory lock, which every call to the memory server needs: a thread
+ * that receives another's RAM there would otherwise wait for that lock to get a new slot. */
+void driftfish_lock_memory(void);
+void driftfish_unlock_memory(void);
+
+/* Make such a call, for a struct sys_memory_binding. Its results go to memory that cannot fault. */
+#define DRIFTFISH_ASK_MEMORY_SERVER(server, call, ...)                        \
+    ({                                                                        \
+        driftfish_lock_memory();                                              \
+        errval_t asked_err = (server)->rpc_tx_vtbl.call(server, __VA_ARGS__); \
+        driftfish_unlock_memory();                                            \
+        asked_err;                                                            \
+    })
 
 /* What the loader told this domain. */
 const struct domain_start *driftfish_domain_start(void);

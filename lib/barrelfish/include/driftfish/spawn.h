@@ -23,6 +23,16 @@
 #define SPAWN_STRINGS_MAX (128UL * 1024)
 #define SPAWN_DESCRIPTION_MAX 4096
 
+#define SPAWN_NO_QUOTA 0
+
+/* spawn_program_with_caps(), under a new memory quota. It covers the domain on all its cores, all
+ * that it spawns, and what the system's servers keep for them; see docs/security.md. Any quota that
+ * the caller is under applies too.
+ * SYS_ERR_QUOTA_EXCEEDED if the program does not fit; SYS_ERR_QUOTA_LIMIT */
+errval_t spawn_program_with_quota(coreid_t core, const char *path, char *const argv[],
+                                  char *const envp[], struct capref inheritcn, struct capref argcn,
+                                  gensize_t quota_bytes, struct capref *domain);
+
 /* Return once the core's spawn server answers. SPAWN_ERR_NO_SUCH_CORE */
 errval_t spawn_await_core(coreid_t core);
 

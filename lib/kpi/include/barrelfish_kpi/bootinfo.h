@@ -1,8 +1,9 @@
-/* The system area: what boot code found, then what the monitors publish, then their rings.
+/* The system area: what boot code found, then what the monitors publish, their rings, and
+ * the ledger of quotas.
  *
  * The domains that boot code builds find it mapped at SYSTEM_AREA_ADDRESS: monitors all of it,
- * memory servers up to the rings and read-only, spawn servers and init the record alone. The
- * latter two also have the boot archive at BOOT_ARCHIVE_ADDRESS. */
+ * memory servers the ledger and, read-only, what precedes the rings, spawn servers and init the
+ * record alone. The latter two also have the boot archive at BOOT_ARCHIVE_ADDRESS. */
 #ifndef BARRELFISH_KPI_BOOTINFO_H
 #define BARRELFISH_KPI_BOOTINFO_H
 
@@ -89,7 +90,9 @@ struct boot_info {
     uint64_t status_offset;   /* a struct monitor_status for each core */
     uint64_t free_map_offset; /* uint64_t words: bit n is set if physical page n is free */
     uint64_t rings_offset;    /* page-aligned */
+    uint64_t ledger_offset;   /* page-aligned; see ledger.h */
     uint64_t area_bytes;
+    uint64_t ledger_pages;
 
     struct boot_console console;
     struct boot_core cores[MAX_CPUS];

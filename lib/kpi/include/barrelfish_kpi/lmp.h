@@ -22,6 +22,9 @@ typedef enum {
 #define LMP_SIGNAL_NOTIFY 2
 #define LMP_SIGNAL_CLOSED 4
 
+/* A message through an iref has its sender's quota in this word, which its length leaves out. */
+#define LMP_QUOTA_WORD 1
+
 struct lmp_cell {
     uint32_t length;
     uint32_t badge;    /* of the capability that the sender used; 0 if that had none */

@@ -44,11 +44,14 @@ enum request_kind {
 
 struct monitor_request {
     uint8_t kind;
-    bool from_root : 1;    /* the subject is a root, which holds no memory */
-    bool is_private : 1;   /* SEND: this is the only copy, and it has no descendants */
-    bool to_iref : 1;      /* SEND: `name` is an iref, which the receiving monitor translates */
-    uint16_t target_core;  /* SEND, COUNTER */
-    uint32_t target_badge; /* SEND: of the endpoint that it goes through */
+    bool from_root : 1;   /* the subject is a root, which holds no memory */
+    bool is_private : 1;  /* SEND: this is the only copy, and it has no descendants */
+    bool to_iref : 1;     /* SEND: `name` is an iref, which the receiving monitor translates */
+    uint16_t target_core; /* SEND, COUNTER */
+    union {
+        uint32_t target_badge; /* SEND: of the endpoint that it goes through */
+        uint32_t quota;        /* SEND to an iref, EXPORT: the caller's */
+    };
     struct cap_key subject;
     union {
         struct address_range range; /* RETYPE: the target. SCAN: what to ask about. */

@@ -1,0 +1,71 @@
+/* The ledger of memory quotas, in the system area. Memory servers charge, and a page's home refunds
+ * it once no core holds it. Any number of cores may use a ledger at once: nobody waits for another.
+ *
+ * A quota's number is an index and a generation; 0 means none. It exists while something is charged
+ * to it. What is charged to it is charged to the quotas around it too. */
+#ifndef BARRELFISH_KPI_LEDGER_H
+#define BARRELFISH_KPI_LEDGER_H
+
+#include <barrelfish_kpi/bootinfo.h>
+#include <barrelfish_kpi/monitor_kernel.h>
+#include <errors/errno.h>
+
+#define LEDGER_QUOTAS 4096
+#define LEDGER_DEPTH_MAX 16
+/* Only this many pages of RAM, the lowest, can be charged. */
+#define LEDGER_PAGES_MAX (1UL << 24)
+/* The end of a quota that only urgent charges reach, so that a domain can say that it ran out. */
+#define LEDGER_RESERVE_BYTES (256UL << 10)
+/* What a quota costs those around it while it exists. */
+#define LEDGER_DEPOSIT_BYTES (64UL << 10)
+
+/* All zeroes is an empty ledger. */
+struct ledger {
+    struct ledger_quota {
+        uint64_t state; /* the generation, above the bytes charged */
+        uint64_t limit;
+        uint32_t parent;
+    } quotas[LEDGER_QUOTAS];
+    uint32_t cursor; /* where the search for a free entry goes on */
+    bool is_in_use;  /* until then there is nothing to settle */
+    uint64_t
+        charged[]; /* a bit for each page of RAM; then for each a uint16_t, its quota's index */
+};
+
+/* The size of a ledger for this many pages. */
+static inline size_t ledger_bytes(uint64_t pages)
+{
+    return sizeof(struct ledger) + ROUND_UP(pages, 64) / 8 + pages * sizeof(uint16_t);
+}
+
+/* Make a quota inside `parent`, which may be 0, and charge it `first_bytes`, which is not 0.
+ * SYS_ERR_QUOTA_EXCEEDED, SYS_ERR_QUOTA_LIMIT */
+errval_t ledger_open(struct boot_info *boot, uint32_t parent, uint64_t limit, uint64_t first_bytes,
+                     uint32_t *quota);
+
+/* Charge a quota, unless that would exceed it or one around it, or it does not exist. */
+bool ledger_charge(struct boot_info *boot, uint32_t quota, uint64_t bytes, bool is_urgent);
+
+/* Take back bytes that the caller has charged. Only the number's index is used. */
+void ledger_refund(struct boot_info *boot, uint32_t quota, uint64_t bytes);
+
+/* Leave the refund of some charged bytes to ledger_settle(). They are those of these pages, which
+ * the caller has just been granted, and which lie in one home and below ledger_reach(). */
+void ledger_assign(struct boot_info *boot, uint32_t quota, struct address_range pages);
+
+/* As the pages' home, refund those that are assigned. Nobody holds them. */
+void ledger_settle(struct boot_info *boot, struct address_range pages);
+
+/* The end of the RAM that can be assigned. */
+genpaddr_t ledger_reach(const struct boot_info *boot);
+
+/* A quota's limit and what is charged to it, and what a charge that is not urgent could add. */
+struct ledger_balance {
+    uint64_t limit, used, room;
+};
+struct ledger_balance ledger_balance(struct boot_info *boot, uint32_t quota);
+
+/* The outermost quota around this one, which may be itself. */
+uint32_t ledger_outermost(struct boot_info *boot, uint32_t quota);
+
+#endif

@@ -1,0 +1,223 @@
+/* Charges go from the outermost quota inwards and refunds outwards. So a quota always has at least
+ * the charges of those inside it, and outlives them. */
+#include <barrelfish_kpi/ledger.h>
+
+#define USED_BITS 44
+#define USED_MASK MASK(USED_BITS)
+/* Above every limit, so that nothing can be charged to a quota that is being set up. */
+#define CLAIMED USED_MASK
+#define LIMIT_MAX (USED_MASK / 2)
+
+_Static_assert((uint64_t)LEDGER_QUOTAS << (64 - USED_BITS) == BIT(32),
+               "an index and a generation fill a quota's number");
+
+#define LOAD(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
+#define STORE(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELEASE)
+
+static uint64_t lesser(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static struct ledger *ledger_of(struct boot_info *boot)
+{
+    return (struct ledger *)((char *)boot + boot->ledger_offset);
+}
+
+static struct ledger_quota *entry_of(struct boot_info *boot, uint32_t quota)
+{
+    return &ledger_of(boot)->quotas[quota % LEDGER_QUOTAS];
+}
+
+static uint16_t *payers_of(struct boot_info *boot)
+{
+    return (uint16_t *)(ledger_of(boot)->charged + DIVIDE_ROUND_UP(boot->ledger_pages, 64));
+}
+
+static bool is_live(uint64_t state, uint32_t quota)
+{
+    return state >> USED_BITS == quota / LEDGER_QUOTAS && (state & USED_MASK) != 0;
+}
+
+static bool replace_state(struct ledger_quota *entry, uint64_t *seen, uint64_t state)
+{
+    return __atomic_compare_exchange_n(&entry->state, seen, state, false, __ATOMIC_ACQ_REL,
+                                       __ATOMIC_ACQUIRE);
+}
+
+/* A quota and those around it, innermost first. The list is right if the quota is still live. */
+static unsigned list_chain(struct boot_info *boot, uint32_t quota, uint32_t chain[LEDGER_DEPTH_MAX])
+{
+    unsigned depth = 0;
+    for (; quota != 0 && depth < LEDGER_DEPTH_MAX; quota = LOAD(entry_of(boot, quota)->parent))
+        chain[depth++] = quota;
+    return depth;
+}
+
+static bool charge_one(struct ledger_quota *entry, uint32_t quota, uint64_t bytes, uint64_t spare)
+{
+    uint64_t state = LOAD(entry->state);
+    do {
+        if (!is_live(state, quota) || (state & USED_MASK) + bytes + spare > LOAD(entry->limit))
+            return false;
+    } while (!replace_state(entry, &state, state + bytes));
+    return true;
+}
+
+bool ledger_charge(struct boot_info *boot, uint32_t quota, uint64_t bytes, bool is_urgent)
+{
+    uint32_t chain[LEDGER_DEPTH_MAX];
+    uint32_t outer = 0;
+    if (bytes > LIMIT_MAX)
+        return false;
+    for (unsigned depth = list_chain(boot, quota, chain); depth-- > 0; outer = chain[depth]) {
+        if (!charge_one(entry_of(boot, chain[depth]), chain[depth], bytes,
+                        is_urgent ? 0 : LEDGER_RESERVE_BYTES)) {
+            ledger_refund(boot, outer, bytes);
+            return false;
+        }
+    }
+    return true;
+}
+
+void ledger_refund(struct boot_info *boot, uint32_t quota, uint64_t bytes)
+{
+    while (quota != 0 && bytes != 0) {
+        struct ledger_quota *entry = entry_of(boot, quota);
+        quota = LOAD(entry->parent); /* first: the refund may free the entry */
+        if ((__atomic_sub_fetch(&entry->state, bytes, __ATOMIC_ACQ_REL) & USED_MASK) == 0)
+            bytes += LEDGER_DEPOSIT_BYTES;
+    }
+}
+
+/* Taking entries in turn keeps a stale number invalid for longest. 0 if none is free. */
+static uint32_t claim_entry(struct boot_info *boot)
+{
+    for (unsigned tries = 0; tries < LEDGER_QUOTAS; tries++) {
+        uint32_t index =
+            __atomic_add_fetch(&ledger_of(boot)->cursor, 1, __ATOMIC_ACQ_REL) % LEDGER_QUOTAS;
+        struct ledger_quota *entry = entry_of(boot, index);
+        uint64_t state = LOAD(entry->state);
+        uint64_t claimed = state + BIT(USED_BITS) + CLAIMED;
+        if (index != 0 && (state & USED_MASK) == 0 && replace_state(entry, &state, claimed))
+            return (uint32_t)(claimed >> USED_BITS) * LEDGER_QUOTAS + index;
+    }
+    return 0;
+}
+
+errval_t ledger_open(struct boot_info *boot, uint32_t parent, uint64_t limit, uint64_t first_bytes,
+                     uint32_t *quota)
+{
+    uint32_t chain[LEDGER_DEPTH_MAX];
+    limit = lesser(limit, LIMIT_MAX);
+    if (list_chain(boot, parent, chain) == LEDGER_DEPTH_MAX)
+        return SYS_ERR_QUOTA_LIMIT;
+    if (first_bytes == 0 || first_bytes > limit ||
+        !ledger_charge(boot, parent, first_bytes + LEDGER_DEPOSIT_BYTES, false))
+        return SYS_ERR_QUOTA_EXCEEDED;
+    *quota = claim_entry(boot);
+    if (*quota == 0) {
+        ledger_refund(boot, parent, first_bytes + LEDGER_DEPOSIT_BYTES);
+        return SYS_ERR_QUOTA_LIMIT;
+    }
+    struct ledger_quota *entry = entry_of(boot, *quota);
+    STORE(ledger_of(boot)->is_in_use, true);
+    STORE(entry->parent, parent);
+    STORE(entry->limit, limit);
+    STORE(entry->state, (uint64_t)(*quota / LEDGER_QUOTAS) << USED_BITS | first_bytes);
+    return SYS_ERR_OK;
+}
+
+/* The number of pages of RAM below an address. */
+static uint64_t count_pages_below(const struct boot_info *boot, genpaddr_t address)
+{
+    gensize_t bytes = 0;
+    for (const struct boot_home *home = boot->homes;
+         home < boot->homes + boot->home_count && home->base < address; home++)
+        bytes += home->is_device ? 0 : lesser(home->bytes, address - home->base);
+    return bytes >> BASE_PAGE_BITS;
+}
+
+genpaddr_t ledger_reach(const struct boot_info *boot)
+{
+    gensize_t left = boot->ledger_pages << BASE_PAGE_BITS;
+    for (const struct boot_home *home = boot->homes; home < boot->homes + boot->home_count;
+         home++) {
+        if (!home->is_device && home->bytes >= left)
+            return home->base + left;
+        left -= home->is_device ? 0 : home->bytes;
+    }
+    return boot->ram_limit;
+}
+
+/* The bits of [page, end) in the word that has the page. */
+static uint64_t bits_from(uint64_t page, uint64_t end)
+{
+    return ~0UL << page % 64 & (end - ROUND_DOWN(page, 64) < 64 ? MASK(end % 64) : ~0UL);
+}
+
+void ledger_assign(struct boot_info *boot, uint32_t quota, struct address_range pages)
+{
+    uint64_t first = count_pages_below(boot, pages.base);
+    uint64_t end = first + ((pages.end - pages.base) >> BASE_PAGE_BITS);
+    uint16_t *payers = payers_of(boot);
+    for (uint64_t page = first; page < end; page++)
+        payers[page] = quota % LEDGER_QUOTAS;
+    for (uint64_t page = first; page < end; page = ROUND_DOWN(page, 64) + 64)
+        __atomic_fetch_or(&ledger_of(boot)->charged[page / 64], bits_from(page, end),
+                          __ATOMIC_ACQ_REL);
+}
+
+/* Refund the pages of one word, a run of one payer's at a time. */
+static void refund_pages(struct boot_info *boot, const uint16_t payers[64], uint64_t bits)
+{
+    while (bits != 0) {
+        uint16_t payer = payers[__builtin_ctzl(bits)];
+        uint64_t bytes = 0;
+        for (; bits != 0 && payers[__builtin_ctzl(bits)] == payer; bits &= bits - 1)
+            bytes += BASE_PAGE_SIZE;
+        ledger_refund(boot, payer, bytes);
+    }
+}
+
+void ledger_settle(struct boot_info *boot, struct address_range pages)
+{
+    struct ledger *ledger = ledger_of(boot);
+    if (!LOAD(ledger->is_in_use))
+        return;
+    uint64_t page = count_pages_below(boot, pages.base);
+    uint64_t end = lesser(page + ((pages.end - pages.base) >> BASE_PAGE_BITS), boot->ledger_pages);
+    for (; page < end; page = ROUND_DOWN(page, 64) + 64) {
+        /* A word can span two homes, but nobody else changes these bits of it. */
+        uint64_t bits = LOAD(ledger->charged[page / 64]) & bits_from(page, end);
+        if (bits == 0)
+            continue;
+        __atomic_fetch_and(&ledger->charged[page / 64], ~bits, __ATOMIC_ACQ_REL);
+        refund_pages(boot, payers_of(boot) + ROUND_DOWN(page, 64), bits);
+    }
+}
+
+struct ledger_balance ledger_balance(struct boot_info *boot, uint32_t quota)
+{
+    uint32_t chain[LEDGER_DEPTH_MAX];
+    struct ledger_balance balance = {.room = UINT64_MAX};
+    for (unsigned depth = list_chain(boot, quota, chain); depth-- > 0;) {
+        const struct ledger_quota *entry = entry_of(boot, chain[depth]);
+        uint64_t state = LOAD(entry->state);
+        if (!is_live(state, chain[depth]))
+            return (struct ledger_balance){0};
+        balance.limit = LOAD(entry->limit);
+        balance.used = state & USED_MASK;
+        uint64_t taken = lesser(balance.used + LEDGER_RESERVE_BYTES, balance.limit);
+        balance.room = lesser(balance.room, balance.limit - taken);
+    }
+    return balance;
+}
+
+uint32_t ledger_outermost(struct boot_info *boot, uint32_t quota)
+{
+    uint32_t chain[LEDGER_DEPTH_MAX];
+    unsigned depth = list_chain(boot, quota, chain);
+    return depth > 0 && is_live(LOAD(entry_of(boot, quota)->state), quota) ? chain[depth - 1]
+                                                                           : quota;
+}

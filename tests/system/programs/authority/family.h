@@ -1,0 +1,39 @@
+/* A parent and copies of itself, which share one frame: it needs no server, so it also works for a
+ * child that has used up its quota. */
+#ifndef AUTHORITY_FAMILY_H
+#define AUTHORITY_FAMILY_H
+
+#include "check.h"
+#include <driftfish/spawn.h>
+#include <flounder/flounder_support.h>
+
+#define MIB (1024UL * 1024)
+#define FAMILY_BYTES (4 * BASE_PAGE_SIZE)
+
+/* Map the frame: a new one in the parent, and the parent's in a child. */
+void *family_join(const char *program);
+
+/* Start this program with `role` and `argument` as its arguments. */
+errval_t family_spawn(coreid_t core, gensize_t quota_bytes, const char *role, uint64_t argument,
+                      struct capref *domain);
+
+/* Wait for a child's status, and destroy its capability. */
+uint8_t family_await(struct capref domain);
+
+/* Sleep until a word of the frame is at least `value`. It is an error if `writer` ends first. */
+void family_await_word(const volatile uint64_t *word, uint64_t value, struct capref writer);
+
+/* Bind for calls, without dispatching anything else. */
+errval_t bind_now(const struct flounder_interface *interface, iref_t iref, void *binding);
+
+/* The same with a system server, for a `struct NAME_binding **`. */
+#define BIND_SERVICE(name, core, service, binding)                                             \
+    ({                                                                                         \
+        errval_t bound =                                                                       \
+            bind_now(&name##_flounder_interface, system_service_iref(core, service), binding); \
+        if (err_is_ok(bound))                                                                  \
+            name##_rpc_client_init(*(binding));                                                \
+        bound;                                                                                 \
+    })
+
+#endif

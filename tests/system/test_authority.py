@@ -1,0 +1,48 @@
+"""Quotas, least authority, and programs that make random calls. See docs/security.md."""
+
+GREEDY = r"""
+#include <stdio.h>
+#include <stdlib.h>
+int main(int argc, char *argv[]) {
+    int mebibytes = 0;
+    for (char *volatile block; mebibytes < 20 && (block = malloc(1 << 20));)
+        mebibytes++;
+    printf("%s got %d\n", argv[argc - 1], mebibytes);
+}
+"""
+
+
+def test_a_quota_holds_however_a_child_asks_for_memory(driftfish):
+    outcome = driftfish.run("authority/quotas", cores=4)
+    assert (outcome.status, outcome.lines[0]) == (0, "a child can say that it ran out")
+    assert len(outcome.lines) == 12
+
+
+def test_the_menu_and_the_shell_give_quotas(driftfish, tmp_path):
+    (tmp_path / "greedy.c").write_text(GREEDY)
+    (tmp_path / "menu.lst").write_text("module /x86_64/sbin/greedy core=0-1 memquota=8704K menu\n")
+    outcome = driftfish.command("run", "--cores", 2, "--menu", "menu.lst", "greedy.c")
+    assert (outcome.status, outcome.lines) == (0, ["menu got 7"] * 2)
+
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/script").write_text(
+        "quota 4608K on 1 greedy small\nquota 12800k greedy large\nquota 1G greedy free\n"
+        "quota 100K greedy\nquota 4 greedy\nquota 4M on 1\n"
+    )
+    options = ["--with", "greedy.c", "--files", "in"]
+    outcome = driftfish.run("shell", "/script", cores=2, options=options)
+    assert outcome.lines == [
+        "small got 3",
+        "large got 11",
+        "free got 20",
+        "shell: line 4: greedy: The memory quota is used up",
+        "shell: line 5: '4' is not a size such as 900K, 16M or 2G",
+        "shell: line 6: usage: quota SIZE [on CORE] PROGRAM [ARG...]",
+    ]
+
+
+def test_a_quota_without_a_unit_is_refused_with_its_line(driftfish, tmp_path):
+    (tmp_path / "menu.lst").write_text("\nmodule /x86_64/sbin/true memquota=16\n")
+    outcome = driftfish.command("run", "--menu", "menu.lst")
+    assert outcome.status == 125
+    assert "menu.lst:2" in outcome.stderr and "memquota=16M" in outcome.stderr

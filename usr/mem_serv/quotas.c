@@ -1,0 +1,129 @@
+/* The ledger is shared by all cores, so it makes no difference which server a client asks. */
+#include "quotas.h"
+
+#include "allocator.h"
+#include <barrelfish_kpi/ledger.h>
+#include <driftfish/binding.h>
+
+/* What one client has charged to others, so that it can refund no more. It is the binding's state
+ * while it is not empty. A charge keeps its quota in existence, so the index is name enough. */
+struct debts {
+    uint64_t total;
+    uint64_t bytes[LEDGER_QUOTAS];
+};
+
+static struct boot_info *const boot = (struct boot_info *)SYSTEM_AREA_ADDRESS;
+
+/* Refuse only once all that has been dropped is refunded. */
+static errval_t charge(uint32_t quota, uint64_t bytes, bool is_urgent)
+{
+    if (ledger_charge(boot, quota, bytes, is_urgent))
+        return SYS_ERR_OK;
+    errval_t err = allocator_reclaim();
+    if (err_is_fail(err))
+        return err;
+    return ledger_charge(boot, quota, bytes, is_urgent) ? SYS_ERR_OK : SYS_ERR_QUOTA_EXCEEDED;
+}
+
+errval_t quotas_take(uint32_t quota, struct capref dest, const struct ram_request *request,
+                     bool is_urgent)
+{
+    if (quota == 0)
+        return allocator_take(dest, request);
+    struct ram_request reachable = *request;
+    reachable.limit = MIN(request->limit ? request->limit : UINT64_MAX, ledger_reach(boot));
+    gensize_t bytes = ROUND_UP(MIN(request->bytes, UINT64_MAX / 2), BASE_PAGE_SIZE);
+    errval_t err = charge(quota, bytes, is_urgent);
+    if (err_is_fail(err))
+        return err;
+    struct capability ram;
+    err = allocator_take(dest, &reachable);
+    if (err_is_ok(err))
+        err = cap_direct_identify(dest, &ram);
+    if (err_is_ok(err))
+        ledger_assign(boot, quota, (struct address_range){ram.u.ram.base, ram.u.ram.base + bytes});
+    else
+        ledger_refund(boot, quota, bytes);
+    return err;
+}
+
+errval_t quotas_adjust(uint32_t quota, int64_t bytes, bool is_urgent)
+{
+    if (bytes > 0)
+        return charge(quota, (uint64_t)bytes, is_urgent);
+    ledger_refund(boot, quota, -(uint64_t)bytes);
+    return SYS_ERR_OK;
+}
+
+void quotas_narrow(uint32_t quota, uint64_t *available, uint64_t *total)
+{
+    if (quota == 0)
+        return;
+    const struct ledger_balance balance = ledger_balance(boot, quota);
+    *available = MIN(*available, ROUND_DOWN(balance.room, BASE_PAGE_SIZE));
+    *total = MIN(*total, balance.limit);
+}
+
+static struct debts *debts_of(struct sys_memory_binding *b)
+{
+    if (b->st == NULL)
+        flounder_alloc(b, sizeof(struct debts), &b->st);
+    return b->st;
+}
+
+static void note_debt(struct sys_memory_binding *b, uint32_t quota, int64_t bytes)
+{
+    struct debts *debts = b->st;
+    debts->bytes[quota % LEDGER_QUOTAS] += (uint64_t)bytes;
+    debts->total += (uint64_t)bytes;
+    if (debts->total == 0) {
+        flounder_free(b, debts, sizeof *debts);
+        b->st = NULL;
+    }
+}
+
+void quotas_forget(struct sys_memory_binding *b)
+{
+    struct debts *debts = b->st;
+    for (uint32_t index = 1; debts && index < LEDGER_QUOTAS; index++)
+        ledger_refund(boot, index, debts->bytes[index]);
+    free(debts);
+}
+
+errval_t handle_quota_adjust(struct sys_memory_binding *b, uint32_t quota, int64_t bytes,
+                             bool is_urgent)
+{
+    if (quota == 0 || flounder_client_quota(b) != 0)
+        return SYS_ERR_OK;
+    const struct debts *debts = debts_of(b);
+    if (debts == NULL)
+        return LIB_ERR_MALLOC_FAIL;
+    bool is_unowed = bytes < 0 && -(uint64_t)bytes > debts->bytes[quota % LEDGER_QUOTAS];
+    errval_t err = is_unowed ? ERR_INVALID_ARGS : quotas_adjust(quota, bytes, is_urgent);
+    note_debt(b, quota, err_is_ok(err) ? bytes : 0);
+    return err;
+}
+
+errval_t handle_quota_open(struct sys_memory_binding *b, uint32_t parent, uint64_t limit,
+                           uint32_t first_bytes, uint32_t *quota)
+{
+    if (flounder_client_quota(b) != 0)
+        return SYS_ERR_QUOTA_FORBIDDEN;
+    if (debts_of(b) == NULL)
+        return LIB_ERR_MALLOC_FAIL;
+    *quota = 0;
+    errval_t err = ledger_open(boot, parent, limit, first_bytes, quota);
+    if (err_is_fail(err) && err_is_ok(allocator_reclaim()))
+        err = ledger_open(boot, parent, limit, first_bytes, quota);
+    note_debt(b, *quota, err_is_ok(err) ? first_bytes : 0);
+    return err;
+}
+
+errval_t handle_quota_usage(struct sys_memory_binding *b, uint64_t *used, uint64_t *limit)
+{
+    errval_t err = allocator_reclaim();
+    const struct ledger_balance balance = ledger_balance(boot, flounder_client_quota(b));
+    *used = balance.used;
+    *limit = balance.limit;
+    return err;
+}
