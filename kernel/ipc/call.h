@@ -11,7 +11,7 @@
 enum {
     AWAIT_REPLY = 1,   /* through the link */
     AWAIT_NO_LINK = 2, /* at a port, but it has a caller already */
-    AWAIT_CELL = 4,    /* in SYSCALL_IPC_SEND; without a location it only awaits its turn */
+    AWAIT_CELL = 4,    /* in SYSCALL_IPC_SEND, asleep or ready; it may name no location */
 };
 
 /* What a message's target must be. Nothing writes to its slot. */
@@ -22,6 +22,12 @@ enum {
 ALWAYS_INLINE uint32_t call_location(uint64_t control)
 {
     return (uint32_t)control & ~(LMP_BUFFER_ALIGN - 1U);
+}
+
+/* Whether the control word of SYSCALL_IPC_SEND asks to sleep afterwards. */
+ALWAYS_INLINE bool call_send_sleeps(uint64_t control)
+{
+    return call_location(control) != 0 && !(control & IPC_SEND_STAYS_READY);
 }
 
 /* Whether a call from `caller` to this endpoint is handed over at once, and linked. */

@@ -116,7 +116,7 @@ static errval_t send_words(struct core *core, const struct syscall *call)
         for (unsigned i = 0; i < IPC_WORDS; i++)
             draft.cell->words[i] = message.words[i];
         draft_publish(core, endpoint, &draft, endpoint->endpoint.badge, control >> 32);
-        if (call_location(control) != 0)
+        if (call_send_sleeps(control))
             call_wait(core, call_location(control) | AWAIT_CELL);
     }
     sched_switch_to(core, dcb_of(endpoint));

@@ -5,12 +5,23 @@
 #ifndef KERNEL_ARCH_ARCH_H
 #define KERNEL_ARCH_ARCH_H
 
-/* Offsets for entry.S. */
+/* Offsets for assembly. */
 #define CORE_ATTENTION 8
-#define CPU_REGISTERS 0
-#define CPU_HAS_SMAP 8
+#define CPU_HAS_SMAP 0
+#define CPU_DIRECT_SYSCALLS 8
+#define CPU_RING0_STACK 20
+#define REGISTERS_R15 0
+#define REGISTERS_R14 8
+#define REGISTERS_R13 16
+#define REGISTERS_R12 24
+#define REGISTERS_R11 32
+#define REGISTERS_RBP 64
+#define REGISTERS_RCX 96
+#define REGISTERS_RBX 104
+#define REGISTERS_RIP 120
+#define REGISTERS_RFLAGS 136
+#define REGISTERS_RSP 144
 #define REGISTERS_END 160
-#define CPU_DIRECT_SYSCALLS 16
 #define APIC_ADDRESS 0xffffffff80001000
 #define KERNEL_STACK_BYTES 16384 /* as kernel.lds has it */
 
@@ -70,20 +81,25 @@ struct __attribute__((packed)) task_state {
 };
 
 struct cpu {
-    struct user_registers *registers; /* of the dispatcher that ran last */
     bool has_smap, has_x2apic, has_tsc_deadline;
     uint16_t id;
     uint64_t direct_syscalls; /* numbers from here on go through diagnose_syscall() */
+    struct task_state task_state;
     genpaddr_t own_root;
     uint64_t translation; /* in CR3; see vm/tlb.h */
     uint64_t halted_since, halted_ticks;
     genpaddr_t scratch_page; /* for the slots that boot code keeps */
     struct machine machine;
-    _Alignas(8) struct task_state task_state;
 };
 
 extern struct cpu cpu;
 extern struct core this_core;
+
+/* Those of the dispatcher that ran last: an interrupt's frame lands in them. */
+static inline struct user_registers *cpu_registers(void)
+{
+    return (struct user_registers *)(cpu.task_state.ring0_stack - REGISTERS_END);
+}
 
 static inline bool cpu_uses(uint32_t feature)
 {

@@ -41,7 +41,6 @@ struct __attribute__((packed)) table_pointer {
 extern const char trap_stubs[], syscall_entry[], table_entry[];
 extern uint8_t *const xsaveopt_sites_start[], *const xsaveopt_sites_end[];
 
-__attribute__((used)) struct cpu cpu;
 static uint64_t gdt[GDT_ENTRIES];
 static struct gate idt[VECTOR_COUNT];
 static _Alignas(16) char debug_stack[128], nmi_stack[512];

@@ -24,26 +24,29 @@
 9:
 .endm
 
-.macro SAVE_KEPT_REGISTERS to
-    mov %r15, 0(\to)
-    mov %r14, 8(\to)
-    mov %r13, 16(\to)
-    mov %r12, 24(\to)
-    mov %rbp, 64(\to)
-    mov %rbx, 104(\to)
+/* A register of the dispatcher that ran last, given the task state's ring 0 stack. */
+#define SAVED(name, stack) REGISTERS_##name - REGISTERS_END(stack)
+
+.macro SAVE_KEPT_REGISTERS stack
+    mov cpu + CPU_RING0_STACK(%rip), \stack
+    mov %r15, SAVED(R15, \stack)
+    mov %r14, SAVED(R14, \stack)
+    mov %r13, SAVED(R13, \stack)
+    mov %r12, SAVED(R12, \stack)
+    mov %rbp, SAVED(RBP, \stack)
+    mov %rbx, SAVED(RBX, \stack)
 .endm
 
 /* Into fast.c, with the system call's arguments as a C function's.
  * Where the scheduler often resumes the sender, rcx and r11 are saved too, which lets sysret do it. */
 .macro FAST_PATH function, resumable=0
-    mov cpu + CPU_REGISTERS(%rip), %rax
     SAVE_KEPT_REGISTERS %rax
-    mov %rcx, 120(%rax)
-    mov %r11, 136(%rax)
-    mov %rsp, 144(%rax)
+    mov %rcx, SAVED(RIP, %rax)
+    mov %r11, SAVED(RFLAGS, %rax)
+    mov %rsp, SAVED(RSP, %rax)
     .if \resumable
-    mov %rcx, 96(%rax)
-    mov %r11, 32(%rax)
+    mov %rcx, SAVED(RCX, %rax)
+    mov %r11, SAVED(R11, %rax)
     .endif
     mov $kernel_stack_top - 8, %rsp
     mov %r10, %rcx
@@ -57,10 +60,9 @@ ipc_entry:
     jne 1f
     FAST_PATH fast_call
 1:  cmp $SYSCALL_IPC_SEND, %rax
-    jae 2f
+    je fast_send
+    ja 3f
     FAST_PATH fast_reply
-2:  jne 3f
-    FAST_PATH fast_send, 1
 3:  cmp $SYSCALL_IPC_CALL_EXTRAS, %rax
     jne 4f
     FAST_PATH fast_call_extras
@@ -101,8 +103,7 @@ syscall_done:
     mov 72(%rsp), %rsp
     sysretq
 
-1:  mov cpu + CPU_REGISTERS(%rip), %rcx
-    SAVE_KEPT_REGISTERS %rcx
+1:  SAVE_KEPT_REGISTERS %rcx
     mov %rsp, %rdi
     mov %rax, %rsi
     call syscall_leave
@@ -148,8 +149,7 @@ debug_entry:
     jz ignore_entry
     mov %rax, -8(%rsp)
     mov %rsp, %rax
-    mov cpu + CPU_REGISTERS(%rip), %rsp
-    add $REGISTERS_END, %rsp
+    mov cpu + CPU_RING0_STACK(%rip), %rsp
     .irp offset, 32, 24, 16, 8, 0
     push \offset(%rax)
     .endr
@@ -177,11 +177,16 @@ nmi_entry:
 machine_check_entry:
     UNMASKABLE_ENTRY handle_machine_check
 
-    .globl flush_tlb_keeping_registers
-flush_tlb_keeping_registers:
-    PUSH_REGISTERS
-    call platform_flush_tlb
-    POP_REGISTERS
+/* flush_after_switch(), for callers that keep values in every register. */
+    .globl settle_tlb
+settle_tlb:
+    .irp name, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11
+    push %\name
+    .endr
+    call flush_after_switch
+    .irp name, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax
+    pop %\name
+    .endr
     ret
 
     .balign TRAP_STUB_BYTES

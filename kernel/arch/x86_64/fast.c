@@ -16,17 +16,17 @@
 
 #define SAVED(name) [name] "i"(offsetof(struct dcb, registers.name))
 
-_Static_assert(offsetof(struct user_registers, rip) == 120 && SYSCALL_COUNT <= SYSCALL_IPC_CALL &&
-                   SYSCALL_IPC_REPLY == SYSCALL_IPC_CALL + 1 &&
+_Static_assert(offsetof(struct user_registers, rip) == REGISTERS_RIP &&
+                   SYSCALL_COUNT <= SYSCALL_IPC_CALL && SYSCALL_IPC_REPLY == SYSCALL_IPC_CALL + 1 &&
                    SYSCALL_IPC_SEND == SYSCALL_IPC_CALL + 2,
                "entry.S relies on these");
 
 _Noreturn void fast_call(PARAMETERS), fast_call_extras(PARAMETERS), fast_reply(PARAMETERS),
-    fast_send(PARAMETERS), fast_send_cap(PARAMETERS);
+    send_by_general_path(PARAMETERS), fast_send_cap(PARAMETERS);
 
 static _Noreturn __attribute__((noinline, cold)) void take_general_path(PARAMETERS, uint64_t number)
 {
-    const struct user_registers *saved = cpu.registers;
+    const struct user_registers *saved = cpu_registers();
     struct syscall_frame frame = {{{ARGUMENTS}, number}, saved->rip, saved->rflags, saved->rsp};
     struct sysret result = syscall_run(&this_core, &frame.call);
     syscall_leave(&frame, result.error, result.value);
@@ -171,22 +171,20 @@ ALWAYS_INLINE bool can_enter_as_it_is(const struct dcb *dcb)
            dcb->shared->disabled && has_canonical_rip(dcb);
 }
 
-ALWAYS_INLINE _Noreturn void send(PARAMETERS, uint64_t number)
+/* send.S does the same without a capability: change both. */
+USED_BY_ASSEMBLY void fast_send_cap(PARAMETERS)
 {
     struct dcb *sender = this_core.sched.current;
     const struct slot *endpoint = cspace_resolve_own(sender, target, CALL_TARGET);
     struct draft draft;
     if (unlikely(endpoint == NULL || control >> 32 > IPC_WORDS ||
                  sender == this_core.sched.monitor))
-        take_general_path(ARGUMENTS, number);
+        take_general_path(ARGUMENTS, SYSCALL_IPC_SEND_CAP);
     struct dcb *receiver = dcb_of(endpoint);
-    if (unlikely(draft_begin(endpoint, &draft) != SYS_ERR_OK || !can_enter_as_it_is(receiver)))
-        take_general_path(ARGUMENTS, number);
-
-    if (number == SYSCALL_IPC_SEND_CAP &&
-        unlikely(this_core.work.pending ||
+    if (unlikely(draft_begin(endpoint, &draft) != SYS_ERR_OK || !can_enter_as_it_is(receiver) ||
+                 this_core.work.pending ||
                  parcel_attach_one(&this_core, endpoint, &draft) != SYS_ERR_OK))
-        take_general_path(ARGUMENTS, number);
+        take_general_path(ARGUMENTS, SYSCALL_IPC_SEND_CAP);
 
     draft.cell->words[0] = word0;
     draft.cell->words[1] = word1;
@@ -195,32 +193,30 @@ ALWAYS_INLINE _Noreturn void send(PARAMETERS, uint64_t number)
     draft_commit(&draft, endpoint->endpoint.badge, control >> 32);
     uint32_t location = endpoint->endpoint.location;
     uint32_t awaited = receiver->awaited;
-    if (awaited != (location | AWAIT_CELL)) {
+    bool is_expected = awaited == (location | AWAIT_CELL);
+    if (!is_expected) {
         buffer_mark(receiver->shared, draft.buffer, location, LMP_SIGNAL_MESSAGE);
         receiver->shared->pending |= PENDING_ENDPOINT;
-        list_remove(&receiver->ready_link);
     }
+    uint64_t receipt = is_expected && !receiver->blocked ? IPC_RECEIPT_CELL : 0;
+    list_remove(&receiver->ready_link);
 
-    if (call_location(control) != 0 && likely(sender->shared->pending == 0)) {
+    if (call_send_sleeps(control) && likely(sender->shared->pending == 0)) {
         put_to_sleep(sender, call_location(control) | AWAIT_CELL);
     } else {
         sender->registers.rax = SYS_ERR_OK;
         sender->registers.rdx = 0;
-        sender->awaited = AWAIT_CELL;
+        sender->awaited =
+            (control & IPC_SEND_STAYS_READY ? call_location(control) : 0) | AWAIT_CELL;
         list_append(&this_core.sched.ready, &sender->ready_link);
     }
     switch_directly(sender, receiver);
     if (likely(awaited & AWAIT_CELL))
-        enter_with_message(receiver, 0, 0, 0, 0, 0);
+        enter_with_message(receiver, receipt, 0, 0, 0, 0);
     resume_user(&receiver->registers);
 }
 
-USED_BY_ASSEMBLY void fast_send(PARAMETERS)
+USED_BY_ASSEMBLY void send_by_general_path(PARAMETERS)
 {
-    send(ARGUMENTS, SYSCALL_IPC_SEND);
-}
-
-USED_BY_ASSEMBLY void fast_send_cap(PARAMETERS)
-{
-    send(ARGUMENTS, SYSCALL_IPC_SEND_CAP);
+    take_general_path(ARGUMENTS, SYSCALL_IPC_SEND);
 }

@@ -115,7 +115,7 @@ void platform_zero(genpaddr_t address, gensize_t bytes)
     __asm__ volatile("rep stosq" : "+D"(to), "+c"(words) : "a"(0) : "memory");
 }
 
-__attribute__((used)) void platform_flush_tlb(struct core *core)
+void platform_flush_tlb(struct core *core)
 {
     (void)core;
     if (!cpu_uses(DRIFTFISH_CPU_PCID)) {

@@ -45,7 +45,6 @@ ALWAYS_INLINE void save_bases(struct dcb *dcb)
 
 ALWAYS_INLINE void load_bases_and_stack(struct dcb *dcb)
 {
-    cpu.registers = &dcb->registers;
     cpu.task_state.ring0_stack = (uint64_t)&dcb->registers + REGISTERS_END;
     __asm__ volatile("wrfsbase %0" : : "r"(dcb->registers.fs_base));
     __asm__ volatile("wrgsbase %0" : : "r"(dcb->registers.gs_base));
@@ -92,8 +91,8 @@ ALWAYS_INLINE void switch_root(const struct dcb *dcb)
     cpu.translation = dcb->translation;
     x86_write_cr3(cpu.translation);
     /* An ordinary call would make the fast paths move their payload out of its registers. */
-    if (unlikely(tlb_switch_needs_flush(&this_core)))
-        __asm__ volatile("call flush_tlb_keeping_registers" ::: "memory", "cc");
+    if (unlikely(this_core.tlb_unsure))
+        __asm__ volatile("call settle_tlb" ::: "memory", "cc");
 }
 
 #endif

@@ -12,7 +12,7 @@
 #define SYSCALL_INSTRUCTION_BYTES 2
 
 _Static_assert(offsetof(struct core, sched.attention) == CORE_ATTENTION &&
-                   offsetof(struct cpu, registers) == CPU_REGISTERS &&
+                   offsetof(struct cpu, task_state.ring0_stack) == CPU_RING0_STACK &&
                    offsetof(struct cpu, has_smap) == CPU_HAS_SMAP &&
                    offsetof(struct cpu, direct_syscalls) == CPU_DIRECT_SYSCALLS &&
                    offsetof(struct user_registers, fs_base) == REGISTERS_END,
@@ -24,7 +24,6 @@ extern const struct fixup fixups_start[], fixups_end[];
 extern const char idle_halted[], idle_end[];
 extern const char user_access_start[], user_access_end[], user_access_failed[];
 
-USED_BY_ASSEMBLY struct core this_core;
 USED_BY_ASSEMBLY uint32_t trap_vector;
 USED_BY_ASSEMBLY uint64_t trap_code;
 
@@ -85,10 +84,16 @@ static inline void fault(struct dcb *dcb, uint32_t vector, uint64_t code, uint64
         upcall(dcb, vector, code, address);
 }
 
-void cpu_refuse_switch(struct dcb *dcb)
+USED_BY_ASSEMBLY void cpu_refuse_switch(struct dcb *dcb)
 {
     stop_for_fault(dcb, VECTOR_PROTECTION, 0, 0);
     cpu_resume();
+}
+
+USED_BY_ASSEMBLY void flush_after_switch(void)
+{
+    if (tlb_switch_needs_flush(&this_core))
+        platform_flush_tlb(&this_core);
 }
 
 /* Returns only if the dispatcher cannot run on and has been blamed for it. */
@@ -141,7 +146,7 @@ USED_BY_ASSEMBLY _Noreturn void cpu_resume(void)
 USED_BY_ASSEMBLY _Noreturn void syscall_leave(const struct syscall_frame *frame, errval_t error,
                                               uint64_t value)
 {
-    struct user_registers *to = cpu.registers;
+    struct user_registers *to = cpu_registers();
     const uint64_t *arguments = frame->call.arguments;
     to->rsp = frame->rsp;
     to->r11 = to->rflags = frame->rflags;
@@ -209,7 +214,7 @@ USED_BY_ASSEMBLY _Noreturn void trap_from_user(const struct user_registers *regi
     if (trap_vector >= VECTOR_FIRST_INTERRUPT)
         interrupt(trap_vector);
     /* Only the machine's own failures come on another stack. */
-    if (unlikely(registers != cpu.registers))
+    if (unlikely(registers != cpu_registers()))
         fatal_trap(registers);
     struct dcb *dcb = this_core.sched.current;
     fault(dcb, trap_vector, trap_code, fault_address());

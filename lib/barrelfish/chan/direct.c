@@ -20,10 +20,11 @@ ALWAYS_INLINE bool fits_registers(const struct binding *b, const struct flounder
     return type->word_count < IPC_WORDS && b->link.send_flags == LMP_SEND_FLAGS_DEFAULT;
 }
 
-/* Such a message takes the CPU driver's direct switch. With a location it also waits there. */
-ALWAYS_INLINE bool send_in_registers(const struct binding *b, const struct flounder_message *type,
-                                     const uint64_t *values, uint32_t token, uint64_t number,
-                                     uint32_t location)
+/* Such a message takes the CPU driver's direct switch. `location` is as in its control word. */
+ALWAYS_INLINE struct sysret send_in_registers(const struct binding *b,
+                                              const struct flounder_message *type,
+                                              const uint64_t *values, uint32_t token,
+                                              uint64_t number, uint32_t location)
 {
     uint64_t count = type->word_count;
     uint64_t words[IPC_WORDS] = {make_header(type->number, token)};
@@ -34,14 +35,14 @@ ALWAYS_INLINE bool send_in_registers(const struct binding *b, const struct floun
         words[2] = values[1];
         words[3] = count > 2 ? values[2] : 0;
     }
-    return kpi_ipc(number, b->link.peer_address, (1 + count) << 32 | location, words).error ==
-           SYS_ERR_OK;
+    return kpi_ipc(number, b->link.peer_address, (1 + count) << 32 | location, words);
 }
 
 /* Any message that may be sent directly. */
-NEVER_INLINE bool send_directly(const struct binding *b, const struct flounder_message *type,
-                                const struct flounder_values *values, uint32_t token,
-                                uint32_t location)
+NEVER_INLINE struct sysret send_directly(const struct binding *b,
+                                         const struct flounder_message *type,
+                                         const struct flounder_values *values, uint32_t token,
+                                         uint32_t location)
 {
     uint64_t cap = type->cap_count ? capref_address(values->caps[0]) : CAPREF_NULL;
     if (fits_registers(b, type)) {
@@ -54,9 +55,9 @@ NEVER_INLINE bool send_directly(const struct binding *b, const struct flounder_m
     size_t count = type->word_count;
     message[0] = make_header(type->number, token);
     copy_words(&message[1], values->words, count);
-    return kpi_syscall5(INVOKE_ENDPOINT_SEND, b->link.peer_address, cap, b->link.send_flags,
-                        (uintptr_t)message, 1 + count)
-               .error == SYS_ERR_OK;
+    struct sysret sent = kpi_syscall5(INVOKE_ENDPOINT_SEND, b->link.peer_address, cap,
+                                      b->link.send_flags, (uintptr_t)message, 1 + count);
+    return (struct sysret){sent.error, 0};
 }
 
 /* Whether a cell holds exactly this message, which needs no further checks. */
@@ -72,9 +73,12 @@ static inline void consume(struct binding *b)
 }
 
 /* Enable, after a send that may have run the peer. */
-ALWAYS_INLINE void finish_send(struct binding *b)
+ALWAYS_INLINE void finish_send(struct binding *b, uint64_t receipt)
 {
-    if (endpoint_take_sole_signal(&b->link.endpoint))
+    /* Older signals come first, as in take_signals(). */
+    if (likely(receipt != 0) && unlikely(!word_is_clear(&libos_dispatcher.pending)))
+        libos_handle_pending();
+    if (likely(receipt != 0) || endpoint_take_sole_signal(&b->link.endpoint))
         b->link.endpoint.on_signal(&b->link.endpoint, LMP_SIGNAL_MESSAGE);
     libos_enable();
 }
@@ -83,9 +87,13 @@ ALWAYS_INLINE bool try_send(struct binding *b, const struct flounder_message *ty
                             const struct flounder_values *values, uint32_t token)
 {
     libos_disable();
-    bool is_sent = likely(may_send_directly(b, type)) && send_directly(b, type, values, token, 0);
-    finish_send(b);
-    return is_sent;
+    if (unlikely(!may_send_directly(b, type))) {
+        libos_enable();
+        return false;
+    }
+    struct sysret sent = send_directly(b, type, values, token, b->link.endpoint.expectation);
+    finish_send(b, sent.value);
+    return sent.error == SYS_ERR_OK;
 }
 
 errval_t flounder_send(void *head, const struct flounder_message *type,
@@ -137,8 +145,10 @@ void flounder_answer(void *head, const struct flounder_message *type,
     /* On the stack these cost less than in registers that would have to be saved first. */
     const struct flounder_message *volatile kept_type = type;
     const struct flounder_values *volatile kept_values = values;
-    if (likely(send_in_registers(b, type, values->words, call->token, SYSCALL_IPC_SEND, 0)))
-        finish_send(b);
+    struct sysret sent = send_in_registers(b, type, values->words, call->token, SYSCALL_IPC_SEND,
+                                           b->link.endpoint.expectation);
+    if (likely(sent.error == SYS_ERR_OK))
+        finish_send(b, sent.value);
     else
         answer_otherwise(b, kept_type, kept_values, SYS_ERR_OK);
 }
@@ -185,12 +195,6 @@ NEVER_INLINE errval_t call_slowly(struct binding *b, const struct flounder_messa
     return libos_binding_call(b, type, values, results, token);
 }
 
-NEVER_INLINE errval_t catch_up(void)
-{
-    libos_catch_up();
-    return SYS_ERR_OK;
-}
-
 /* Called disabled, once a call has been sent. */
 ALWAYS_INLINE errval_t finish_call(struct binding *b, const struct flounder_message *type,
                                    const struct flounder_values *results, uint32_t token)
@@ -198,9 +202,7 @@ ALWAYS_INLINE errval_t finish_call(struct binding *b, const struct flounder_mess
     if (unlikely(!take_response(b, type + 1, results, token)))
         return call_slowly(b, type, NULL, results, token);
     /* Only the message that ends a wait comes without a signal, so any other is pending. */
-    compiler_barrier();
-    libos_dispatcher.disabled = 0;
-    return likely(word_is_clear(&libos_dispatcher.pending)) ? SYS_ERR_OK : catch_up();
+    return libos_enable_and_return(SYS_ERR_OK);
 }
 
 /* Called disabled. */
@@ -208,7 +210,8 @@ NEVER_INLINE errval_t call_otherwise(struct binding *b, const struct flounder_me
                                      const struct flounder_values *values,
                                      const struct flounder_values *results, uint32_t token)
 {
-    if (may_send_directly(b, type) && send_directly(b, type, values, token, place_to_wait(b)))
+    if (may_send_directly(b, type) &&
+        send_directly(b, type, values, token, place_to_wait(b)).error == SYS_ERR_OK)
         return finish_call(b, type, results, token);
     return call_slowly(b, type, values, results, token);
 }
@@ -227,8 +230,9 @@ errval_t flounder_call(void *head, const struct flounder_message *type,
     /* No other thread runs before the send returns, so the token is still the last. */
     const struct flounder_message *volatile kept_type = type;
     const struct flounder_values *volatile kept_values = values, *volatile kept_results = results;
-    if (unlikely(!send_in_registers(b, type, values->words, token, SYSCALL_IPC_SEND,
-                                    b->link.endpoint.location)))
+    if (unlikely(send_in_registers(b, type, values->words, token, SYSCALL_IPC_SEND,
+                                   b->link.endpoint.location)
+                     .error != SYS_ERR_OK))
         return call_slowly(b, kept_type, kept_values, kept_results, b->last_token);
     return finish_call(b, kept_type, kept_results, b->last_token);
 }

@@ -2,6 +2,7 @@
 #include "endpoint.h"
 
 #include <barrelfish/barrelfish.h>
+#include <barrelfish_kpi/ipc.h>
 #include <driftfish/runtime.h>
 
 #define CELL_CLASSES 13
@@ -12,6 +13,7 @@ static const size_t frame_bytes[DISPATCHER_FRAMES] = {DISPATCHER_FRAME_SIZE, 64 
                                                       4 << 20, 32 << 20};
 
 PER_CORE struct lmp_endpoint *libos_last_receiver;
+PER_CORE uint64_t libos_last_expectation;
 
 static PER_CORE struct {
     struct thread_mutex lock;
@@ -132,6 +134,7 @@ errval_t libos_endpoint_open_as(struct lmp_endpoint *endpoint, uint32_t cells, u
         return err_push(err, LIB_ERR_ENDPOINT_CREATE);
 
     driftfish_services.endpoints_signalled = take_signals;
+    endpoint->expectation = endpoint->location | IPC_SEND_STAYS_READY;
     endpoint->buffer = buffer_at(endpoint->location);
     memset(endpoint->buffer, 0, sizeof(*endpoint->buffer));
     err = slot_alloc(&endpoint->cap);
@@ -155,6 +158,7 @@ void libos_endpoint_close(struct lmp_endpoint *endpoint)
     libos_disable();
     buffer->owner = NULL;
     libos_last_receiver = NULL;
+    libos_last_expectation = 0;
     libos_enable();
 
     /* If the program has given the capability away, copies may still fill the buffer. */

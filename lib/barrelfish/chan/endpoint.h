@@ -12,6 +12,7 @@ typedef void endpoint_signal_fn(struct lmp_endpoint *endpoint, uint32_t signals)
 struct lmp_endpoint {
     struct lmp_buffer *buffer;
     uint32_t cells, location;
+    uint32_t expectation; /* for a send's control word: a message here needs no signal */
     struct capref cap;
     endpoint_signal_fn *on_signal;
 
@@ -22,6 +23,9 @@ struct lmp_endpoint {
 
 /* The raw endpoint that was last registered, where a send's answer most likely arrives. */
 extern struct lmp_endpoint *libos_last_receiver;
+
+/* Its `expectation`, or 0 if there is none. */
+extern uint64_t libos_last_expectation;
 
 /* Make an endpoint whose buffer has `cells` cells, a power of two. */
 errval_t libos_endpoint_open(struct lmp_endpoint *endpoint, uint32_t cells,
@@ -52,14 +56,6 @@ static inline bool replace_if_equal(volatile uint32_t *word, uint32_t expected, 
     return was_equal;
 }
 
-/* Whether a word that the CPU driver may write is 0, in one instruction fewer than a load takes. */
-static inline bool word_is_clear(const volatile uint32_t *word)
-{
-    bool is_clear;
-    __asm__ volatile("cmpl $0, %1" : "=@ccz"(is_clear) : "m"(*word));
-    return is_clear;
-}
-
 /* Copy a few words. The volatile keeps the compiler from calling memcpy() for them. */
 static inline void copy_words(volatile uint64_t *to, const uint64_t *from, size_t count)
 {
@@ -70,9 +66,17 @@ static inline void copy_words(volatile uint64_t *to, const uint64_t *from, size_
         to[i] = from[i];
 }
 
+/* As word_is_clear(). */
+static inline bool word_differs(const volatile uint32_t *word, uint32_t value)
+{
+    bool differs;
+    __asm__ volatile("cmpl %2, %1" : "=@ccnz"(differs) : "m"(*word), "r"(value));
+    return differs;
+}
+
 static inline bool endpoint_has_message(const struct lmp_endpoint *endpoint)
 {
-    return endpoint->buffer->delivered != endpoint->buffer->consumed;
+    return word_differs(&endpoint->buffer->delivered, endpoint->buffer->consumed);
 }
 
 /* The oldest message, which must exist. */

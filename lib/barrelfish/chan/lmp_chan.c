@@ -8,6 +8,8 @@
 #define WORDS_PER_MESSAGE 3
 #define SEND_RETRY_US 50
 
+#define RARELY static __attribute__((noinline, cold))
+
 static void wake_receiver(struct lmp_endpoint *endpoint, uint32_t signals)
 {
     if (endpoint_has_message(endpoint))
@@ -102,21 +104,34 @@ errval_t lmp_send_to_address(uint64_t endpoint, uint64_t cap, uint64_t flags,
         was_disabled);
 }
 
+RARELY errval_t signal_and_enable(struct lmp_endpoint *own)
+{
+    own->on_signal(own, LMP_SIGNAL_MESSAGE);
+    return libos_enable_and_return(SYS_ERR_OK);
+}
+
 errval_t lmp_send_in_registers(uint64_t endpoint, uint64_t word0, uint64_t control, uint64_t word1,
                                uint64_t word2, uint64_t word3)
 {
     uint64_t words[IPC_WORDS] = {word0, word1, word2, word3};
-    bool was_disabled = libos_is_disabled();
+    if (unlikely(!word_is_clear(&libos_dispatcher.disabled)))
+        return kpi_ipc(SYSCALL_IPC_SEND, endpoint, control, words).error;
     libos_disable();
-    return finish_send(kpi_ipc(SYSCALL_IPC_SEND, endpoint, control, words).error, was_disabled);
+    struct sysret sent =
+        kpi_ipc(SYSCALL_IPC_SEND, endpoint, control | libos_last_expectation, words);
+    if (likely(sent.value != 0)) {
+        struct waitset_chanstate *chan = &libos_last_receiver->receiver;
+        struct waitset *ws = chan->waitset;
+        if (unlikely(ws == NULL || chan->triggered || ws->waiters.first))
+            return signal_and_enable(libos_last_receiver);
+        libos_chan_append(ws, chan);
+    }
+    return libos_enable_and_return(sent.error);
 }
 
-errval_t lmp_chan_recv(struct lmp_chan *chan, struct lmp_recv_msg *message, struct capref *cap)
+RARELY errval_t receive_otherwise(struct lmp_endpoint *endpoint, struct lmp_recv_msg *message,
+                                  struct capref *cap)
 {
-    struct lmp_endpoint *endpoint = chan->endpoint;
-    if (!endpoint_has_message(endpoint))
-        return LIB_ERR_NO_LMP_MSG;
-
     const struct lmp_cell *cell = endpoint_peek(endpoint);
     uint64_t slot = cell->cap_slot;
     message->buf.msglen = cell->length;
@@ -126,6 +141,28 @@ errval_t lmp_chan_recv(struct lmp_chan *chan, struct lmp_recv_msg *message, stru
         *cap = endpoint_slot(slot);
     else if (slot != 0)
         cap_destroy(endpoint_slot(slot));
+    return SYS_ERR_OK;
+}
+
+errval_t lmp_chan_recv(struct lmp_chan *chan, struct lmp_recv_msg *message, struct capref *cap)
+{
+    struct lmp_endpoint *endpoint = chan->endpoint;
+    struct lmp_buffer *buffer = endpoint->buffer;
+    uint32_t oldest = buffer->consumed;
+    if (unlikely(!word_differs(&buffer->delivered, oldest)))
+        return LIB_ERR_NO_LMP_MSG;
+
+    compiler_barrier();
+    const struct lmp_cell *cell = &buffer->cells[oldest & (endpoint->cells - 1)];
+    size_t length = cell->length;
+    if (unlikely(cell->cap_slot != 0 || length > IPC_WORDS))
+        return receive_otherwise(endpoint, message, cap);
+    message->buf.msglen = length;
+    memcpy(message->words, cell->words, IPC_WORDS * sizeof *cell->words);
+    compiler_barrier();
+    buffer->consumed = oldest + 1;
+    if (unlikely(cap))
+        *cap = NULL_CAP;
     return SYS_ERR_OK;
 }
 
@@ -139,18 +176,29 @@ void lmp_chan_set_recv_slot(struct lmp_chan *chan, struct capref slot)
     chan->endpoint->buffer->receive_slot = capref_is_null(slot) ? 0 : capref_address(slot);
 }
 
+/* Called disabled. */
+RARELY errval_t register_otherwise(struct lmp_endpoint *endpoint, struct waitset *ws,
+                                   struct event_closure closure)
+{
+    libos_last_receiver = endpoint;
+    libos_last_expectation = endpoint->expectation;
+    endpoint->on_signal = wake_receiver;
+    errval_t err = libos_chan_register(ws, &endpoint->receiver, closure);
+    wake_receiver(endpoint, 0);
+    return libos_enable_and_return(err);
+}
+
 errval_t lmp_chan_register_recv(struct lmp_chan *chan, struct waitset *ws,
                                 struct event_closure closure)
 {
     struct lmp_endpoint *endpoint = chan->endpoint;
     libos_touch(ws, sizeof(*ws));
     libos_disable();
-    libos_last_receiver = endpoint;
-    endpoint->on_signal = wake_receiver;
-    errval_t err = libos_chan_register(ws, &endpoint->receiver, closure);
-    wake_receiver(endpoint, 0);
-    libos_enable();
-    return err;
+    /* The last receiver is a raw endpoint already, and stays one. */
+    if (unlikely(endpoint != libos_last_receiver || libos_chan_is_registered(&endpoint->receiver) ||
+                 endpoint_has_message(endpoint)))
+        return register_otherwise(endpoint, ws, closure);
+    return libos_enable_and_return(libos_chan_register(ws, &endpoint->receiver, closure));
 }
 
 errval_t lmp_chan_deregister_recv(struct lmp_chan *chan)

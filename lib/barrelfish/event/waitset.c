@@ -65,18 +65,32 @@ errval_t waitset_destroy(struct waitset *ws)
     return in_use ? LIB_ERR_WAITSET_IN_USE : SYS_ERR_OK;
 }
 
-/* Called disabled, with an event ready. Enables. */
+/* Called disabled, with an event ready. */
+static inline struct event_closure take_first(struct waitset *ws)
+{
+    struct waitset_chanstate *chan = ws->first, *next = chan->next;
+    ws->first = next;
+    if (unlikely(next))
+        next->previous = NULL;
+    else
+        ws->last = NULL;
+    chan->triggered = false;
+    chan->waitset = NULL;
+    ws->registered--;
+    return chan->closure;
+}
+
+/* The same, and enables. */
 static inline struct event_closure take_event(struct waitset *ws)
 {
-    struct event_closure closure = ws->first->closure;
-    unregister(ws, ws->first);
+    struct event_closure closure = take_first(ws);
     libos_enable();
     return closure;
 }
 
+/* Called disabled. Enables. */
 static inline struct event_closure await_event(struct waitset *ws)
 {
-    disable_for(ws, NULL);
     while (!ws->first)
         libos_block_on(&ws->waiters);
     return take_event(ws);
@@ -105,13 +119,36 @@ static bool look_for_event(struct waitset *ws)
 
 errval_t get_next_event(struct waitset *ws, struct event_closure *ret)
 {
+    disable_for(ws, NULL);
     *ret = await_event(ws);
     return SYS_ERR_OK;
 }
 
-errval_t event_dispatch(struct waitset *ws)
+static __attribute__((noinline)) errval_t await_and_run(struct waitset *ws)
 {
     return run(await_event(ws));
+}
+
+static __attribute__((noinline)) errval_t catch_up_and_run(struct event_closure closure)
+{
+    libos_catch_up();
+    return run(closure);
+}
+
+/* When an event is ready, nothing has to survive a call. */
+static inline __attribute__((always_inline)) errval_t dispatch(struct waitset *ws)
+{
+    libos_touch(ws, sizeof *ws);
+    libos_disable();
+    if (unlikely(!ws->first))
+        return await_and_run(ws);
+    struct event_closure closure = take_first(ws);
+    return libos_enable_quietly() ? run(closure) : catch_up_and_run(closure);
+}
+
+errval_t event_dispatch(struct waitset *ws)
+{
+    return dispatch(ws);
 }
 
 errval_t event_dispatch_non_block(struct waitset *ws)
@@ -135,7 +172,7 @@ void messages_wait_and_handle_next(void)
 void messages_handler_loop(void)
 {
     for (;;)
-        event_dispatch(&default_waitset);
+        dispatch(&default_waitset);
 }
 
 void waitset_chanstate_init(struct waitset_chanstate *chan, enum ws_chantype type)

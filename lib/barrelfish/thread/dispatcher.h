@@ -18,13 +18,35 @@ static inline void libos_disable(void)
     compiler_barrier();
 }
 
-static inline void libos_enable(void)
+/* Whether a word that the CPU driver may write is 0, in one instruction fewer than a load takes. */
+static inline bool word_is_clear(const volatile uint32_t *word)
+{
+    bool is_clear;
+    __asm__ volatile("cmpl $0, %1" : "=@ccz"(is_clear) : "m"(*word) : "memory");
+    return is_clear;
+}
+
+/* Enable. If this is false, libos_catch_up() must follow. */
+static inline bool libos_enable_quietly(void)
 {
     compiler_barrier();
     libos_dispatcher.disabled = 0;
-    if (unlikely(libos_dispatcher.pending))
+    return likely(word_is_clear(&libos_dispatcher.pending));
+}
+
+static inline void libos_enable(void)
+{
+    if (!libos_enable_quietly())
         libos_catch_up();
-    compiler_barrier();
+}
+
+/* libos_catch_up(), and then return `result`. */
+errval_t libos_catch_up_and_return(errval_t result);
+
+/* As a function's last step this makes no call but a tail call, so the function needs no frame. */
+static inline errval_t libos_enable_and_return(errval_t result)
+{
+    return libos_enable_quietly() ? result : libos_catch_up_and_return(result);
 }
 
 static inline bool libos_is_disabled(void)

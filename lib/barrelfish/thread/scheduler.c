@@ -145,6 +145,12 @@ void libos_catch_up(void)
     } while (libos_dispatcher.pending);
 }
 
+errval_t libos_catch_up_and_return(errval_t result)
+{
+    libos_catch_up();
+    return result;
+}
+
 void thread_yield(void)
 {
     libos_disable();

@@ -22,6 +22,10 @@
  * endpoint in its low half the sender then waits, and a message sent there in this way may end the
  * wait in place of raising a signal. */
 #define SYSCALL_IPC_SEND 0x102
+/* Beside that location: do not sleep, but while awaiting the next turn take such a message, with
+ * the receipt IPC_RECEIPT_CELL in place of a signal. The endpoint need not be empty. */
+#define IPC_SEND_STAYS_READY 1
+#define IPC_RECEIPT_CELL 0x10000000
 /* SYSCALL_IPC_CALL with IPC_EXTRAS. */
 #define SYSCALL_IPC_CALL_EXTRAS 0x103
 /* SYSCALL_IPC_SEND with a copy of the first capability in the shared frame's `ipc_extras`. */

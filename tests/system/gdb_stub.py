@@ -1,0 +1,84 @@
+"""Stops a running guest at chosen instructions, through QEMU's GDB stub, and uses its monitor."""
+
+import contextlib
+import socket
+import subprocess
+
+REGISTERS = "rax rbx rcx rdx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip".split()
+TIMEOUT_SECONDS = 120
+
+
+class Stub:
+    """The guest is stopped, except between resume() and the next await_stop()."""
+
+    def __init__(self, connection):
+        self._connection = connection
+        self._input = connection.makefile("rb")
+
+    def _send(self, text):
+        self._connection.sendall(f"${text}#{sum(text.encode()) % 256:02x}".encode())
+
+    def _receive(self):
+        packet = bytearray()
+        while (byte := self._input.read(1)) != b"#":
+            assert byte, "the machine has gone"
+            packet += byte
+        self._input.read(2)
+        self._connection.sendall(b"+")
+        return packet.partition(b"$")[2].decode()
+
+    def ask(self, text):
+        self._send(text)
+        return self._receive()
+
+    def resume(self):
+        self._send("c")
+
+    def run_to(self, address):
+        assert self.ask(f"Z1,{address:x},1") == "OK"
+        assert self.ask("c").startswith("T05")
+        assert self.ask(f"z1,{address:x},1") == "OK"
+
+    def register(self, name):
+        offset = REGISTERS.index(name) * 16
+        return int.from_bytes(bytes.fromhex(self.ask("g")[offset : offset + 16]), "little")
+
+    def monitor(self, command):
+        output, reply = [], self.ask(f"qRcmd,{command.encode().hex()}")
+        while reply != "OK":
+            output.append(bytes.fromhex(reply[1:]).decode())
+            reply = self._receive()
+        return "".join(output)
+
+
+@contextlib.contextmanager
+def stopped_machine(driftfish, options, program):
+    """Yield the stub of a `driftfish run` that has yet to start, and the command's process."""
+    with socket.socket(socket.AF_UNIX) as listener:
+        # Relative, because a socket's path must be short.
+        with contextlib.chdir(driftfish.folder):
+            listener.bind("stub")
+        listener.listen()
+        listener.settimeout(TIMEOUT_SECONDS)
+        qemu = ["-chardev", "socket,id=stub,path=stub", "-gdb", "chardev:stub", "-S"]
+        words = ["run", "--timeout", TIMEOUT_SECONDS, *(f"--qemu-arg={word}" for word in qemu)]
+        with subprocess.Popen(
+            [driftfish.path, *map(str, [*words, *options, *program])],
+            cwd=driftfish.folder,
+            env=driftfish.environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        ) as process:
+            try:
+                with listener.accept()[0] as connection:
+                    connection.settimeout(TIMEOUT_SECONDS)
+                    yield Stub(connection), process
+            finally:
+                process.terminate()
+
+
+def symbols(file):
+    lines = subprocess.check_output(["nm", file], text=True).splitlines()
+    return {words[2]: int(words[0], 16) for words in map(str.split, lines) if len(words) == 3}
