@@ -1,6 +1,9 @@
 /* Sets of physical addresses. */
 #include <barrelfish_kpi/boot_record.h>
 
+/* However small they are: other cores start from a page below 1 MiB, and not from the first. */
+#define KEPT_LOWEST 2
+
 static void erase(struct range_set *set, unsigned index)
 {
     set->count--;
@@ -17,12 +20,13 @@ static gensize_t size_of(struct address_range range)
 static void insert(struct range_set *set, struct address_range range)
 {
     if (set->count == RANGE_SET_MAX) {
-        unsigned smallest = 0;
-        for (unsigned i = 1; i < set->count; i++) {
+        unsigned smallest = KEPT_LOWEST;
+        for (unsigned i = smallest + 1; i < set->count; i++) {
             if (size_of(set->ranges[i]) < size_of(set->ranges[smallest]))
                 smallest = i;
         }
-        if (size_of(range) <= size_of(set->ranges[smallest]))
+        if (size_of(range) <= size_of(set->ranges[smallest]) &&
+            range.base > set->ranges[KEPT_LOWEST - 1].base)
             return;
         erase(set, smallest);
     }

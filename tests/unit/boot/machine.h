@@ -38,6 +38,14 @@ uint64_t next_random(uint64_t limit);
     X(memory_maps_round_inwards) \
     X(both_multiboots_agree) \
     X(homes_divide_all_memory) \
+    X(a_terabyte_in_hundreds_of_ranges_keeps_the_largest) \
+    X(slices_shrink_to_fit_the_pieces) \
+    X(spcr_names_the_console) \
+    X(tables_are_kept_and_say_how_to_turn_off) \
+    X(serial_options_are_read) \
+    X(framebuffers_of_any_depth_are_drawn_on) \
+    X(unusable_screens_are_forgotten) \
+    X(terminals_lay_out_and_keep_text) \
     X(elf_programs_are_checked) \
     X(archives_are_checked)
 // clang-format on

@@ -10,6 +10,11 @@ const void *boot_memory(genpaddr_t address, size_t bytes)
     return address <= sizeof memory && bytes <= sizeof memory - address ? memory + address : NULL;
 }
 
+void *boot_device_memory(genpaddr_t address, size_t bytes)
+{
+    return (void *)boot_memory(address, bytes);
+}
+
 genpaddr_t poke(genpaddr_t address, uint64_t value, size_t bytes)
 {
     memcpy(memory + address, &value, bytes);

@@ -159,6 +159,53 @@ TEST(missing_tables_are_named)
     assert_int_equal(record.pm_timer_port, 0);
 }
 
+static struct boot_serial read_spcr(uint8_t type, uint8_t space, uint8_t speed, uint32_t exact)
+{
+    record.console_serial = (struct boot_serial){0};
+    write_firmware(RSDP, 1);
+    poke(poke(poke(SLIT + HEADER, type, 4), space, 4), 0x2f8, 8);
+    poke(SLIT + 58, speed, 1);
+    finish_table(SLIT, "SPCR", poke(SLIT + 80, exact, 4));
+    acpi_read(&record, 0);
+    acpi_read_platform(&record);
+    return record.console_serial;
+}
+
+TEST(spcr_names_the_console)
+{
+    assert_false(read_spcr(0, 0, 7, 0).is_named); /* in memory */
+    assert_false(read_spcr(3, 1, 7, 0).is_named); /* not a 16550 */
+    assert_int_equal(read_spcr(0, 1, 6, 0).speed, 57600);
+    assert_int_equal(read_spcr(0, 1, 200, 0).speed, 0);
+    assert_int_equal(read_spcr(0x12, 1, 7, 1500000).speed, 0);
+    assert_int_equal(record.console_serial.port, 0x2f8);
+    options_read(&record, "console=com1", 12);
+    acpi_read_platform(&record);
+    assert_int_equal(record.console_serial.port, 0x3f8);
+}
+
+TEST(tables_are_kept_and_say_how_to_turn_off)
+{
+    enum { DSDT = 0x140ff1, COPY = 0x180008 };
+    static const char aml[] = "\x70_S5_\x60\x08\\_S5_\x12\x47\x00\x04\x0a\x07\x01";
+    write_firmware(RSDP, 1);
+    write_rsdp(record.acpi_rsdp = COPY, 0);
+    poke(FADT + 40, DSDT, 4);
+    poke(poke(FADT + 64, 0x404, 4), 0x408, 4);
+    memcpy(memory + DSDT + HEADER, aml, sizeof aml);
+    finish_table(DSDT, "DSDT", DSDT + HEADER + sizeof aml - 1);
+    range_set_add(&record.ram, MIB, 2 * MIB);
+    acpi_read(&record, 0);
+    acpi_read_platform(&record);
+
+    const struct address_range ram[] = {
+        {0x102000, 0x140000}, {0x142000, 0x180000}, {0x181000, 2 * MIB}};
+    assert_int_equal(record.ram.count, ARRAY_LENGTH(ram));
+    assert_memory_equal(record.ram.ranges, ram, sizeof ram);
+    const uint16_t writes[] = {0x404, 0x3c00, 0x408, 0x2400};
+    assert_memory_equal(record.console.power_off, writes, sizeof writes);
+}
+
 /* The sanitizers watch the accesses. */
 TEST(damaged_tables_are_survived)
 {
@@ -171,6 +218,7 @@ TEST(damaged_tables_are_survived)
             memory[tables[next_random(ARRAY_LENGTH(tables))] + next_random(128)] = next_random(256);
         record = (struct boot_record){.acpi_rsdp = RSDP};
         acpi_read(&record, 0);
+        acpi_read_platform(&record);
         for (unsigned core = 0; core < record.core_count; core++)
             assert_true(record.cores[core].node < record.node_count);
         assert_true(record.error || record.core_count >= 1);

@@ -128,3 +128,57 @@ TEST(homes_divide_all_memory)
     free = record.ram;
     assert_false(homes_assign(&info, &record, &free, 600 * MIB));
 }
+
+static bool is_device_page(const struct boot_info *info, genpaddr_t page)
+{
+    for (const struct boot_home *home = info->homes; home < info->homes + info->home_count;
+         home++) {
+        if (home->is_device && page - home->base < home->bytes)
+            return true;
+    }
+    return false;
+}
+
+/* Two sockets with 254 threads. The second node lies too high for slices. */
+TEST(a_terabyte_in_hundreds_of_ranges_keeps_the_largest)
+{
+    static struct boot_info info = {.core_count = MAX_CPUS};
+    for (unsigned core = MAX_CPUS / 2; core < MAX_CPUS; core++)
+        info.cores[core].node = 1;
+    record.node_range_count = 1;
+    record.node_ranges[0].range = (struct address_range){516 * GIB, 1028 * GIB};
+    record.node_ranges[0].node = 1;
+    range_set_add(&record.ram, 0, 0x9f000);
+    for (uint64_t i = 1; i <= 900; i++)
+        range_set_add(&record.ram, i * 2 * MIB, i * 2 * MIB + MIB);
+    for (uint64_t i = 1; i <= 128; i++)
+        range_set_add(&record.ram, i * 8 * GIB - 4 * GIB, i * 8 * GIB + 4 * GIB - MIB);
+    const genpaddr_t table = 1000 * GIB + 12345;
+    boot_keep(&record, table, 100);
+    assert_int_equal(record.ram.ranges[0].end, 0x9f000); /* the other cores start from there */
+
+    static struct range_set free;
+    free = record.ram;
+    assert_true(homes_assign(&info, &record, &free, 2 * MIB));
+    assert_int_equal(info.home_count, BOOT_HOMES_MAX);
+    assert_in_range(info.ram_bytes, 1024 * GIB - 128 * MIB, 1025 * GIB);
+    assert_true(is_device_page(&info, table) && is_device_page(&info, 0xfee00000));
+    unsigned slices = 0;
+    for (const struct boot_home *home = info.homes; home < info.homes + info.home_count; home++) {
+        assert_true(home == info.homes || home[-1].base + home[-1].bytes <= home->base);
+        assert_true(!home->is_slice || home->base + home->bytes <= 256 * GIB);
+        assert_true(home->is_device || home->node == (home->base >= 516 * GIB));
+        slices += home->is_slice;
+    }
+    assert_int_equal(slices, MAX_CPUS);
+}
+
+TEST(slices_shrink_to_fit_the_pieces)
+{
+    static struct boot_info info = {.core_count = 2};
+    for (uint64_t i = 1; i <= 200; i++)
+        range_set_add(&record.ram, i * 4 * MIB, i * 4 * MIB + 3 * MIB);
+    struct range_set free = record.ram;
+    assert_true(homes_assign(&info, &record, &free, 2 * MIB + 4096));
+    assert_int_equal(info.ram_bytes, 600 * MIB);
+}

@@ -38,7 +38,8 @@ struct range_set {
     struct address_range ranges[RANGE_SET_MAX];
 };
 
-/* Add or remove addresses. A set that is full loses its smallest range, and never gains any. */
+/* Add or remove addresses. A full set loses its smallest range but for the lowest two, and never
+ * gains any. */
 void range_set_add(struct range_set *set, genpaddr_t base, genpaddr_t end);
 void range_set_remove(struct range_set *set, genpaddr_t base, genpaddr_t end);
 

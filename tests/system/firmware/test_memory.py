@@ -1,0 +1,62 @@
+"""A server's memory: a great deal of it, in many pieces, with firmware's in awkward places."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from driftfish import efi
+
+PASSED = "selftest: PASSED"
+
+
+def test_a_terabyte_boots_without_being_touched(server, direct):
+    words = ["-m", "1T", "-cpu", "max,phys-bits=46,vendor=GenuineIntel", "-smp", "2,sockets=2"]
+    for node in range(2):
+        words += ["-object", f"memory-backend-ram,id=ram{node},size=512G,reserve=off"]
+        words += ["-numa", f"node,cpus={node},memdev=ram{node}"]
+    machine = server(*direct("selftest"), *words, port=0x3F8)
+    text = machine.read_until("The run has ended")
+    assert PASSED in text
+    assert (1 << 20) - int(re.search(r"Nodes: 2. Memory: (\d+) MiB", text)[1]) < 100
+    timeout = machine.qemu.pid
+    (qemu,) = Path(f"/proc/{timeout}/task/{timeout}/children").read_text().split()
+    touched_kib = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{qemu}/status").read_text())[1]
+    assert int(touched_kib) < 1 << 20
+
+
+def test_the_highest_page_of_a_terabyte(driftfish):
+    """The default processor is AMD's, whose memory moves above 1 TiB when it would reach that."""
+    outcome = driftfish.run("kernel/machine", (2 << 20) - 2048, options=["--memory", "1T"])
+    assert outcome.status == 0
+
+
+@pytest.mark.parametrize("loader", ["application", "grub"])
+def test_awkward_firmware(server, driftfish, tmp_path, loader):
+    """GRUB runs where firmware loads it, and the application above 4 GiB with the archive in it."""
+    if loader == "grub":
+        (tmp_path / "next.efi").touch()
+        choices = ["--iso", "next.iso", "--start=selftest", "--wait=0", "--boot-option=end=off"]
+    else:
+        choices = ["--efi", "next.efi"]
+    assert driftfish.command("image", *choices).status == 0
+    with (
+        efi.link([Path(__file__).with_name("awkward.c")], tmp_path).open("rb") as awkward,
+        efi.make_disk(awkward) as disk,
+    ):
+        (tmp_path / "disk").write_bytes(disk.read())
+    words = ["-m", "512", "-machine", "max-ram-below-4g=192M"]
+    words += ["-drive", "if=none,id=disk,format=raw,file=disk"]
+    words += ["-device", "ide-hd,drive=disk,bootindex=0"]
+    if loader == "grub":
+        words += ["-drive", "if=none,id=cd,media=cdrom,file=next.iso"]
+        words += ["-device", "ide-cd,drive=cd,bus=ide.1,bootindex=1"]
+    machine = server(*words, port=0x3F8, uefi=True)
+    text = machine.read_until("driftfish: exit")
+    assert text.count("awkward: ") == (2 if loader == "grub" else 3)
+    assert PASSED in text
+    assert "error" not in text
+    # Some 220 of the 700 pieces of 60 KiB go unused, and nothing larger does.
+    assert int(re.search(r"MiB in (\d+) homes", text)[1]) == 512
+    assert 512 - int(re.search(r"Memory: (\d+) MiB", text)[1]) < 48
+    machine.await_power_off()
