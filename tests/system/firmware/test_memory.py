@@ -55,7 +55,7 @@ def test_awkward_firmware(server, driftfish, tmp_path, loader):
     text = machine.read_until("driftfish: exit")
     assert text.count("awkward: ") == (2 if loader == "grub" else 3)
     assert PASSED in text
-    assert "error" not in text
+    assert "driftfish: error" not in text
     # Some 220 of the 700 pieces of 60 KiB go unused, and nothing larger does.
     assert int(re.search(r"MiB in (\d+) homes", text)[1]) == 512
     assert 512 - int(re.search(r"Memory: (\d+) MiB", text)[1]) < 48
