@@ -1,7 +1,11 @@
 /* Raw LMP and UMP channels. */
 #include "peer.h"
 
+#include <barrelfish/except.h>
+#include <chan/link.h>
 #include <driftfish/endpoint.h>
+#include <driftfish/vspace.h>
+#include <setjmp.h>
 
 static void count(void *counter)
 {
@@ -123,6 +127,39 @@ static void ump_ring(void)
     DISPATCH_UNTIL(fired == 1);
 }
 
+static struct ump_message watched_ring[2];
+static jmp_buf sender_stopped;
+
+static void stop_sender(enum exception_type type, int subtype, void *address,
+                        arch_registers_state_t *registers)
+{
+    (void)type, (void)subtype, (void)address, (void)registers;
+    longjmp(sender_stopped, 1);
+}
+
+/* The sender faults as it reads its last word. The processor keeps stores in their order. */
+static void a_message_is_published_after_its_payload(void)
+{
+    static struct ump_message unused[2];
+    static struct link link;
+    static struct ump_chan chan;
+    const struct flounder_rings rings = {unused, watched_ring, sizeof unused, sizeof watched_ring};
+    CHECK_OK(libos_ring_use(&link, &chan, &rings));
+    struct capref frame;
+    char *pages;
+    CHECK_OK(frame_alloc(&frame, 2 * BASE_PAGE_SIZE, NULL));
+    CHECK_OK(vspace_map_one_frame((void **)&pages, 2 * BASE_PAGE_SIZE, frame, NULL, NULL));
+    CHECK_OK(vspace_protect(pages + BASE_PAGE_SIZE, BASE_PAGE_SIZE, VREGION_FLAGS_GUARD));
+    CHECK_OK(thread_set_exception_handler(stop_sender, NULL, NULL, NULL, NULL, NULL));
+    if (setjmp(sender_stopped) == 0) {
+        const uint64_t *words = (uint64_t *)(pages + BASE_PAGE_SIZE) - (FRAGMENT_WORDS - 1);
+        libos_ring_send(&link, make_header(0, 0), words, FRAGMENT_WORDS, NULL, false);
+        USER_PANIC("the sender did not fault");
+    }
+    CHECK_OK(thread_set_exception_handler(NULL, NULL, NULL, NULL, NULL, NULL));
+    CHECK(watched_ring[0].header.raw == 0);
+}
+
 static uintptr_t ask_lmp(struct lmp_chan *chan, uintptr_t word)
 {
     struct lmp_recv_msg message = LMP_RECV_MSG_INIT;
@@ -164,6 +201,7 @@ int main(int argc, char **argv)
     RUN(lmp_capabilities);
     RUN(lmp_events);
     RUN(ump_ring);
+    RUN(a_message_is_published_after_its_payload);
     RUN(channel_of_a_binding);
     return 0;
 }

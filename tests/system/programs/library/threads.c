@@ -197,6 +197,37 @@ static void locks_exclude(void)
     thread_mutex_unlock(&mutex);
 }
 
+static void *volatile interrupters_block;
+static volatile bool is_interrupting = true;
+
+static int interrupt_with_malloc(void *unused)
+{
+    (void)unused;
+    for (int i = 0; i < 2000; i++) {
+        void *earlier = interrupters_block;
+        interrupters_block = malloc(16);
+        CHECK(interrupters_block != earlier);
+        free(earlier);
+        CHECK_OK(barrelfish_usleep(2 + i % 7));
+    }
+    is_interrupting = false;
+    return 0;
+}
+
+/* With a clock that counts instructions, the timer lands on each one of malloc() and free(). */
+static void preemption_never_hands_a_block_out_twice(void)
+{
+    struct thread *interrupter = thread_create(interrupt_with_malloc, NULL);
+    for (uint64_t seed = 1; is_interrupting;) {
+        void *volatile block = malloc(16);
+        CHECK(block != interrupters_block);
+        free(block);
+        for (uint32_t delay = next_random(&seed) % 4; delay > 0; delay--)
+            __asm__ volatile("");
+    }
+    CHECK_OK(thread_join(interrupter, NULL));
+}
+
 static struct thread_cond changed = THREAD_COND_INITIALIZER;
 static uintptr_t turn;
 
@@ -275,6 +306,7 @@ int main(void)
     RUN(preemption_keeps_floating_point);
     RUN(preemption_keeps_avx_and_the_red_zone);
     RUN(locks_exclude);
+    RUN(preemption_never_hands_a_block_out_twice);
     RUN(conditions_and_semaphores);
     RUN(disabling_stops_switches);
     return all_passed();
