@@ -59,6 +59,9 @@ def test_installed_copies_work_without_the_checkout(driftfish, tmp_path):
         assert str(ROOT / "build") not in plan.read_text()
 
     driftfish.path = prefix / "bin/driftfish"
+    assert driftfish.command("image", tmp_path / "installed").status == 0
+    assert (tmp_path / "driftfish.efi").read_bytes()[:2] == b"MZ"
+    assert (tmp_path / "driftfish.iso").read_bytes()[0x8001:0x8006] == b"CD001"
     listing = ["--gdb", "--gdb-arg=-batch", "--gdb-arg=-ex", "--gdb-arg=list cap_retype"]
     assert "errval_t cap_retype(" in driftfish.run("examples/hello", options=listing).stdout
     for copy in (prefix, tmp_path / "mov\xe9d"):

@@ -74,6 +74,9 @@ class Server:
     def send(self, text):
         os.write(self.qemu.stdin.fileno(), text.encode())
 
+    def monitor(self, line):
+        self._ask("human-monitor-command", **{"command-line": line})
+
     def press(self, *keys):
         """Each is a name of QEMU's, or several joined by "-"."""
         for key in keys:

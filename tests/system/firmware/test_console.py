@@ -65,6 +65,20 @@ def test_a_panic_reaches_the_one_port_and_the_screen(server, direct):
     machine.await_screen("driftfish: panic: the processor lacks NX")
 
 
+def test_late_errors_and_panics_reach_them_too(server, direct):
+    """The first machine check is one that the processor can go on from."""
+    machine = server(*direct("shell"), *VGA, port=0x2F8)
+    machine.read_until("driftfish> ")
+    machine.monitor("mce 1 1 0xb000000000000000 0x5 0 0")
+    machine.read_until("\r\ndriftfish: error: core 1 goes on after a hardware error")
+    machine.await_screen("driftfish: error: core 1 goes on")
+    machine.send("poweroff\r")
+    assert "driftfish: error: core 1 goes on" in machine.read_until(ENDED)
+    machine.monitor("mce 1 1 0xb200000000000000 0x5 0 0")
+    machine.read_until("\r\ndriftfish: panic: core 1: machine check")
+    machine.await_screen("driftfish: panic: core 1: machine check")
+
+
 def test_a_32_bit_processor_is_named_on_the_screen(server, direct):
     server(*direct("true"), *VGA, "-cpu", "qemu32").await_screen("lacks long mode")
 
