@@ -12,6 +12,7 @@
 #   make docs     write the API reference to build/docs/html
 #   make clean    remove what was built, except newlib and the Python environment
 #
+# CC=... on the command line names the compiler, a gcc or a clang, from then on.
 # DRIFTFISH_DEPS names a folder for newlib and the Python environment that checkouts can share.
 
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
@@ -19,11 +20,18 @@ PREFIX ?= /usr/local
 TARGETS ?= all
 export PYTHON PREFIX DESTDIR
 
+ifneq ($(origin CC),command line)
+CC := $(firstword $(file <build/compiler) $(notdir $(shell command -v gcc || command -v clang)) gcc)
+else ifneq ($(CC),$(file <build/compiler))
+$(if $(shell command -v '$(CC)'),,$(error CC must be one program, and '$(CC)' is not found))
+$(shell mkdir -p build && rm -f build/build.ninja && echo '$(CC)' >build/compiler)
+endif
+
 DEPS := build/deps
 VENV_PYTHON := $(DEPS)/venv/bin/python
 TOOL := $(VENV_PYTHON) -I -X utf8 tools/run_tool.py
 NINJA := ninja -f build/build.ninja
-INSTALL_PACKAGES := tools/setup/install-packages
+INSTALL_PACKAGES := CC=$(CC) tools/setup/install-packages
 
 # A stamp is named after the contents of its recipe's inputs, so file times do not matter.
 stamp = $(DEPS)/$(1)-$(firstword $(shell cat $(addprefix tools/setup/,$(2)) | cksum)).done
@@ -113,12 +121,12 @@ $(PYTHON_BUILD) $(PYTHON_TEST) $(PYTHON_LINT): $(DEPS)/venv.done
 $(NEWLIB): | $(DEPS)
 	@echo "Building newlib, the C library; this happens once"
 	@$(PYTHON) tools/setup/fetch_source.py newlib $(DEPS)/newlib.tar
-	@tools/setup/build-newlib $(DEPS)/newlib.tar $(DEPS)/newlib
+	@CC=$(CC) tools/setup/build-newlib $(DEPS)/newlib.tar $(DEPS)/newlib
 	@rm -f $(DEPS)/newlib.tar $(DEPS)/newlib-*.done
 	@touch $@
 
 $(PORTS): | $(DEPS)
-	@tools/setup/unpack-port $(firstword $(subst -, ,$(notdir $@))) $(DEPS)
+	@CC=$(CC) tools/setup/unpack-port $(firstword $(subst -, ,$(notdir $@))) $(DEPS)
 	@touch $@
 
 # It must accompany every copy of the library.

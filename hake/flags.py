@@ -1,18 +1,14 @@
 """Compiler and linker flags for each kind of target."""
 
-import functools
-import subprocess
-
+from hake import compiler
 from hake.layout import Layout
 from hake.ninja import Word
 from hake.targets import Kind, Target
 
-COMPILER = "gcc"
-
 EVERYWHERE = ["-std=gnu11", "-O2", "-g"]
 SYSTEM_WARNINGS = ["-Wall", "-Wextra", "-Werror"]
-# Applications written for older compilers define variables in headers.
-USER_LENIENCY = ["-fcommon"]
+# Applications written for older compilers define variables in headers, and omit declarations.
+USER_LENIENCY = ["-fcommon", *(f"-Wno-error={name}" for name in compiler.ONCE_WARNINGS)]
 
 # The host's compiler builds for the guest, so its own defaults are turned off.
 GUEST = [
@@ -38,12 +34,6 @@ GUEST_LINK = [
 ]
 
 
-@functools.cache
-def compiler_include() -> str:
-    """The folder of the compiler's own headers, such as stddef.h."""
-    return subprocess.check_output([COMPILER, "-print-file-name=include"], text=True).strip()
-
-
 def _instruments(target: Target) -> list[str]:
     return (SANITIZERS if target.sanitize else []) + (FUZZER if target.fuzzer else [])
 
@@ -60,12 +50,14 @@ def compile_flags(target: Target, layout: Layout, *, system: bool) -> list[Word]
             flags += [*NEWLIB, "-isystem", layout.newlib / "include"]
         else:
             flags += FREESTANDING + (KERNEL if target.kind is Kind.CPU_DRIVER else [])
-        flags += ["-isystem", compiler_include()]
-    return flags + [flag for flag in target.c_flags if system or not flag.startswith("-Werror")]
+        flags += ["-isystem", compiler.include_folder()]
+    if system:
+        return compiler.adapt([*flags, *target.c_flags])
+    return flags + [flag for flag in target.c_flags if not flag.startswith("-Werror")]
 
 
 def link_flags(target: Target) -> list[Word]:
     if target.kind is Kind.HOST_PROGRAM:
         return [*_instruments(target), *target.link_flags]
     entry = ["-Wl,--entry=_start"] if target.kind is Kind.APPLICATION else []
-    return [*GUEST_LINK, *entry, *target.link_flags]
+    return compiler.adapt([*GUEST_LINK, *entry, *target.link_flags])

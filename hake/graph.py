@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from hake import flags
+from hake import compiler, flags
 from hake.layout import Layout
 from hake.ninja import NinjaFile, Word, shell_words
 from hake.source import Place, SourceError, suggestion
@@ -51,7 +51,7 @@ class BuildGraph:
     def _add_rules(self) -> None:
         ninja = self.ninja
         ninja.variable("builddir", str(self._output))
-        ninja.variable("compiler", flags.COMPILER)
+        ninja.variable("compiler", compiler.COMMAND)
         ninja.rule(
             "compile",
             command="$compiler $flags -MD -MF $out.d -c $in -o $out",
@@ -73,7 +73,7 @@ class BuildGraph:
             {
                 "directory": str(folder),
                 "file": str(step.source),
-                "arguments": [flags.COMPILER, *map(str, step.flags), "-c", str(step.source)],
+                "arguments": [compiler.COMMAND, *map(str, step.flags), "-c", str(step.source)],
             }
             for step in self.compilations
         ]

@@ -14,6 +14,11 @@ class Layout:
         return self.root / "build"
 
     @property
+    def compiler_choice(self) -> Path:
+        """Exists once `make CC=...` has named a compiler."""
+        return self.build / "compiler"
+
+    @property
     def generated_include(self) -> Path:
         return self.build / "include"
 

@@ -103,7 +103,9 @@ void libbulk_linked(struct bulk_end *end)
 {
     struct bulk_channel *channel = end->channel;
     const struct message bind = {.kind = MESSAGE_BIND,
-                                 .terms = {channel->constraints, channel->role, channel->trust}};
+                                 .terms = {.constraints = channel->constraints,
+                                           .role = channel->role,
+                                           .trust = channel->trust}};
     channel->state = BULK_STATE_BIND_NEGOTIATE;
     libbulk_post(end, &bind, NULL, NULL);
     libbulk_wake(end);

@@ -4,7 +4,7 @@ import subprocess
 
 from flounder.header import header_text
 from flounder.stubs import source_text
-from hake import flags
+from hake import compiler, flags
 from hake.layout import Layout
 from hake.source import Place, write_if_changed
 from hake.targets import Kind, Target
@@ -18,6 +18,6 @@ def assert_compiles(interface, folder, more=""):
     write_if_changed(source, source_text(interface) + more)
     target = Target(Kind.APPLICATION, "stubs", Place(source), [source], includes=[folder])
     words = flags.compile_flags(target, Layout(ROOT), system=True)
-    command = [flags.COMPILER, *words, "-fsyntax-only", "-fmax-errors=5", source]
+    command = [compiler.COMMAND, *words, "-fsyntax-only", "-fmax-errors=5", source]
     ended = subprocess.run(command, capture_output=True, text=True)
     assert ended.returncode == 0, ended.stderr

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from hake import flags
+from hake import compiler, flags
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
@@ -32,9 +32,15 @@ def compile_texts(folder, texts):
     sources = [folder / f"{number}.c" for number in range(len(texts))]
     for source, text in zip(sources, texts, strict=True):
         source.write_text(text)
-    command = [flags.COMPILER, "-fsyntax-only", "-std=gnu99", *flags.SYSTEM_WARNINGS, *flags.GUEST]
+    command = [
+        compiler.COMMAND,
+        "-fsyntax-only",
+        "-std=gnu99",
+        *flags.SYSTEM_WARNINGS,
+        *flags.GUEST,
+    ]
     command += [*flags.NEWLIB, *(f"-I{include}" for include in FOLDERS)]
-    command += ["-isystem", BUILD / "deps/newlib/include", "-isystem", flags.compiler_include()]
+    command += ["-isystem", BUILD / "deps/newlib/include", "-isystem", compiler.include_folder()]
     ended = subprocess.run([*command, *sources], capture_output=True, text=True)
     assert ended.returncode == 0, ended.stderr
 

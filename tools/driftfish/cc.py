@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from driftfish import host
 from driftfish.errors import LaunchError
-from hake import flags
+from hake import compiler, flags
 from hake.graph import CUSTOMARY_LIBRARIES, DEFAULT_LIBRARIES
 from hake.layout import Layout
 
@@ -29,11 +29,11 @@ Option = tuple[str, ...]
 
 
 def cc(layout: Layout, words: Sequence[str]) -> NoReturn:
-    compiler = host.find_tool(flags.COMPILER, package="gcc")
-    command = [compiler, *map(str, arguments(layout, words))]
+    program = host.find_tool(compiler.COMMAND, package="gcc")
+    command = [program, *map(str, arguments(layout, words))]
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and gcc would too
         signal.signal(number, signal.SIG_DFL)
-    os.execv(compiler, command)
+    os.execv(program, command)
 
 
 def arguments(layout: Layout, words: Sequence[str]) -> list[str | Path]:
@@ -45,7 +45,11 @@ def arguments(layout: Layout, words: Sequence[str]) -> list[str | Path]:
 
     ours: list[str | Path] = [*flags.GUEST, *flags.NEWLIB]
     theirs: list[str | Path] = [word for option in options for word in option]
-    headers = [*layout.public_includes(), layout.newlib / "include", Path(flags.compiler_include())]
+    headers = [
+        *layout.public_includes(),
+        layout.newlib / "include",
+        Path(compiler.include_folder()),
+    ]
     includes = [word for folder in headers for word in ("-isystem", folder)]
     has_input = any(name in ("-", "-l") or not name.startswith("-") for name in names)
     if names & STOPS_BEFORE_LINKING or not has_input:
@@ -59,7 +63,7 @@ def arguments(layout: Layout, words: Sequence[str]) -> list[str | Path]:
     script: list[str | Path] = [] if "-T" in names else ["-T", layout.domain_linker_script]
     archives = [*map(layout.library, DEFAULT_LIBRARIES), *layout.newlib_archives]
     group: list[str | Path] = ["-Wl,--start-group", *archives, "-lgcc", "-Wl,--end-group"]
-    return [*ours, *flags.GUEST_LINK, *script, *theirs, *includes, "-x", "none", *group]
+    return [*ours, *compiler.adapt(flags.GUEST_LINK), *script, *theirs, *includes, "-x", "none", *group]
 
 
 def _options(words: Sequence[str]) -> Iterator[Option]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from driftfish import VERSION, efi, firmware, font, grub, host
 from driftfish.errors import STATUS_TIMEOUT, LaunchError
-from hake import flags
+from hake import compiler
 from hake.layout import Layout
 
 GREETING = "the guest runs"
@@ -102,7 +102,7 @@ def doctor(layout: Layout) -> int:
         guest = _Guest(layout, Path(folder))
         usable = [
             _report("host", _machine),
-            _report("gcc", lambda: _version(flags.COMPILER, package="gcc")),
+            _report("gcc", lambda: _version(compiler.COMMAND, package="gcc")),
             _report("ninja", lambda: _version("ninja", "ninja-build", package="ninja-build")),
             _report("qemu", lambda: _version("qemu-system-x86_64", package="qemu-system-x86")),
             _report("build", guest.build),

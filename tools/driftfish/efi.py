@@ -12,7 +12,7 @@ from typing import IO
 from driftfish import host
 from driftfish.boot_menu import Contents
 from driftfish.errors import LaunchError
-from hake import flags
+from hake import compiler
 from hake.layout import Layout
 
 INCLUDE_FOLDERS = ("/usr/include/efi", "/usr/local/include/efi")
@@ -51,7 +51,7 @@ def _find(folders: Sequence[str], *names: str) -> Path:
 
 
 def find_tools() -> GnuEfi:
-    host.find_tool(flags.COMPILER, package="gcc")
+    host.find_tool(compiler.COMMAND, package="gcc")
     host.find_tool("objcopy", package="binutils")
     return GnuEfi(
         _find(INCLUDE_FOLDERS, "efi.h").parent,
@@ -66,8 +66,8 @@ def link(sources: Sequence[Path], folder: Path) -> Path:
     tools = find_tools()
     includes = [f"-I{tools.include}", f"-I{tools.include / 'x86_64'}"]
     inputs = [tools.start, *(source.resolve() for source in sources), tools.library]
-    compiler = [flags.COMPILER, *COMPILE, *includes, *LINK, f"-T{tools.script}"]
-    host.run_tool([*compiler, *inputs, "-o", "application.so"], folder)
+    command = [compiler.COMMAND, *COMPILE, *includes, *LINK, f"-T{tools.script}"]
+    host.run_tool([*command, *inputs, "-o", "application.so"], folder)
     kept = [f"--only-section={name}" for name in SECTIONS]
     converter = ["objcopy", *kept, "--strip-all", "--output-target=efi-app-x86_64"]
     host.run_tool([*converter, "application.so", "application.efi"], folder)

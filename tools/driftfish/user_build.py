@@ -14,7 +14,7 @@ from pathlib import Path
 
 from driftfish import elf, host
 from driftfish.errors import LaunchError
-from hake import flags
+from hake import compiler
 from hake.graph import BuildGraph
 from hake.layout import Layout
 from hake.source import Place, SourceError, read_start, write_if_changed
@@ -34,7 +34,7 @@ def build(layout: Layout, given: Path, files: dict[str, Path]) -> dict[str, byte
 
 def build_in(layout: Layout, given: Path, output: Path, commands: Path) -> dict[str, Path]:
     """Bring a locked `output` folder up to date, and return each target's file."""
-    host.find_tool(flags.COMPILER, package="gcc")
+    host.find_tool(compiler.COMMAND, package="gcc")
     ninja = host.find_tool("ninja", "ninja-build", package="ninja-build")
     targets = _targets(layout, _absolute(given))
     libraries = [file.stem.removeprefix("lib") for file in layout.libraries.glob("lib*.a")]

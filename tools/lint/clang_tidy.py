@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from hake import flags
+from hake import compiler
 
 CLANG_FLAGS = [
     # C2x attributes, which gcc takes in any dialect.
@@ -32,7 +32,7 @@ def commands(files: Collection[str]) -> list[list[str]]:
 def _for_clang(gcc_flags: Sequence[str]) -> list[str]:
     """Swap gcc's own headers for clang's, which alone match its built-ins."""
     words = ["-nostdlibinc" if word == "-nostdinc" else word for word in gcc_flags]
-    if flags.compiler_include() in words:
-        index = words.index(flags.compiler_include())
+    if compiler.include_folder() in words:
+        index = words.index(compiler.include_folder())
         del words[index - 1 : index + 1]
     return words + CLANG_FLAGS
