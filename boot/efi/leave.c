@@ -135,7 +135,8 @@ static void put_memory_map(struct writer *writer, const uint8_t *map, size_t byt
         EFI_MEMORY_DESCRIPTOR descriptor;
         __builtin_memcpy(&descriptor, map + at, sizeof descriptor);
         put(writer, descriptor.PhysicalStart, 8);
-        put(writer, descriptor.NumberOfPages * EFI_PAGE_SIZE, 8);
+        bool wraps = descriptor.NumberOfPages > UINT64_MAX / EFI_PAGE_SIZE;
+        put(writer, wraps ? UINT64_MAX : descriptor.NumberOfPages * EFI_PAGE_SIZE, 8);
         put(writer, is_ram(&descriptor) ? MULTIBOOT_RAM : MULTIBOOT_RESERVED, 8);
     }
     end_tag(writer);
