@@ -30,6 +30,39 @@ struct boot_record *firmware_load(const void *data, size_t size)
     return &record;
 }
 
+static bool should_be_ram(const struct map_entry *map, size_t count, genpaddr_t page)
+{
+    bool is_available = false;
+    for (const struct map_entry *entry = map; entry < map + count; entry++) {
+        unsigned __int128 end = (unsigned __int128)entry->base + entry->length;
+        if (entry->type == MULTIBOOT_RAM)
+            is_available |= entry->base <= page && page + BASE_PAGE_SIZE <= end;
+        else if (entry->length != 0 && entry->base < page + BASE_PAGE_SIZE && page < end)
+            return false;
+    }
+    return is_available;
+}
+
+static void check_pages_around(const struct range_set *ram, const struct map_entry *map,
+                               size_t count, genpaddr_t address)
+{
+    for (int step = -1; step <= 1; step++) {
+        genpaddr_t page = ROUND_DOWN(address, BASE_PAGE_SIZE) + step * BASE_PAGE_SIZE;
+        bool is_ram = false;
+        for (unsigned i = 0; i < ram->count; i++)
+            is_ram |= ram->ranges[i].base <= page && page < ram->ranges[i].end;
+        REQUIRE(is_ram == (page < PHYSICAL_LIMIT && should_be_ram(map, count, page)));
+    }
+}
+
+void firmware_check_pages(const struct range_set *ram, const struct map_entry *map, size_t count)
+{
+    for (const struct map_entry *entry = map; entry < map + count; entry++) {
+        check_pages_around(ram, map, count, entry->base);
+        check_pages_around(ram, map, count, entry->base + entry->length);
+    }
+}
+
 void firmware_check_serial(struct boot_serial serial)
 {
     REQUIRE(serial.port <= UINT16_MAX - 7);

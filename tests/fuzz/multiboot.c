@@ -5,65 +5,30 @@
 #include "../../lib/kpi/screen.h"
 
 #define INFORMATION_OFFSET 8
-#define ENTRIES_MAX 200 /* too few to fill the set of ranges */
 #define SCREEN_BYTES_MAX (1UL << 20)
-#define PHYSICAL_LIMIT (1UL << 46)
 
 enum { VERSION_1, VERSION_2, MEMORY_MAP, KINDS };
 
-struct entry {
-    uint64_t base, length;
-    uint32_t type, reserved;
-};
-
 struct map {
     uint32_t total_bytes, reserved, tag, tag_bytes, stride, version;
-    struct entry entries[ENTRIES_MAX];
+    struct map_entry entries[MAP_ENTRIES_MAX];
 };
-
-static bool should_be_ram(const struct map *map, size_t count, genpaddr_t page)
-{
-    bool is_available = false;
-    for (const struct entry *entry = map->entries; entry < map->entries + count; entry++) {
-        unsigned __int128 end = (unsigned __int128)entry->base + entry->length;
-        if (entry->type == MULTIBOOT_RAM)
-            is_available |= entry->base <= page && page + BASE_PAGE_SIZE <= end;
-        else if (entry->length != 0 && entry->base < page + BASE_PAGE_SIZE && page < end)
-            return false;
-    }
-    return is_available;
-}
-
-static void check_pages_around(const struct range_set *ram, const struct map *map, size_t count,
-                               genpaddr_t address)
-{
-    for (int step = -1; step <= 1; step++) {
-        genpaddr_t page = ROUND_DOWN(address, BASE_PAGE_SIZE) + step * BASE_PAGE_SIZE;
-        bool is_ram = false;
-        for (unsigned i = 0; i < ram->count; i++)
-            is_ram |= ram->ranges[i].base <= page && page < ram->ranges[i].end;
-        REQUIRE(is_ram == (page < PHYSICAL_LIMIT && should_be_ram(map, count, page)));
-    }
-}
 
 static struct boot_record *read_memory_map(struct input input)
 {
-    struct map map = {.tag = TAG_MEMORY_MAP, .stride = sizeof(struct entry)};
+    struct map map = {.tag = TAG_MEMORY_MAP, .stride = sizeof(struct map_entry)};
     size_t count = 0;
-    for (; count < ENTRIES_MAX && input.size != 0; count++) {
+    for (; count < MAP_ENTRIES_MAX && input.size != 0; count++) {
         map.entries[count].base = take(&input, 8);
         map.entries[count].length = take(&input, 8);
         map.entries[count].type = take(&input, 1);
     }
-    map.total_bytes = offsetof(struct map, entries) + count * sizeof(struct entry);
+    map.total_bytes = offsetof(struct map, entries) + count * sizeof(struct map_entry);
     map.tag_bytes = map.total_bytes - offsetof(struct map, tag);
 
     struct boot_record *record = firmware_load(&map, map.total_bytes);
     multiboot_read(record, MULTIBOOT2_LOADER_MAGIC, INPUT_ADDRESS);
-    for (const struct entry *entry = map.entries; entry < map.entries + count; entry++) {
-        check_pages_around(&record->ram, &map, count, entry->base);
-        check_pages_around(&record->ram, &map, count, entry->base + entry->length);
-    }
+    firmware_check_pages(&record->ram, map.entries, count);
     if (record->ram.count > 1)
         REACHED("a memory map with holes");
     return record;

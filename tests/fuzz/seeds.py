@@ -99,6 +99,20 @@ def multiboot():
     yield "map", b"\2" + b"".join(struct.pack("<QQB", *entry) for entry in MEMORY_MAP)
 
 
+def _uefi(options, descriptors, *, refusals=0, pixel_format=1):
+    text = options.encode("utf-16-le")
+    machine = struct.pack("<4B", 1, refusals, 3, len(text)) + text
+    screen = struct.pack("<B7I", pixel_format, 800, 600, 832, 0xF800, 0x7E0, 0x1F, 0)
+    return machine + screen + b"".join(struct.pack("<QQBB", *each) for each in descriptors)
+
+
+def uefi():
+    descriptors = [(0, 160, 7, 8), (1 << 20, 9000, 4, 8), (2 << 20, 1, 9, 8), (GIB, 5, 7, 0x88)]
+    yield "plain", _uefi("", descriptors)
+    yield "stubborn", _uefi("start=second trace", descriptors, refusals=3, pixel_format=2)
+    yield "endless-reservation", _uefi("", [*descriptors, (3 << 20, 1 << 52, 0, 0)])
+
+
 def boot_archive():
     yield "three-files", _archive({"init": b"code", ".plan": b"", "n" * 111: b"code"})
 
@@ -155,6 +169,7 @@ TARGETS = {
     "elf": elf,
     "messages": messages,
     "multiboot": multiboot,
+    "uefi": uefi,
 }
 
 
