@@ -101,6 +101,7 @@ struct core {
     bool tlb_stale;  /* entries were cleared, and the flush is owed before this step ends */
     bool tlb_unsure; /* a selective flush trusted an application's address, and one tag */
     bool may_have_garbage;
+    bool iotlb_stale; /* with `tlb_stale`: some of those entries were the IOMMU's */
     struct core_config config;
 
     struct link monitor_calls; /* dispatchers whose call has not been taken */

@@ -70,6 +70,18 @@ void platform_prepare_root(struct core *core, genpaddr_t root);
 /* A root page table is being destroyed: stop translating through it. */
 void platform_forget_root(struct core *core, genpaddr_t root);
 
+/* Make the IOMMU with these registers translate through a root table; false if it cannot. */
+bool platform_iommu_attach(struct core *core, genpaddr_t registers, genpaddr_t root);
+
+/* An IOMMU root table is being destroyed: whichever units use it must block all devices. */
+void platform_iommu_forget_root(struct core *core, genpaddr_t root);
+
+/* Write part of a table to memory, for an IOMMU that does not look into the processor's caches. */
+void platform_iommu_publish(genpaddr_t address, gensize_t bytes);
+
+/* Drop all that this core's IOMMUs cache, and wait for the transfers that used it. */
+void platform_iommu_flush(struct core *core);
+
 /* Give a dispatcher that is about to start clean vector registers. */
 void platform_prepare_dispatcher(struct dispatcher_shared *shared);
 

@@ -10,6 +10,7 @@
 #include "cap/dropped.h"
 #include "cap/ticket.h"
 #include "cap/window.h"
+#include "ipc/irq.h"
 #include "ipc/lmp.h"
 #include "sched/sched.h"
 #include "vm/vm.h"
@@ -77,6 +78,8 @@ static void release(struct core *core, struct slot *slot)
         lmp_end_watch(core, slot, true);
     else if (slot->type == ObjType_L2CNode && !(slot->state & SLOT_HIDDEN))
         window_forget(core, slot);
+    else if (slot->type == ObjType_IRQ)
+        irq_release(core, slot);
 }
 
 /* Move the last copy into its object's first slot, whatever that memory held. */
@@ -106,6 +109,8 @@ static bool destroy_table_step(struct core *core, struct slot *slot)
         return false;
     if (slot->type == ObjType_VNode_x86_64_pml4)
         platform_forget_root(core, slot->base);
+    else if (slot->type == ObjType_VNode_VTd_root)
+        platform_iommu_forget_root(core, slot->base);
     /* The processor must not walk the table once a tombstone overwrites its entries. */
     vm_flush(core);
     if (slot->state & SLOT_SHARED)
@@ -133,7 +138,7 @@ static bool delete_leaf_step(struct core *core, struct slot *slot)
         slot->header = 0;
         core->mdb.count--;
     } else if (slot->copies.next) {
-        if (slot_is_one_of(slot, OBJTYPES_VNODE))
+        if (slot_is_one_of(slot, TABLE_TYPES))
             vm_pass_on_table_ring(slot);
         collect_remove_copy(core, slot);
     } else if (!delete_destroys_object(slot)) {

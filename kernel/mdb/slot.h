@@ -54,7 +54,8 @@ struct slot {
         struct {
             genpaddr_t table; /* 0 once unmapped */
             uint16_t first, count;
-            uint8_t entry_bits; /* log2 of the page size; 0 if the entry points to a table */
+            uint8_t entry_bits;  /* log2 of the page size; 0 if the entry points to a table */
+            bool is_for_devices; /* the table is the IOMMU's */
         } mapping;
     };
     union {

@@ -186,6 +186,8 @@ static void grant_devices(const struct loader_job *job, const struct boot_info *
 {
     require(cap_create_unique(&this_core, task_slot(job, TASKCN_SLOT_POWER), ObjType_Power), INIT);
     grant_units(job, TASKCN_SLOT_IO, ObjType_IO, 0, SYNTHETIC_IO_PORTS);
+    grant_units(job, TASKCN_SLOT_IRQ, ObjType_IRQ, SYNTHETIC_IO_PORTS,
+                info->core_count * SYNTHETIC_IRQS);
     cslot_t slot = TASKCN_SLOT_DEVICES;
     for (const struct boot_home *home = info->homes; home < info->homes + info->home_count;
          home++) {
@@ -207,8 +209,6 @@ static void grant_authority(enum system_domain domain, const struct loader_job *
                 domain);
     if (domain == MEMORY_SERVER)
         grant_roots(job, info, next);
-    if (domain == SPAWN_SERVER)
-        grant_units(job, TASKCN_SLOT_IRQ, ObjType_IRQ, SYNTHETIC_IO_PORTS, SYNTHETIC_IRQS);
     if (domain == INIT)
         grant_devices(job, info);
     if (domain >= SPAWN_SERVER) {

@@ -3,7 +3,7 @@
 #include "cap/delete.h"
 #include "cap/retype.h"
 #include "syscall/handlers.h"
-#include "vm/vm.h"
+#include "vm/iommu.h"
 
 HANDLER(cap_identify)
 {
@@ -81,7 +81,8 @@ HANDLER(frame_share)
     return RESULT(SYS_ERR_OK);
 }
 
-HANDLER(vnode_map)
+ALWAYS_INLINE struct sysret map_with(struct core *core, const struct syscall *call,
+                                     struct slot *table, __typeof__(vm_map) *install)
 {
     struct dcb *caller = core->sched.current;
     const uint64_t *arguments = call->arguments;
@@ -98,7 +99,17 @@ HANDLER(vnode_map)
         .attr = arguments[3],
         .offset = arguments[4],
     };
-    return RESULT(vm_map(core, slot, source, &map, mapping));
+    return RESULT(install(core, table, source, &map, mapping));
+}
+
+HANDLER(vnode_map)
+{
+    return map_with(core, call, slot, vm_map);
+}
+
+HANDLER(iotable_map)
+{
+    return map_with(core, call, slot, iommu_map);
 }
 
 HANDLER(vnode_unmap)

@@ -2,12 +2,14 @@
 #include "cap/dropped.h"
 #include "cap/sharer.h"
 #include "cap/ticket.h"
+#include "ipc/irq.h"
 #include "ipc/lmp.h"
 #include "syscall/handlers.h"
+#include "vm/iommu.h"
 
 #define POWER_OFF_STATUS_MAX 255
 
-/* The number of the first port or interrupt that a capability covers. */
+/* The number of the first port that a capability covers. */
 static uint64_t first_unit(const struct slot *slot)
 {
     return (slot->base & MASK(SYNTHETIC_CORE_BITS)) / SYNTHETIC_UNIT;
@@ -47,9 +49,25 @@ HANDLER(irq_connect)
     errval_t err = find_own_endpoint(core, call->arguments[1], &endpoint);
     if (err != SYS_ERR_OK)
         return RESULT(err);
-    unsigned irq = (unsigned)(first_unit(slot) - SYNTHETIC_IO_PORTS);
-    core->irq_endpoints[irq] = endpoint_name(endpoint->base, endpoint->endpoint.serial);
-    return (struct sysret){SYS_ERR_OK, platform_irq_vector(irq)};
+    if (irq_core_of(slot) != core->config.id)
+        return RESULT(SYS_ERR_IRQ_WRONG_CORE);
+    core->irq_endpoints[irq_number_of(slot)] =
+        endpoint_name(endpoint->base, endpoint->endpoint.serial);
+    return (struct sysret){SYS_ERR_OK, platform_irq_vector(irq_number_of(slot))};
+}
+
+HANDLER(irq_vector)
+{
+    return (struct sysret){SYS_ERR_OK, platform_irq_vector(irq_number_of(slot))};
+}
+
+HANDLER(iommu_attach)
+{
+    struct slot *root;
+    errval_t err = cspace_resolve(core->sched.current, call->arguments[2],
+                                  TYPE_BIT(ObjType_VNode_VTd_root), CAPRIGHTS_READ_WRITE, 0, &root);
+    return err != SYS_ERR_OK ? refuse(core, err)
+                             : RESULT(iommu_attach(core, slot, call->arguments[1], root));
 }
 
 HANDLER(ipi_wake_monitor)

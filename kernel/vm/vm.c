@@ -64,7 +64,7 @@ static errval_t lay_out_pages(const struct core *core, const struct slot *table,
     unsigned largest = core->config.has_huge_pages ? HUGE_PAGE_BITS : LARGE_PAGE_BITS;
     if (!slot_is_one_of(source, OBJTYPES_MAPPABLE) || bits > largest)
         return SYS_ERR_WRONG_MAPPING;
-    if (slot_is_one_of(source, OBJTYPES_VNODE))
+    if (slot_is_one_of(source, TABLE_TYPES))
         layout->rights &= ~CAPRIGHTS_WRITE;
     uint64_t access;
     errval_t err = access_for(arguments->attr, layout->rights, &access);
@@ -122,14 +122,9 @@ errval_t vm_map(struct core *core, struct slot *table, struct slot *source,
     for (uint64_t i = 0; i < count; i++, entry += BIT(layout.entry_bits))
         entries[i] = entry;
 
-    slot_fill(mapping, type_mapping_of(source->type), layout.rights, source->base, source->end);
-    mapping->mapping.table = table->base;
-    mapping->mapping.first = (uint16_t)first;
-    mapping->mapping.count = (uint16_t)count;
+    vm_record_mapping(core, table, source, layout.rights, first, count, mapping);
     mapping->mapping.entry_bits = (uint8_t)layout.entry_bits;
-    ring_insert(RING_SOURCE, source, mapping);
-    ring_insert(RING_TABLE, table, mapping);
-    core->mdb.count++;
+    mapping->mapping.is_for_devices = false;
     return SYS_ERR_OK;
 }
 
@@ -156,6 +151,15 @@ static void uninstall(struct slot *mapping)
         entries[i] = 0;
     ring_remove(RING_TABLE, mapping);
     mapping->mapping.table = 0;
+}
+
+static __attribute__((noinline)) void uninstall_for_devices(struct core *core, struct slot *mapping)
+{
+    volatile uint64_t *entries = entries_of(mapping);
+    entries[0] = 0; /* an entry of two words becomes absent before it changes */
+    uninstall(mapping);
+    platform_iommu_publish(virt_to_phys((void *)entries), mapping->mapping.count * sizeof *entries);
+    core->iotlb_stale = true;
 }
 
 errval_t vm_unmap(struct core *core, const struct slot *table, struct slot *mapping,
@@ -194,7 +198,10 @@ errval_t vm_protect(struct core *core, struct slot *mapping, uint64_t first, uin
 void vm_delete_mapping(struct core *core, struct slot *mapping)
 {
     if (mapping->mapping.table != 0) {
-        uninstall(mapping);
+        if (unlikely(mapping->mapping.is_for_devices))
+            uninstall_for_devices(core, mapping);
+        else
+            uninstall(mapping);
         core->tlb_stale = true;
         core->work.budget -= mapping->mapping.count / ENTRIES_PER_COST;
     }

@@ -8,6 +8,8 @@
 
 #include "core.h"
 
+#define TABLE_TYPES (OBJTYPES_VNODE | OBJTYPES_IOTABLE)
+
 struct map_arguments {
     uint64_t first, count, attr;
     gensize_t offset;
@@ -16,6 +18,21 @@ struct map_arguments {
 /* Install entries and fill the empty slot `mapping`. A failure changes nothing. */
 errval_t vm_map(struct core *core, struct slot *table, struct slot *source,
                 const struct map_arguments *arguments, struct slot *mapping);
+
+/* Fill the empty slot `mapping` for `count` words of a table, from `first` on. The caller says what
+ * kind of entries they are. */
+ALWAYS_INLINE void vm_record_mapping(struct core *core, struct slot *table, struct slot *source,
+                                     CapRights rights, uint64_t first, uint64_t count,
+                                     struct slot *mapping)
+{
+    slot_fill(mapping, type_mapping_of(source->type), rights, source->base, source->end);
+    mapping->mapping.table = table->base;
+    mapping->mapping.first = (uint16_t)first;
+    mapping->mapping.count = (uint16_t)count;
+    ring_insert(RING_SOURCE, source, mapping);
+    ring_insert(RING_TABLE, table, mapping);
+    core->mdb.count++;
+}
 
 /* Clear a Mapping's entries and flush; the Mapping stays. `address` is where the caller says that
  * they are mapped, or 0. */
@@ -53,13 +70,17 @@ static inline void vm_settle_unsure(struct core *core)
     core->tlb_stale |= core->tlb_unsure;
 }
 
-/* Flush the TLB if entries have been cleared since the last time. */
+/* Flush the TLB, and the IOMMU's, if entries have been cleared since the last time. */
 static inline void vm_flush(struct core *core)
 {
     if (!core->tlb_stale)
         return;
     core->tlb_stale = core->tlb_unsure = false;
     platform_flush_tlb(core);
+    if (unlikely(core->iotlb_stale)) {
+        core->iotlb_stale = false;
+        platform_iommu_flush(core);
+    }
 }
 
 #endif

@@ -156,6 +156,32 @@ void platform_io_write(uint16_t port, unsigned bytes, uint32_t value)
     (void)port, (void)bytes, (void)value;
 }
 
+bool platform_iommu_attach(struct core *core, genpaddr_t registers, genpaddr_t root)
+{
+    (void)core, (void)registers;
+    host_machine.iommu_root = root;
+    return true;
+}
+
+void platform_iommu_forget_root(struct core *core, genpaddr_t root)
+{
+    (void)core;
+    if (host_machine.iommu_root == root)
+        host_machine.iommu_root = 0;
+}
+
+void platform_iommu_publish(genpaddr_t address, gensize_t bytes)
+{
+    (void)address;
+    host_machine.iommu_bytes_published += bytes;
+}
+
+void platform_iommu_flush(struct core *core)
+{
+    (void)core;
+    host_machine.iommu_flushes++;
+}
+
 unsigned platform_irq_vector(unsigned irq)
 {
     return FIRST_DEVICE_VECTOR + irq;

@@ -9,7 +9,7 @@ from lark import Lark, Token, Tree
 from hake.parsing import parse_file, place_of, subtrees, tokens
 from hake.source import Place, SourceError, suggestion
 
-DECLARED_TRAITS = ("memory", "zeroed", "pinned", "mappable", "vnode", "local")
+DECLARED_TRAITS = ("memory", "zeroed", "pinned", "mappable", "vnode", "iotable", "local")
 TRAITS = (*DECLARED_TRAITS, "mapping", "parent")
 OPTIONS = ("source", "foreign", "unfenced")
 MAX_TYPES = 64  # a set of types is one 64-bit mask

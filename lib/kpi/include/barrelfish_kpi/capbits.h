@@ -43,13 +43,14 @@ struct capability {
 };
 
 /* What is not memory has a range above all physical addresses, one page per item, in a stretch
- * that is homed on the core that made it. Each stretch starts with ports and interrupts. */
+ * that is homed on the core that made it. Core 0's starts with the ports, and then the interrupts
+ * of every core. */
 #define SYNTHETIC_BASE (1UL << 60)
 #define SYNTHETIC_CORE_BITS 43
 #define SYNTHETIC_UNIT 4096UL
 #define SYNTHETIC_IO_PORTS 65536UL
-#define SYNTHETIC_IRQS 64UL
-#define SYNTHETIC_FIRST_ID (SYNTHETIC_IO_PORTS + SYNTHETIC_IRQS)
+#define SYNTHETIC_IRQS 64UL /* for each core */
+#define SYNTHETIC_FIRST_ID (SYNTHETIC_IO_PORTS + MAX_CPUS * SYNTHETIC_IRQS)
 
 /* The address of a core's item number `unit`. */
 static inline genpaddr_t synthetic_address(unsigned core, uint64_t unit)

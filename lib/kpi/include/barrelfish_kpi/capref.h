@@ -68,7 +68,7 @@ enum {
     TASKCN_SLOT_KERNEL,       /* monitors and init */
     TASKCN_SLOT_IPI,          /* monitors */
     TASKCN_SLOT_IO,           /* init: every port */
-    TASKCN_SLOT_IRQ,          /* spawn servers: their core's interrupts */
+    TASKCN_SLOT_IRQ,          /* init: every core's interrupts */
     TASKCN_SLOT_ARCHIVE,      /* spawn servers and init: the boot archive, read-only */
     TASKCN_SLOT_POWER,        /* init, which hands it to the power server */
     TASKCN_SLOT_DEVICES = 32, /* init: PhysAddr for the ranges that are not RAM, up to slot 63 */
