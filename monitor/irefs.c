@@ -87,6 +87,6 @@ errval_t irefs_resolve(iref_t iref, uint64_t *endpoint)
         return SYS_ERR_OK;
     }
     unsigned core = iref_get_core(iref);
-    bool is_coming = index <= (core == 0 ? SERVICE_POWER : SERVICE_SPAWN);
+    bool is_coming = index <= (core == 0 ? SERVICE_DEVICES : SERVICE_SPAWN);
     return is_coming ? MON_ERR_IREF_NOT_READY : MON_ERR_INVALID_IREF;
 }

@@ -30,10 +30,14 @@ OUTPUTS = {
         "client: the next call gets SYS_ERR_CAP_NOT_FOUND",
     ],
     "fault_handler": ["3 writes took 2 faults"],
+    "driver": ["through the device and back, confined by the IOMMU"],
+}
+OPTIONS = {
+    "driver": ["--driver", "--iommu", "--qemu-arg=-device", "--qemu-arg=edu,dma_mask=0xffffffffff"],
 }
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in EXAMPLES.glob("*.c")))
 def test_example(driftfish, name):
-    outcome = driftfish.run(f"examples/{name}", cores=3)
+    outcome = driftfish.run(f"examples/{name}", cores=3, options=OPTIONS.get(name, ()))
     assert (outcome.lines, outcome.status) == (OUTPUTS[name], 0)

@@ -28,11 +28,13 @@ class Instance:
     core: int = 0
     awaited: bool = True
     quota: int = 0  # bytes of memory, or 0 for no limit
+    claims_devices: bool = False
 
 
 def encode_plan(instances: Iterable[Instance]) -> bytes:
     words = []
     for instance in instances:
+        words += ["devices"] if instance.claims_devices else []
         words += ["quota", str(instance.quota)] if instance.quota else []
         words += ["wait" if instance.awaited else "start", str(instance.core), instance.program]
         words += [str(len(instance.arguments)), *instance.arguments]

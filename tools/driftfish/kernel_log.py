@@ -21,7 +21,10 @@ STACK_WORDS = re.compile(r"driftfish: stack (\d{1,10})((?: 0x[0-9a-f]+)*)")
 STATE_LINE = re.compile(r"driftfish: state (\d{1,10})(?: (\S+) (.*))?")
 
 # Their normal state is of no interest.
-SERVERS = frozenset({"monitor", "mem_serv", "spawnd", "init", "console", "nameserver", "files"})
+SERVERS = frozenset(
+    {"monitor", "mem_serv", "spawnd", "init", "console", "nameserver", "files"}
+    | {"power", "devices", "virtio_net"}
+)
 
 
 class KernelLog:

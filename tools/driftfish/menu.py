@@ -1,6 +1,7 @@
 """Reads a menu.lst, and turns its module lines into the instances to start."""
 
 import functools
+import itertools
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,8 @@ INSTANCES_MAX = 65536
 ARGUMENTS_MAX = 127  # MAX_CMDLINE_ARGS, less argv[0]
 MODULE_COMMANDS = ("module", "modulenounzip")
 IGNORED_COMMANDS = ("title", "timeout", "root", "mmap", "kernel", "default", "hiddenmenu", "boot")
+DEVICE_AUTHORITY = "authority=devices"
+SETTINGS = ("core=", "spawnflags=", "memquota=", DEVICE_AUTHORITY)
 SERVICE_MARKS = ("boot", "auto")
 # Menus list these without a mark. Our system starts its own, or has no use for them.
 CUSTOMARY_SERVICES = SYSTEM_PROGRAMS | {
@@ -28,6 +31,7 @@ class Module:
     arguments: list[str]
     cores: list[range]
     quota: int
+    claims_devices: bool
 
 
 def parse(path: Path) -> list[Module]:
@@ -46,6 +50,10 @@ def parse(path: Path) -> list[Module]:
 def _module(place: Place, words: list[str]) -> Module:
     if not words:
         raise SourceError(place, "expected a program's path, such as /x86_64/sbin/hello")
+    # A program's own argument grants nothing: only other settings may come before this one.
+    settings = itertools.takewhile(lambda word: word.startswith(SETTINGS), words[1:5])
+    if claims_devices := DEVICE_AUTHORITY in settings:
+        words.pop(words.index(DEVICE_AUTHORITY, 1))
     cores = [range(1)]
     quota, kept, arguments = 0, [], words[1:]
     # It comes first, or after the words that Barrelfish takes out, whose places it leaves alone.
@@ -62,7 +70,7 @@ def _module(place: Place, words: list[str]) -> Module:
             kept.append(word)
     if len(arguments := kept + arguments[2:]) > ARGUMENTS_MAX:
         raise SourceError(place, f"expected at most {ARGUMENTS_MAX} arguments")
-    return Module(place, words[0], arguments, cores, quota)
+    return Module(place, words[0], arguments, cores, quota, claims_devices)
 
 
 def _quota(place: Place, word: str) -> int:
@@ -103,7 +111,9 @@ def plan(path: Path, programs: Programs, core_count: int) -> list[Instance]:
         first = len(instances)
         for core in dict.fromkeys(core for cores in module.cores for core in cores):
             arguments = [base_name(name), *module.arguments]
-            instances.append(Instance(program, arguments, core, False, module.quota))
+            instances.append(
+                Instance(program, arguments, core, False, module.quota, module.claims_devices)
+            )
         if len(instances) > INSTANCES_MAX:
             raise SourceError(module.place, f"expected at most {INSTANCES_MAX} instances in all")
         if mark not in SERVICE_MARKS:

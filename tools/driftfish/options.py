@@ -184,6 +184,7 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
 def _add_program_options(parser: argparse.ArgumentParser, without_program: str) -> None:
     add = parser.add_argument
     add("--menu", type=Path, metavar="FILE", help="a menu.lst that says what starts")
+    add("--driver", action="store_true", help="let PROGRAM claim devices")
     add(
         "--with",
         dest="companions",

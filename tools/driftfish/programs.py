@@ -17,6 +17,7 @@ DOMAIN_NAME_BYTES = 16
 SYSTEM_PROGRAMS = frozenset(
     {"monitor", "init", "mem_serv", "spawnd"}
     | {f"system/{name}" for name in ("nameserver", "console", "files", "power")}
+    | {"system/devices", "system/virtio_net"}
 )
 
 

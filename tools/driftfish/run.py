@@ -19,6 +19,8 @@ def run(layout: Layout, options: argparse.Namespace) -> int:
         options.program = SHELL
     if options.menu and options.arguments:
         raise LaunchError("with --menu, a program's arguments go on its line of the menu")
+    if options.menu and options.driver:
+        raise LaunchError("with --menu, write authority=devices on the driver's line of the menu")
     options.machine.check()
 
     programs = Programs(layout)
@@ -28,7 +30,8 @@ def run(layout: Layout, options: argparse.Namespace) -> int:
     if options.menu:
         plan = menu.plan(options.menu, programs, options.machine.core_limit())
     else:
-        plan = [Instance(first, [base_name(first), *options.arguments])]
+        arguments = [base_name(first), *options.arguments]
+        plan = [Instance(first, arguments, claims_devices=options.driver)]
     start = functools.partial(_start, layout, options, programs, plan)
     if options.gdb:
         from driftfish.debugger import debug  # start-up time counts

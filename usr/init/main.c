@@ -1,5 +1,6 @@
 /* The first ordinary domain: starts the remaining servers, runs the plan and ends the run. */
 #include "console.h"
+#include "devices.h"
 #include "folders.h"
 #include "plan.h"
 
@@ -70,6 +71,7 @@ static void start_servers(void)
     /* Until there is a console, text goes to the kernel log instead of waiting for one. */
     void (*console_write)(const char *, size_t) = driftfish_services.console_write;
     driftfish_services.console_write = NULL;
+    require(devices_start(), "the device server", 0);
     require(console_spawn(), "the console", 0);
     driftfish_services.console_write = console_write;
 
@@ -91,6 +93,19 @@ static void start_servers(void)
         require(await_service(service), "a system server", 0);
 }
 
+static errval_t start_instance(const struct instance *instance, struct capref *domain)
+{
+    struct capref inherited = NULL_CAP;
+    errval_t err = instance->is_driver ? devices_grant_authority(&inherited) : SYS_ERR_OK;
+    if (err_is_ok(err)) {
+        err = spawn_program_with_quota(instance->core, instance->program, instance->argv, NULL,
+                                       inherited, NULL_CAP, instance->quota_bytes, domain);
+    }
+    if (!capref_is_null(inherited))
+        cap_destroy(inherited);
+    return err;
+}
+
 /* Start every instance. Returns how many are to be awaited, and their domains in *awaited. */
 static size_t start_plan(struct capref **awaited)
 {
@@ -108,9 +123,7 @@ static size_t start_plan(struct capref **awaited)
             *awaited = longer;
             domain = &longer[count++];
         }
-        require(spawn_program_with_quota(instance.core, instance.program, instance.argv, NULL,
-                                         NULL_CAP, NULL_CAP, instance.quota_bytes, domain),
-                instance.program, instance.core);
+        require(start_instance(&instance, domain), instance.program, instance.core);
     }
     return count;
 }

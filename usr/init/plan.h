@@ -11,6 +11,7 @@ struct plan {
 
 struct instance {
     bool is_awaited;
+    bool is_driver; /* it may claim devices */
     coreid_t core;
     gensize_t quota_bytes; /* or SPAWN_NO_QUOTA */
     const char *program;

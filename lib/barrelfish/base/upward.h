@@ -16,6 +16,9 @@ struct libos_upward {
     /* Try to resolve one that a revoked extent of a file explains. NULL until a file is opened. */
     bool (*lost_page)(lvaddr_t address);
 
+    /* Likewise for a network card's queue. NULL until one is opened. */
+    bool (*lost_queue)(lvaddr_t address);
+
     /* Enable the dispatcher. */
     void (*enable)(void);
 

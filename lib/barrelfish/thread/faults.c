@@ -69,6 +69,8 @@ static void handle_page_fault(struct dispatcher_stop *fault, arch_registers_stat
         return;
     if (libos_upward.lost_page && libos_upward.lost_page(fault->address))
         return;
+    if (libos_upward.lost_queue && libos_upward.lost_queue(fault->address))
+        return;
     if (!libos_self()->handler)
         stop(fault);
     libos_self()->handler(EXCEPT_PAGEFAULT, access, (void *)fault->address, registers);

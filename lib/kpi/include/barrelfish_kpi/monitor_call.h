@@ -47,6 +47,7 @@ enum system_service {
     SERVICE_CONSOLE,    /* on core 0 */
     SERVICE_FILES,      /* on core 0 */
     SERVICE_POWER,      /* on core 0 */
+    SERVICE_DEVICES,    /* on core 0 */
     SERVICE_LIMIT = 16
 };
 

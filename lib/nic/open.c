@@ -1,0 +1,215 @@
+/* Getting a queue from the driver, giving it up, and outliving its loss. */
+#include "../barrelfish/base/upward.h"
+#include "../barrelfish/chan/binding.h"
+#include "../barrelfish/vm/demand.h"
+#include "queue.h"
+
+#include <barrelfish/waitset_chan.h>
+#include <driftfish/runtime.h>
+#include <driftfish/vspace.h>
+#include <if/sys_devices_defs.h>
+#include <if/sys_nic_defs.h>
+
+/* Under the vspace lock. */
+static PER_CORE struct nic_queue *queues;
+
+/* Nothing is kept between calls, because the next may find another driver. */
+static errval_t bind_to_driver(struct sys_nic_binding **driver)
+{
+    void *head;
+    errval_t err = libos_bind_for_calls(&sys_devices_flounder_interface,
+                                        system_service_iref(0, SERVICE_DEVICES), NULL, &head);
+    if (err_is_fail(err))
+        return err;
+    struct sys_devices_binding *devices = head;
+    sys_devices_rpc_client_init(devices);
+    iref_t iref;
+    err = devices->rpc_tx_vtbl.find_nic_driver(devices, &iref);
+    devices->control(devices, IDC_CONTROL_TEARDOWN);
+    if (err_is_ok(err))
+        err = libos_bind_for_calls(&sys_nic_flounder_interface, iref, NULL, &head);
+    if (err_is_ok(err)) {
+        sys_nic_rpc_client_init(head);
+        *driver = head;
+    }
+    return err;
+}
+
+errval_t nic_count(uint32_t *count)
+{
+    struct sys_nic_binding *driver;
+    errval_t err = bind_to_driver(&driver);
+    *count = 0;
+    if (err_is_fail(err))
+        return err == NIC_ERR_NO_NIC ? SYS_ERR_OK : err;
+    err = driver->rpc_tx_vtbl.count(driver, count);
+    driver->control(driver, IDC_CONTROL_TEARDOWN);
+    return err;
+}
+
+static bool is_gone(struct capref cap)
+{
+    struct capability identity;
+    return err_is_fail(cap_direct_identify(cap, &identity));
+}
+
+/* Put private memory where a revoked frame was, if the address lies there. */
+static bool cover(struct nic_queue *queue, unsigned cap, void *start, size_t bytes,
+                  lvaddr_t address)
+{
+    if (start == NULL || address - (lvaddr_t)start >= bytes || !is_gone(queue->caps[cap]))
+        return false;
+    queue->is_lost = true;
+    if (queue->is_covered[cap]) {
+        /* Either another thread came first, or there is no memory for the page. */
+        static __thread lvaddr_t retried;
+        bool is_new = retried != address;
+        retried = address;
+        return is_new;
+    }
+    queue->is_covered[cap] = true;
+    return err_is_ok(vspace_unmap(start)) && err_is_ok(vspace_map_demand_zero_fixed(
+                                                 (lvaddr_t)start, bytes, VREGION_FLAGS_READ_WRITE));
+}
+
+/* A revoke can come between any two instructions, so the packet path cannot check for it. */
+static bool take_fault(lvaddr_t address)
+{
+    bool is_ours = false;
+    libos_vspace_enter();
+    for (struct nic_queue *queue = queues; queue && !is_ours; queue = queue->next) {
+        is_ours = cover(queue, CAP_MEMORY, queue->memory, sizeof *queue->memory, address) ||
+                  cover(queue, CAP_DOORBELL, queue->doorbells, queue->doorbell_bytes, address);
+    }
+    libos_vspace_leave();
+    return is_ours;
+}
+
+static errval_t ask_driver(struct nic_queue *queue, uint32_t nic, bool wait, sys_nic_terms_t *terms)
+{
+    struct sys_nic_binding *driver;
+    errval_t err = bind_to_driver(&driver);
+    if (err_is_fail(err))
+        return err;
+    struct capref *caps = queue->caps;
+    err = driver->rpc_tx_vtbl.open(driver, nic, wait, disp_get_core_id(), terms, &caps[CAP_MEMORY],
+                                   &caps[CAP_DOORBELL], &caps[CAP_IRQS + RING_RECEIVE],
+                                   &caps[CAP_IRQS + RING_SEND], &caps[CAP_LIFELINE],
+                                   &caps[CAP_WAKELOCK]);
+    driver->control(driver, IDC_CONTROL_TEARDOWN);
+    return err;
+}
+
+static errval_t connect_ring(struct nic_queue *queue, unsigned number, uint32_t bell,
+                             struct capref lifeline)
+{
+    struct ring *ring = &queue->rings[number];
+    ring->queue = queue;
+    ring->doorbell = (uint16_t *)((char *)queue->doorbells + bell);
+    struct capref endpoint;
+    uint64_t vector;
+    errval_t err = endpoint_create(0, &endpoint, &ring->endpoint);
+    if (err_is_ok(err))
+        err = invoke_irq_connect(queue->caps[CAP_IRQS + number], endpoint, &vector);
+    return err_is_ok(err) ? invoke_endpoint_watch(lifeline, endpoint) : err;
+}
+
+static errval_t take_up(struct nic_queue *queue, const sys_nic_terms_t *terms)
+{
+    struct capref *caps = queue->caps;
+    queue->info = (struct nic_info){terms->nic, {0}, QUEUE_BUFFERS, terms->is_confined};
+    memcpy(queue->info.mac, &terms->mac, NIC_MAC_BYTES);
+    queue->dma_buffers = terms->dma_address + offsetof(struct queue_memory, buffers);
+    queue->doorbell_bytes = MAX(terms->receive_bell, terms->send_bell) + sizeof(uint16_t);
+
+    errval_t err = vspace_map_one_frame((void **)&queue->memory, sizeof *queue->memory,
+                                        caps[CAP_MEMORY], NULL, NULL);
+    if (err_is_ok(err)) {
+        err =
+            vspace_map_one_frame_attr(&queue->doorbells, queue->doorbell_bytes, caps[CAP_DOORBELL],
+                                      VREGION_FLAGS_READ_WRITE_NOCACHE, NULL, NULL);
+    }
+    if (err_is_ok(err))
+        err = slot_alloc(&caps[CAP_SECOND_LIFELINE]);
+    if (err_is_ok(err))
+        err = cap_copy(caps[CAP_SECOND_LIFELINE], caps[CAP_LIFELINE]);
+    if (err_is_ok(err))
+        err = connect_ring(queue, RING_RECEIVE, terms->receive_bell, caps[CAP_LIFELINE]);
+    if (err_is_ok(err))
+        err = connect_ring(queue, RING_SEND, terms->send_bell, caps[CAP_SECOND_LIFELINE]);
+    if (err_is_ok(err))
+        libnic_start_rings(queue);
+    return err;
+}
+
+errval_t nic_open(uint32_t nic, unsigned flags, struct nic_queue **ret)
+{
+    if (flags & ~NIC_OPEN_WAIT)
+        return ERR_INVALID_ARGS;
+    struct nic_queue *queue = calloc(1, sizeof *queue);
+    if (queue == NULL)
+        return LIB_ERR_MALLOC_FAIL;
+    libos_upward.lost_queue = take_fault;
+    libos_resolve_page_faults();
+    libos_vspace_enter();
+    queue->next = queues;
+    queues = queue;
+    libos_vspace_leave();
+
+    sys_nic_terms_t terms;
+    errval_t err = ask_driver(queue, nic, flags & NIC_OPEN_WAIT, &terms);
+    if (err_is_ok(err))
+        err = take_up(queue, &terms);
+    if (err_is_fail(err))
+        nic_close(queue);
+    else
+        *ret = queue;
+    return err;
+}
+
+void nic_close(struct nic_queue *queue)
+{
+    if (queue == NULL)
+        return;
+    libos_vspace_enter();
+    struct nic_queue **link = &queues;
+    while (*link != queue)
+        link = &(*link)->next;
+    *link = queue->next;
+    libos_vspace_leave();
+
+    for (struct ring *ring = queue->rings; ring < queue->rings + RINGS; ring++) {
+        waitset_chanstate_destroy(&ring->already_ready);
+        if (ring->endpoint)
+            lmp_endpoint_free(ring->endpoint);
+    }
+    if (queue->memory)
+        vspace_unmap(queue->memory);
+    if (queue->doorbells)
+        vspace_unmap(queue->doorbells);
+    for (size_t i = 0; i < QUEUE_CAPS; i++)
+        flounder_drop_cap(queue->caps[i]);
+    free(queue);
+}
+
+errval_t nic_status(struct nic_queue *queue)
+{
+    if (is_gone(queue->caps[CAP_LIFELINE]))
+        queue->is_lost = true;
+    return queue->is_lost ? NIC_ERR_QUEUE_LOST : SYS_ERR_OK;
+}
+
+const struct nic_info *nic_get_info(const struct nic_queue *queue)
+{
+    return &queue->info;
+}
+
+const struct nic_counters *nic_get_counters(const struct nic_queue *queue)
+{
+    return &queue->counters;
+}
+
+struct capref nic_get_capability(const struct nic_queue *queue)
+{
+    return queue->caps[CAP_WAKELOCK];
+}

@@ -1,0 +1,103 @@
+"""Devices as capabilities: the device server, NIC queues and the IOMMU."""
+
+import socket
+import threading
+
+import pytest
+
+EDU = "edu,dma_mask=0xffffffffff"
+TRUST_NOTICE = "no IOMMU: drivers and the holders of NIC queues are trusted"
+
+
+def qemu(*words):
+    return [f"--qemu-arg={word}" for word in words]
+
+
+def cable(iommu):
+    """Two NICs on a hub."""
+    options = ["--iommu"] if iommu else []
+    for nic in range(2):
+        settings = f"netdev=n{nic},mac=52:54:00:00:00:0{nic},disable-legacy=on,romfile="
+        settings += ",iommu_platform=on" if iommu else ""
+        options += qemu("-netdev", f"hubport,id=n{nic},hubid=0")
+        options += qemu("-device", f"virtio-net-pci,{settings}")
+    return options
+
+
+def assert_passed(outcome):
+    assert (outcome.lines[-1:], outcome.status) == (["all passed"], 0)
+
+
+@pytest.mark.parametrize(
+    "machine",
+    [
+        qemu("-device", EDU),
+        ["--iommu", *qemu("-device", EDU)],
+        qemu(
+            *("-device", "intel-iommu,aw-bits=48,caching-mode=on"),
+            *("-device", "pcie-root-port,id=port,chassis=1", "-device", f"{EDU},bus=port"),
+        ),
+    ],
+    ids=["trusted", "iommu", "four_levels_behind_a_bridge"],
+)
+def test_claims(driftfish, machine):
+    options = ["--driver", "--nics", 1, "--verbose", *machine]
+    outcome = driftfish.run("devices/claims", cores=3, options=options)
+    assert_passed(outcome)
+    has_iommu = "iommu" in " ".join(machine)
+    assert (TRUST_NOTICE in outcome.stderr) != has_iommu
+    assert ("ok a_revoke_on_any_core_takes_a_frame_from_the_device" in outcome.lines) == has_iommu
+
+
+def test_authority_comes_from_the_command_or_the_menu(driftfish):
+    machine = qemu("-device", EDU)
+    refused = driftfish.run("examples/driver", options=machine)
+    assert refused.status != 0
+    assert "has not been granted the authority" in refused.stdout
+
+    menu = driftfish.folder / "menu.lst"
+    menu.write_text("module /x86_64/sbin/examples/driver authority=devices core=1\n")
+    granted = driftfish.command("run", "--cores", 2, "--timeout", 120, *machine, "--menu", menu)
+    assert (granted.lines, granted.status) == (["through the device and back, trusted"], 0)
+
+    both = driftfish.command("run", "--driver", "--menu", menu)
+    assert both.status == 125
+    assert "authority=devices" in both.stderr
+
+
+def test_packets(driftfish):
+    assert_passed(driftfish.run("devices/packets", "cable", options=cable(iommu=False)))
+
+
+def test_missing_nic(driftfish):
+    assert_passed(driftfish.run("devices/packets", "none"))
+
+
+def test_bad_frames_from_the_wire(driftfish):
+    """The card itself drops the last size, which no buffer holds."""
+    sizes = [1, 6, 13, 1519, 2000, 9000]
+
+    def answer():
+        frame, guest = wire.recvfrom(2048)
+        for size in sizes:
+            wire.sendto(b"\xff" * size, guest)
+        wire.sendto(frame, guest)
+
+    with socket.socket(type=socket.SOCK_DGRAM) as wire:
+        wire.bind(("127.0.0.1", 0))
+        wire.settimeout(120)
+        with socket.socket(type=socket.SOCK_DGRAM) as probe:
+            probe.bind(("127.0.0.1", 0))
+            link = f"{probe.getsockname()[1]}:{wire.getsockname()[1]}"
+        threading.Thread(target=answer, daemon=True).start()
+        outcome = driftfish.run("devices/packets", "link", options=["--link", link, "--iommu"])
+    assert_passed(outcome)
+    assert outcome.lines[0] == "received 1, dropped 5"
+
+
+@pytest.mark.parametrize("iommu", [False, True], ids=["trusted", "iommu"])
+def test_holders(driftfish, iommu):
+    outcome = driftfish.run("devices/holders", cores=2, options=["--driver", *cable(iommu)])
+    assert_passed(outcome)
+    verdict = "unchanged, and the IOMMU saw the fault" if iommu else "changed"
+    assert f"the frame is {verdict}" in outcome.lines

@@ -1,0 +1,200 @@
+/* Aims MSI-X entries, plain MSI and I/O APIC inputs at the cores' vectors. Drivers never write any
+ * of these, because whoever does can send any interrupt to any core. */
+#include "server.h"
+
+#include <driftfish/processor.h>
+
+#define APIC_ID_MAX 254 /* without interrupt remapping a destination is one byte */
+#define MESSAGE_ADDRESS(apic_id) (0xfee00000U | (apic_id) << 12)
+
+enum { CAPABILITY_MSI = 0x05, CAPABILITY_MSIX = 0x11, CAPABILITY_CONTROL = 2 };
+
+#define MSI_ENABLE 0x1
+#define MSI_MESSAGES_ALLOWED 0x70
+#define MSI_IS_WIDE 0x80
+#define MSI_HAS_MASK 0x100
+
+#define MSIX_TABLE 4
+#define MSIX_LAST_ENTRY 0x7ff
+#define MSIX_MASK_ALL 0x4000
+#define MSIX_ENABLE 0x8000
+
+struct msix_entry {
+    uint32_t address_low, address_high, data, is_masked;
+};
+
+enum { IO_APIC_VERSION = 1, IO_APIC_FIRST_ROUTE = 0x10 };
+#define IO_APIC_BYTES 0x20
+#define ROUTE_ACTIVE_LOW BIT(13)
+#define ROUTE_MASKED BIT(16)
+#define ROUTE_DESTINATION_SHIFT 24
+
+struct target {
+    uint32_t apic_id, vector;
+};
+
+static volatile uint32_t *io_apic_register(const struct window *window, uint32_t index)
+{
+    volatile uint32_t *words = (volatile uint32_t *)window->bytes;
+    words[0] = index;
+    return &words[4];
+}
+
+/* Set an input's route, whose upper word is the destination. */
+static errval_t set_route(uint32_t line, uint32_t upper, uint32_t lower)
+{
+    for (unsigned i = 0; i < platform.io_apic_count; i++) {
+        const struct io_apic *io_apic = &platform.io_apics[i];
+        if (line < io_apic->first_line)
+            continue;
+        struct window window;
+        errval_t err = window_open(&window, io_apic->registers, IO_APIC_BYTES,
+                                   VREGION_FLAGS_READ_WRITE_NOCACHE);
+        if (err_is_fail(err))
+            return err;
+        uint32_t input = line - io_apic->first_line;
+        bool has_it = input <= (uint8_t)(*io_apic_register(&window, IO_APIC_VERSION) >> 16);
+        if (has_it) {
+            *io_apic_register(&window, IO_APIC_FIRST_ROUTE + 2 * input + 1) = upper;
+            *io_apic_register(&window, IO_APIC_FIRST_ROUTE + 2 * input) = lower;
+        }
+        window_close(&window);
+        if (has_it)
+            return SYS_ERR_OK;
+    }
+    return DEVICE_ERR_NOT_FOUND;
+}
+
+struct line interrupts_line(uint32_t number)
+{
+    if (number < ISA_LINES && platform.isa[number].exists)
+        return (struct line){platform.isa[number].line, platform.isa[number].is_active_low};
+    return (struct line){number, .is_active_low = number >= ISA_LINES};
+}
+
+static unsigned msix_entries(const struct function *function, unsigned capability)
+{
+    return (CONFIG(function, 16, capability + CAPABILITY_CONTROL) & MSIX_LAST_ENTRY) + 1;
+}
+
+static errval_t silence(struct claim *claim)
+{
+    struct function *function = claim->function;
+    if (function == NULL)
+        return set_route(claim->line.number, 0, ROUTE_MASKED);
+    unsigned msi = pci_find_capability(function, CAPABILITY_MSI);
+    unsigned msix = pci_find_capability(function, CAPABILITY_MSIX);
+    if (msi)
+        CONFIG(function, 16, msi + CAPABILITY_CONTROL) &= ~(MSI_ENABLE | MSI_MESSAGES_ALLOWED);
+    if (msix)
+        CONFIG(function, 16, msix + CAPABILITY_CONTROL) &= ~MSIX_ENABLE;
+    /* A function that can send messages never needs its pin. */
+    if (msi || msix)
+        CONFIG(function, 16, PCI_COMMAND) |= PCI_COMMAND_NO_PIN;
+    return SYS_ERR_OK;
+}
+
+errval_t interrupts_begin(struct claim *claim)
+{
+    errval_t err = silence(claim);
+    struct function *function = claim->function;
+    unsigned msix = function ? pci_find_capability(function, CAPABILITY_MSIX) : 0;
+    if (msix == 0)
+        return err;
+    uint32_t place = CONFIG(function, 32, msix + MSIX_TABLE), bar = place & 7, offset = place & ~7U;
+    unsigned count = msix_entries(function, msix);
+    gensize_t bytes = count * sizeof(struct msix_entry);
+    if (bar >= PCI_BARS || offset + bytes > claim->bars[bar].bytes)
+        return DEVICE_ERR_NO_REGISTERS;
+    err = window_open(&claim->msix_table, claim->bars[bar].base + offset, bytes,
+                      VREGION_FLAGS_READ_WRITE_NOCACHE);
+    if (err_is_fail(err))
+        return err;
+    /* Some devices show their table only while MSI-X is on. */
+    CONFIG(function, 16, msix + CAPABILITY_CONTROL) |= MSIX_ENABLE | MSIX_MASK_ALL;
+    for (unsigned i = 0; i < count; i++)
+        ((volatile struct msix_entry *)claim->msix_table.bytes)[i].is_masked |= 1;
+    CONFIG(function, 16, msix + CAPABILITY_CONTROL) &= ~MSIX_MASK_ALL;
+    return SYS_ERR_OK;
+}
+
+void interrupts_end(struct claim *claim)
+{
+    silence(claim);
+    window_close(&claim->msix_table);
+}
+
+static errval_t aim_msix(struct claim *claim, unsigned msix, uint32_t index, struct target target)
+{
+    if (index >= msix_entries(claim->function, msix))
+        return DEVICE_ERR_NO_INTERRUPT;
+    volatile struct msix_entry *entry =
+        (volatile struct msix_entry *)claim->msix_table.bytes + index;
+    entry->address_low = MESSAGE_ADDRESS(target.apic_id);
+    entry->address_high = 0;
+    entry->data = target.vector;
+    entry->is_masked &= ~1U;
+    return SYS_ERR_OK;
+}
+
+static void aim_msi(struct function *function, unsigned msi, struct target target)
+{
+    uint16_t control = CONFIG(function, 16, msi + CAPABILITY_CONTROL);
+    unsigned data = msi + (control & MSI_IS_WIDE ? 12 : 8);
+    CONFIG(function, 32, msi + 4) = MESSAGE_ADDRESS(target.apic_id);
+    if (control & MSI_IS_WIDE)
+        CONFIG(function, 32, msi + 8) = 0;
+    CONFIG(function, 16, data) = (uint16_t)target.vector;
+    if (control & MSI_HAS_MASK)
+        CONFIG(function, 32, data + 4) = 0;
+    CONFIG(function, 16, msi + CAPABILITY_CONTROL) = control | MSI_ENABLE;
+}
+
+/* Lines are taken by edge whatever they are: the CPU driver ends an interrupt at once, so a level
+ * would come again until the driver had run. */
+static errval_t aim(struct claim *claim, uint32_t index, struct target target)
+{
+    struct function *function = claim->function;
+    if (claim->msix_table.bytes)
+        return aim_msix(claim, pci_find_capability(function, CAPABILITY_MSIX), index, target);
+    unsigned msi = function ? pci_find_capability(function, CAPABILITY_MSI) : 0;
+    if (index != 0 || (function && !msi))
+        return DEVICE_ERR_NO_INTERRUPT;
+    if (function == NULL) {
+        return set_route(claim->line.number, target.apic_id << ROUTE_DESTINATION_SHIFT,
+                         target.vector | (claim->line.is_active_low ? ROUTE_ACTIVE_LOW : 0));
+    }
+    aim_msi(function, msi, target);
+    return SYS_ERR_OK;
+}
+
+/* The mapping database knows which are taken. */
+static errval_t take_irq(coreid_t core, struct capref irq)
+{
+    for (uint64_t i = core * SYNTHETIC_IRQS; i < (core + 1) * SYNTHETIC_IRQS; i++) {
+        errval_t err = cap_retype(irq, given_slot(DEVICES_SLOT_IRQS), i * SYNTHETIC_UNIT,
+                                  ObjType_IRQ, SYNTHETIC_UNIT, 1);
+        if (err_no(err) != SYS_ERR_REVOKE_FIRST)
+            return err;
+    }
+    return DEVICE_ERR_NO_VECTOR;
+}
+
+errval_t interrupts_route(struct claim *claim, uint32_t index, coreid_t core, struct capref *irq)
+{
+    struct driftfish_cpu cpu;
+    if (err_is_fail(driftfish_cpu_describe(core, &cpu)) || cpu.apic_id > APIC_ID_MAX)
+        return DEVICE_ERR_NO_VECTOR;
+    errval_t err = slot_alloc(irq);
+    if (err_is_fail(err))
+        return err;
+    uint64_t vector;
+    err = take_irq(core, *irq);
+    if (err_is_ok(err))
+        err = invoke_irq_vector(*irq, &vector);
+    if (err_is_ok(err))
+        err = aim(claim, index, (struct target){cpu.apic_id, (uint32_t)vector});
+    if (err_is_fail(err))
+        flounder_drop_cap(*irq);
+    return err;
+}

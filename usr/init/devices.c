@@ -1,0 +1,71 @@
+/* The authority is an ID that init makes: the server takes a copy of it as proof. */
+#include "devices.h"
+
+#include "../devices/start.h"
+#include <barrelfish_kpi/bootinfo.h>
+#include <driftfish/device.h>
+#include <driftfish/spawn.h>
+
+static struct capref authority;
+
+static errval_t give_machine(struct cnoderef slots)
+{
+    errval_t err =
+        cap_mint((struct capref){slots, DEVICES_SLOT_AUTHORITY}, authority, CAPRIGHTS_READ, 0);
+    if (err_is_ok(err)) {
+        err = cap_copy((struct capref){slots, DEVICES_SLOT_IRQS},
+                       (struct capref){cnode_task, TASKCN_SLOT_IRQ});
+    }
+    const struct boot_info *boot = (const struct boot_info *)SYSTEM_AREA_ADDRESS;
+    for (cslot_t home = 0, range = 0; home < boot->home_count && err_is_ok(err); home++) {
+        if (!boot->homes[home].is_device)
+            continue;
+        err = cap_copy((struct capref){slots, DEVICES_SLOT_RANGES + range},
+                       (struct capref){cnode_task, TASKCN_SLOT_DEVICES + range});
+        range++;
+    }
+    return err;
+}
+
+errval_t devices_start(void)
+{
+    struct capref argcn;
+    struct cnoderef slots;
+    errval_t err = slot_alloc(&authority);
+    if (err_is_ok(err))
+        err = kpi_syscall2(SYSCALL_CREATE_ID, capref_address(authority), ObjType_ID).error;
+    if (err_is_ok(err))
+        err = cnode_create_l2(&argcn, &slots);
+    if (err_is_ok(err))
+        err = give_machine(slots);
+    if (err_is_fail(err))
+        return err;
+    char acpi[sizeof "ffffffffffffffff"];
+    snprintf(acpi, sizeof acpi, "%" PRIxGENPADDR,
+             ((const struct boot_info *)SYSTEM_AREA_ADDRESS)->acpi_rsdp);
+    return spawn_program_with_caps(0, "system/devices", (char *[]){"devices", acpi, NULL}, NULL,
+                                   NULL_CAP, argcn, SPAWN_FLAGS_DEFAULT, NULL);
+}
+
+errval_t devices_grant_authority(struct capref *inheritcn)
+{
+    struct capref dest = {NULL_CNODE, DEVICE_AUTHORITY_SLOT};
+    errval_t err = cnode_create_l2(inheritcn, &dest.cnode);
+    return err_is_ok(err) ? cap_mint(dest, authority, CAPRIGHTS_READ, 0) : err;
+}
+
+errval_t devices_give_line(struct capref dest, unsigned line)
+{
+    struct device *device = NULL;
+    struct capref irq = NULL_CAP;
+    errval_t err = device_claim_line(authority, line, &device);
+    if (err_is_ok(err))
+        err = device_get_interrupt(device, 0, 0, &irq);
+    if (err_is_ok(err)) {
+        err = cap_copy(dest, irq);
+        cap_destroy(irq);
+    }
+    if (err_is_fail(err))
+        device_release(device);
+    return err;
+}
