@@ -1,10 +1,10 @@
-/* The device is polled, and only while somebody waits, so that an idle system stays idle. */
+/* The devices are read only while somebody waits: until then, bytes stay with their sender. */
 #include "input.h"
 
+#include "arrival.h"
 #include "keyboard.h"
 #include "output.h"
 #include "uart.h"
-#include <barrelfish/deferred.h>
 #include <driftfish/binding.h>
 #include <sys/queue.h>
 
@@ -16,8 +16,6 @@
 #define LINE_MAX_BYTES 4096
 #define READ_MAX 1024
 #define WAITS_PER_CLIENT_MAX 64
-#define POLL_MIN_US 20
-#define POLL_MAX_US 10000
 
 struct waiter {
     TAILQ_ENTRY(waiter) link;
@@ -31,8 +29,6 @@ TAILQ_HEAD(waiters, waiter);
 static struct waiters readers = TAILQ_HEAD_INITIALIZER(readers);
 static struct waiters watchers = TAILQ_HEAD_INITIALIZER(watchers);
 static bool is_terminal, has_ended, is_escaped, was_asked_for;
-static struct deferred_event poll_event;
-static delayus_t poll_delay;
 
 /* Bytes as they came, and the line that has been made of earlier ones. */
 static struct buffer {
@@ -44,7 +40,6 @@ static bool line_is_complete;
 void input_start(bool terminal)
 {
     is_terminal = terminal;
-    deferred_event_init(&poll_event);
 }
 
 bool input_is_terminal(void)
@@ -136,20 +131,23 @@ static bool serve_reader(void)
     return true;
 }
 
-static void poll_device(void *unused)
+static void read_devices(void)
 {
-    char byte;
-    poll_delay = MIN(2 * poll_delay, POLL_MAX_US);
-    for (; !has_ended && typed.count < sizeof typed.bytes &&
-           (uart_read(&byte) || keyboard_read(&byte));
-         receive(byte))
-        poll_delay = POLL_MIN_US;
+    bool had_bytes = false;
+    for (char byte; !has_ended && typed.count < sizeof typed.bytes &&
+                    (uart_read(&byte) || keyboard_read(&byte));
+         had_bytes = true)
+        receive(byte);
+    bool was_full = typed.count == sizeof typed.bytes;
     while (!TAILQ_EMPTY(&readers) && serve_reader())
         continue;
-    if (!TAILQ_EMPTY(&readers) || !TAILQ_EMPTY(&watchers)) {
-        deferred_event_register(&poll_event, get_default_waitset(), poll_delay,
-                                MKCLOSURE(poll_device, unused));
-    }
+    if (TAILQ_EMPTY(&readers) && TAILQ_EMPTY(&watchers))
+        return;
+    /* A device that has not been emptied raises no further interrupt. */
+    if (was_full && typed.count < sizeof typed.bytes)
+        arrival_look_now(read_devices);
+    else
+        arrival_await(read_devices, had_bytes);
 }
 
 static errval_t defer(struct waiters *waiters, struct waiter model)
@@ -169,10 +167,8 @@ static errval_t defer(struct waiters *waiters, struct waiter model)
     if (!was_asked_for && output_is_launched())
         kpi_syscall2(SYSCALL_LOG, (uintptr_t)request, sizeof request - 1);
     was_asked_for = true;
-    poll_delay = POLL_MIN_US;
-    deferred_event_cancel(&poll_event);
-    return deferred_event_register(&poll_event, get_default_waitset(), 0,
-                                   MKCLOSURE(poll_device, NULL));
+    arrival_look_now(read_devices);
+    return SYS_ERR_OK;
 }
 
 errval_t input_defer_read(struct sys_console_binding *client, bool raw, size_t most)

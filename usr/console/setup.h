@@ -3,7 +3,9 @@
 #define CONSOLE_SETUP_H
 
 enum console_slot {
-    CONSOLE_SLOT_UART,      /* its eight ports */
+    CONSOLE_SLOT_UART, /* its eight ports */
+    CONSOLE_SLOT_UART_IRQ,
+    CONSOLE_SLOT_KEYBOARD_IRQ,
     CONSOLE_SLOT_SETUP = 8, /* a frame with a struct boot_console */
     CONSOLE_SLOT_SCREEN,    /* the pages of its memory */
     CONSOLE_SLOT_KEYBOARD_DATA,

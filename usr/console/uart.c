@@ -1,4 +1,4 @@
-/* A 16550 UART, polled: it sleeps while the transmitter is busy. */
+/* A 16550 UART. A writer sleeps while the transmitter is busy. */
 #include "uart.h"
 
 #include <barrelfish/barrelfish.h>
@@ -9,6 +9,9 @@ enum { INTERRUPT_ID = FIFO_CONTROL };
 
 #define FIFO_WORKS 0xc0
 #define FIFO_BYTES 16
+#define INTERRUPT_ON_DATA 0x01
+#define INTERRUPT_ON_ROOM 0x02
+#define MODEM_PASS_INTERRUPT 0x08
 #define STATUS_HAS_DATA 0x01
 #define STATUS_ABSENT 0xff
 #define STATUS_HAS_ROOM 0x20
@@ -78,6 +81,17 @@ void uart_write(const char *text, size_t length)
             return;
         write_register(DATA, text[i]);
     }
+}
+
+bool uart_exists(void)
+{
+    return uart.burst != 0;
+}
+
+void uart_enable_interrupt(bool also_now)
+{
+    write_register(MODEM_CONTROL, read_register(MODEM_CONTROL) | MODEM_PASS_INTERRUPT);
+    write_register(INTERRUPT_ENABLE, INTERRUPT_ON_DATA | (also_now ? INTERRUPT_ON_ROOM : 0));
 }
 
 bool uart_read(char *byte)

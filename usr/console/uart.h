@@ -11,6 +11,11 @@ errval_t uart_start(struct capref ports, bool is_emulated);
 /* Write bytes as they are. While the device is stuck they are dropped. */
 void uart_write(const char *text, size_t length);
 
+bool uart_exists(void);
+
+/* Interrupt when bytes arrive, and with `also_now` once the transmitter has room. */
+void uart_enable_interrupt(bool also_now);
+
 /* Take a byte that has arrived; false if none has. */
 bool uart_read(char *byte);
 

@@ -2,6 +2,7 @@
 #include "console.h"
 
 #include "../console/setup.h"
+#include "devices.h"
 #include <barrelfish/barrelfish.h>
 #include <barrelfish/deferred.h>
 #include <barrelfish_kpi/bootinfo.h>
@@ -9,6 +10,7 @@
 #include <driftfish/spawn.h>
 
 #define UART_PORTS 8
+#define KEYBOARD_LINE 1
 #define RETRY_US 1000000
 
 static const struct boot_info *const boot = (const struct boot_info *)SYSTEM_AREA_ADDRESS;
@@ -49,6 +51,16 @@ static void give_screen(struct cnoderef slots)
     }
     give_ports((struct capref){slots, CONSOLE_SLOT_KEYBOARD_DATA}, KEYBOARD_DATA_PORT, 1);
     give_ports((struct capref){slots, CONSOLE_SLOT_KEYBOARD_STATUS}, KEYBOARD_STATUS_PORT, 1);
+    devices_give_line((struct capref){slots, CONSOLE_SLOT_KEYBOARD_IRQ}, KEYBOARD_LINE);
+}
+
+/* The customary ports have customary lines. Without one, the console polls. */
+static void give_uart_line(struct capref dest, uint16_t port)
+{
+    if (port == 0x3f8 || port == 0x3e8)
+        devices_give_line(dest, 4);
+    else if (port == 0x2f8 || port == 0x2e8)
+        devices_give_line(dest, 3);
 }
 
 errval_t console_spawn(void)
@@ -62,6 +74,7 @@ errval_t console_spawn(void)
         err = give_ports((struct capref){slots, CONSOLE_SLOT_UART}, boot->console.port, UART_PORTS);
     if (err_is_fail(err))
         return err;
+    give_uart_line((struct capref){slots, CONSOLE_SLOT_UART_IRQ}, boot->console.port);
     if (boot->console.screen.base != 0)
         give_screen(slots);
     char *argv[] = {"console", boot->options & BOOT_OPTION_PIPED ? "pipe" : NULL, NULL};
