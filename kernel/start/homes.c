@@ -107,9 +107,11 @@ static bool place_slice(const struct boot_record *record, const struct range_set
 static bool add_slices(struct boot_info *info, const struct boot_record *record,
                        struct range_set *free, gensize_t bytes, gensize_t least_bytes)
 {
-    for (uint16_t core = 0; core < info->core_count; core++) {
-        struct boot_home slice = {
-            .bytes = bytes, .core = core, .node = info->cores[core].node, .is_slice = true};
+    for (unsigned core = 0; core < info->core_count; core++) {
+        struct boot_home slice = {.bytes = bytes,
+                                  .core = (uint16_t)core,
+                                  .node = info->cores[core].node,
+                                  .is_slice = true};
         /* Memory may come in pieces that are all smaller than a slice would like. */
         while (!place_slice(record, free, &slice, false) &&
                !place_slice(record, free, &slice, true)) {

@@ -22,13 +22,14 @@ static void span(void)
 
 static void run_everywhere(thread_func_t function, bool together)
 {
+    const unsigned cores = inspect_core_count();
     struct thread *threads[MAX_CPUS];
-    for (unsigned core = 0; core < inspect_core_count(); core++) {
+    for (unsigned core = 0; core < cores; core++) {
         MUST(domain_thread_create_on((coreid_t)core, function, NULL, &threads[core]));
         if (!together)
             MUST(domain_thread_join(threads[core], NULL));
     }
-    for (unsigned core = 0; together && core < inspect_core_count(); core++)
+    for (unsigned core = 0; together && core < cores; core++)
         MUST(domain_thread_join(threads[core], NULL));
 }
 

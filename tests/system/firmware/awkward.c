@@ -9,6 +9,7 @@
 #define HOLES 700
 #define HOLE_PITCH (64UL << 10)
 #define HIGH_TABLES (4 * GIB + 64 * MIB)
+#define HIGH_SCREEN (4 * GIB + 128 * MIB)
 #define TABLE_ROOM (64UL << 10)
 #define TABLES_MAX 32
 #define PIECES_MAX 1024
@@ -69,6 +70,16 @@ static void move_tables(void)
     say(u"awkward: the tables are high\r\n");
 }
 
+/* The pixels land in RAM, where the test reads them. */
+static void move_screen(void)
+{
+    EFI_GUID protocol = EFI_GRAPHICS_OUTPUT_PROTOCOL_GUID;
+    EFI_GRAPHICS_OUTPUT_PROTOCOL *output;
+    if (system->BootServices->LocateProtocol(&protocol, NULL, (void **)&output) == EFI_SUCCESS &&
+        take(HIGH_SCREEN, 8 * MIB, EfiReservedMemoryType))
+        output->Mode->FrameBufferBase = HIGH_SCREEN;
+}
+
 static void make_holes(void)
 {
     unsigned taken = 0;
@@ -101,7 +112,7 @@ static EFI_STATUS start_high(EFI_HANDLE own)
         return status;
     if ((uintptr_t)loaded->ImageBase >= 4 * GIB)
         say(u"awkward: the application is high\r\n");
-    static const CHAR16 options[] = u"next.efi start=selftest end=off";
+    static const CHAR16 options[] = u"next.efi start=selftest";
     loaded->LoadOptions = (void *)options;
     loaded->LoadOptionsSize = sizeof options;
     return services->StartImage(handle, NULL, NULL);
@@ -112,5 +123,6 @@ EFI_STATUS efi_main(EFI_HANDLE own, EFI_SYSTEM_TABLE *table)
     system = table;
     make_holes();
     move_tables();
+    move_screen();
     return next_end - next > 0 ? start_high(own) : EFI_ABORTED;
 }

@@ -83,11 +83,17 @@ class Server:
             names = [{"type": "qcode", "data": name} for name in key.split("-")]
             self._ask("send-key", keys=names, **{"hold-time": 1})
 
-    def screen(self):
-        """The screen's lines, as text."""
+    def screen(self, address=None):
+        """The screen's lines, as text; or those of a framebuffer like it at that address."""
         if self._uefi:
             self._ask("screendump", filename="screen.ppm")
-            return _read_pixels((self._folder / "screen.ppm").read_bytes())
+            picture = (self._folder / "screen.ppm").read_bytes()
+            header = re.match(rb"P6\s+(\d+)\s+(\d+)\s+255\s", picture)
+            width, height = int(header[1]), int(header[2])
+            if address is None:
+                return _read_pixels(picture[header.end() + 2 :: 3], width)
+            self._ask("pmemsave", val=address, size=width * height * 4, filename="screen.raw")
+            return _read_pixels((self._folder / "screen.raw").read_bytes()[::4], width)
         self._ask("pmemsave", val=VGA_TEXT, size=80 * 25 * 2, filename="screen.vga")
         text = (self._folder / "screen.vga").read_bytes()[::2].decode("cp437").replace("\0", " ")
         return [text[at : at + 80].rstrip() for at in range(0, len(text), 80)]
@@ -105,11 +111,10 @@ class Server:
         assert self.qemu.wait(PATIENCE_SECONDS) == 0
 
 
-def _read_pixels(picture):
-    """Match each cell with the font. Ink is white, or black on white; both have blue or lack it."""
-    header = re.match(rb"P6\s+(\d+)\s+(\d+)\s+255\s", picture)
-    width, height = int(header[1]), int(header[2])
-    bits = picture[header.end() + 2 :: 3].translate(b"0" * 128 + b"1" * 128)
+def _read_pixels(blues, width):
+    """Match each cell with the font. Of the console's colours, only white has blue in it."""
+    height = len(blues) // width
+    bits = blues.translate(b"0" * 128 + b"1" * 128)
     packed = int(bits, 2).to_bytes(len(bits) // 8, "big")
     glyphs, known = font.load(), {}
     for index, code in enumerate(font.CHARACTERS):

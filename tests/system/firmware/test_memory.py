@@ -7,6 +7,7 @@ import pytest
 
 from driftfish import efi
 
+HIGH_SCREEN = 4 << 30 | 128 << 20  # as in awkward.c
 PASSED = "selftest: PASSED"
 
 
@@ -36,7 +37,7 @@ def test_awkward_firmware(server, driftfish, tmp_path, loader):
     """GRUB runs where firmware loads it, and the application above 4 GiB with the archive in it."""
     if loader == "grub":
         (tmp_path / "next.efi").touch()
-        choices = ["--iso", "next.iso", "--start=selftest", "--wait=0", "--boot-option=end=off"]
+        choices = ["--iso", "next.iso", "--start=selftest", "--wait=0"]
     else:
         choices = ["--efi", "next.efi"]
     assert driftfish.command("image", *choices).status == 0
@@ -51,12 +52,17 @@ def test_awkward_firmware(server, driftfish, tmp_path, loader):
     if loader == "grub":
         words += ["-drive", "if=none,id=cd,media=cdrom,file=next.iso"]
         words += ["-device", "ide-cd,drive=cd,bus=ide.1,bootindex=1"]
+    else:
+        words += ["-device", "VGA"]
     machine = server(*words, port=0x3F8, uefi=True)
-    text = machine.read_until("driftfish: exit")
+    text = machine.read_until("The run has ended")
     assert text.count("awkward: ") == (2 if loader == "grub" else 3)
     assert PASSED in text
     assert "driftfish: error" not in text
     # Some 220 of the 700 pieces of 60 KiB go unused, and nothing larger does.
     assert int(re.search(r"MiB in (\d+) homes", text)[1]) == 512
-    assert 512 - int(re.search(r"Memory: (\d+) MiB", text)[1]) < 48
+    assert 512 - int(re.search(r"Memory: (\d+) MiB", text)[1]) < 56
+    if loader == "application":
+        assert PASSED in "\n".join(machine.screen(HIGH_SCREEN))
+    machine.send("p")
     machine.await_power_off()
