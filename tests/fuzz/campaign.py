@@ -1,12 +1,13 @@
 """Fuzzes each reader for a while, and says how many inputs it got: `make fuzz`."""
 
 import argparse
+import contextlib
 import importlib
+import itertools
 import os
 import re
 import subprocess
 import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -46,14 +47,13 @@ def _run_libfuzzer(target, seconds):
 def _run_hypothesis(reader, seconds):
     from tests.fuzz import files
 
-    files.explore()
+    files.explore(seconds)
     module = importlib.import_module(f"tests.fuzz.test_{reader}_reader")
     properties = [each for each in vars(module).values() if hasattr(each, "is_hypothesis_test")]
-    end = time.monotonic() + seconds
-    while time.monotonic() < end:
-        for check in properties:
+    with contextlib.suppress(files.TimeIsUp):
+        for check in itertools.cycle(properties):
             check()
-    return files.saved_count
+    return files.input_count
 
 
 def _processor_seconds():

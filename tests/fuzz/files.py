@@ -1,17 +1,24 @@
 """What the properties of the text readers share: ways to save a file, and ways to damage one."""
 
 import contextlib
+import math
 import tempfile
+import time
 from pathlib import Path
 
-from hypothesis import HealthCheck, configuration, settings
+from hypothesis import HealthCheck, Phase, configuration, settings
 from hypothesis import strategies as st
 
 ROOT = Path(__file__).resolve().parents[2]
 FOLDER_NAMES = ["plain", "my files, (copy 2)", "caf\xe9 \u8868 $HOME #1: it's"]
 REMARKS = ["", " a remark", " Z\xfcrich \u20ac \u2028 \x85 \xa0", " \u8868 \U0001f41f \" ' \\ ;"]
 
-saved_count = 0
+input_count = 0
+_end_time = math.inf
+
+
+class TimeIsUp(KeyboardInterrupt):
+    """Hypothesis takes other exceptions for failures."""
 
 
 def _load_profile(**differences):
@@ -24,14 +31,21 @@ def _load_profile(**differences):
 _load_profile(derandomize=True, max_examples=40)
 
 
-def explore():
-    """Have the properties that are defined from now on try new examples each time."""
-    _load_profile(derandomize=False, max_examples=200)
+def explore(seconds):
+    """Have the properties that are defined from now on try new examples, until TimeIsUp."""
+    global _end_time
+    _end_time = time.monotonic() + seconds
+    # Without shrinking, which the end of the time could interrupt, losing the failure.
+    _load_profile(
+        derandomize=False, max_examples=100, phases=[Phase.generate], report_multiple_bugs=False
+    )
 
 
 def count_input():
-    global saved_count
-    saved_count += 1
+    global input_count
+    if time.monotonic() > _end_time:
+        raise TimeIsUp
+    input_count += 1
 
 
 @contextlib.contextmanager
