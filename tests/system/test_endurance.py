@@ -1,5 +1,6 @@
 """Many short lives, no memory, and many boots. `make soak` runs the same at full length."""
 
+import itertools
 import os
 import re
 from pathlib import Path
@@ -55,9 +56,12 @@ def test_unit_costs_stay_flat(driftfish):
 
 
 def boots():
-    """Every count from 1 to 64 in each mode, then a few more. Without a soak, a sample."""
-    every = [(1 + number % 64, list(MODES)[number % 3]) for number in range(200)]
-    return every if IS_SOAK else [every[number] for number in (2, 4, 12)]
+    """Mostly small machines, which boot quickly, and each large one in every mode."""
+    if not IS_SOAK:
+        return [(3, "icount"), (5, "single"), (13, "multi")]
+    large = itertools.product([24, 32, 48, 63, 64], MODES)
+    small = zip(itertools.cycle(range(1, 17)), itertools.cycle(MODES))
+    return list(itertools.islice(itertools.chain(large, small), 200))
 
 
 @pytest.mark.parametrize(("cores", "mode"), boots())

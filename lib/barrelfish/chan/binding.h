@@ -61,6 +61,12 @@ struct outgoing {
     size_t charged_bytes;
 };
 
+/* Room to fail a call without memory. Unused while the message's type is NULL. */
+struct notice {
+    struct outgoing message;
+    errval_t reason;
+};
+
 /* A message that has arrived, or is arriving. */
 struct incoming {
     struct incoming *next;
@@ -102,9 +108,8 @@ struct binding {
     struct event_closure first_continuation; /* older than those in `finished` */
     struct outgoing *finished;
 
-    /* So that a call can be failed without memory. Unused while its type is NULL. */
-    struct outgoing notice;
-    errval_t notice_reason;
+    /* A caller may give a call up, and make the next, before it reads that the first has failed. */
+    struct notice notices[2];
 
     struct incoming *partial, *set_aside, *last_set_aside;
     const struct flounder_message *skipped; /* of the message that there was no memory for */
@@ -225,6 +230,19 @@ void libos_binding_advance(struct binding *b);
 
 /* The rest is called locked, unless it says otherwise. */
 
+/* fragments.c */
+
+/* Check a message's lengths, and make it ready to send. FLOUNDER_ERR_TX_MSG_SIZE */
+errval_t libos_outgoing_init(struct outgoing *message, const struct flounder_message *type,
+                             const struct flounder_values *values, uint32_t token);
+
+/* Send as much of a message as the link takes. FLOUNDER_ERR_TX_BUSY if some is left. */
+errval_t libos_outgoing_push(struct binding *b, struct outgoing *message);
+
+/* A copy on the heap with all that it points to, or NULL; and that copy's size. */
+struct outgoing *libos_outgoing_copy(const struct outgoing *message);
+size_t libos_outgoing_copy_bytes(const struct outgoing *message);
+
 /* send.c */
 
 /* The general paths of flounder_send() and flounder_answer(). Called unlocked. A reply is queued
@@ -237,13 +255,6 @@ void libos_binding_answer(struct binding *b, const struct flounder_message *type
 
 /* The token for a response that this thread sends, perhaps from a handler of the same binding. */
 uint32_t libos_response_token(const struct flounder_message *type, const struct handling *handling);
-
-/* Check a message's lengths, and make it ready to send. FLOUNDER_ERR_TX_MSG_SIZE */
-errval_t libos_outgoing_init(struct outgoing *message, const struct flounder_message *type,
-                             const struct flounder_values *values, uint32_t token);
-
-/* Send as much of a message as the link takes. FLOUNDER_ERR_TX_BUSY if some is left. */
-errval_t libos_outgoing_push(struct binding *b, struct outgoing *message);
 
 /* Put a message at the end of the unsent ones, or take it out again if it is there. */
 void libos_outgoing_enqueue(struct binding *b, struct outgoing *message);

@@ -1,7 +1,4 @@
-/* Cuts messages into fragments, and queues those that the link cannot take yet.
- *
- * A message that is not short is a stream of words: their number, the scalars, then each span
- * padded to whole words. Its first fragments carry one capability each. */
+/* Sends messages, and queues those that the link cannot take yet. */
 #include "binding.h"
 
 static const struct flounder_message call_failed = {
@@ -12,120 +9,6 @@ static __thread uint32_t resumed_call;
 void flounder_blocking_continuation(void *unused)
 {
     (void)unused;
-}
-
-size_t flounder_string_size(const char *string, size_t limit)
-{
-    return string ? strnlen(string, limit) + 1 : 0;
-}
-
-errval_t libos_outgoing_init(struct outgoing *message, const struct flounder_message *type,
-                             const struct flounder_values *values, uint32_t token)
-{
-    *message = (struct outgoing){.type = type, .values = *values, .token = token};
-    message->total_words = type->word_count;
-    for (size_t i = 0; i < type->span_count; i++) {
-        if (values->words[i] > type->spans[i].limit)
-            return FLOUNDER_ERR_TX_MSG_SIZE;
-        if (values->words[i] != 0 && values->spans[i] == NULL)
-            return ERR_INVALID_ARGS;
-        message->total_words += span_words(&type->spans[i], values->words[i]);
-    }
-    return SYS_ERR_OK;
-}
-
-static size_t span_bytes(const struct outgoing *message, size_t index)
-{
-    return message->values.words[index] * message->type->spans[index].element_size;
-}
-
-/* Copy the part of some data, which starts at word *start of the stream, that lies in the
- * fragment at word `first`. Then step *start past the data. */
-static void copy_overlap(uint64_t *fragment, size_t first, size_t *start, const void *data,
-                         size_t bytes)
-{
-    const size_t word = sizeof(uint64_t);
-    size_t from = MAX(*start, first) * word;
-    size_t to = MIN(*start * word + bytes, (first + FRAGMENT_WORDS) * word);
-    if (from < to)
-        memcpy(&fragment[from / word - first], (const char *)data + from - *start * word,
-               to - from);
-    *start += DIVIDE_ROUND_UP(bytes, word);
-}
-
-static void fill_fragment(const struct outgoing *message, uint64_t words[FRAGMENT_WORDS])
-{
-    size_t first = message->words_sent, start = 0;
-    copy_overlap(words, first, &start, &message->total_words, sizeof(uint64_t));
-    copy_overlap(words, first, &start, message->values.words,
-                 message->type->word_count * sizeof(uint64_t));
-    for (size_t i = 0; i < message->type->span_count && start < first + FRAGMENT_WORDS; i++)
-        copy_overlap(words, first, &start, message->values.spans[i], span_bytes(message, i));
-}
-
-static errval_t push_fragment(struct binding *b, struct outgoing *message)
-{
-    const struct flounder_message *type = message->type;
-    size_t index = message->fragments_sent;
-    const struct capref *cap = index < type->cap_count ? &message->values.caps[index] : NULL;
-    if (cap && capref_is_null(*cap))
-        cap = NULL;
-    bool give_away = cap && type->gives_away[index];
-
-    uint64_t words[FRAGMENT_WORDS] = {0};
-    fill_fragment(message, words);
-    uint64_t header = make_header(type->number, message->token) | (index ? HEADER_CONTINUES : 0);
-    errval_t err = libos_link_send(&b->link, header, words, FRAGMENT_WORDS, cap, give_away);
-    if (err_is_fail(err))
-        return err;
-    if (give_away && b->frees_given_slots)
-        slot_free(*cap);
-    message->fragments_sent++;
-    message->words_sent += FRAGMENT_WORDS;
-    return SYS_ERR_OK;
-}
-
-errval_t libos_outgoing_push(struct binding *b, struct outgoing *message)
-{
-    if (message->type->is_short)
-        return binding_send_short(b, message->type, &message->values, message->token);
-    errval_t err = SYS_ERR_OK;
-    while (err_is_ok(err) && (message->words_sent < 1 + message->total_words ||
-                              message->fragments_sent < message->type->cap_count))
-        err = push_fragment(b, message);
-    return err;
-}
-
-static size_t copy_bytes(const struct outgoing *message)
-{
-    return sizeof *message + message->type->cap_count * sizeof(struct capref) +
-           (message->type->span_count + message->total_words) * sizeof(uint64_t);
-}
-
-static struct outgoing *copy_outgoing(const struct outgoing *message)
-{
-    const struct flounder_message *type = message->type;
-    struct outgoing *copy = malloc(copy_bytes(message));
-    if (copy == NULL)
-        return NULL;
-    *copy = *message;
-    copy->is_copy = true;
-    copy->values.caps = (struct capref *)(copy + 1);
-    copy->values.spans = (void **)(copy->values.caps + type->cap_count);
-    copy->values.words = (uint64_t *)(copy->values.spans + type->span_count);
-    for (size_t i = 0; i < type->cap_count; i++)
-        copy->values.caps[i] = message->values.caps[i];
-    for (size_t i = 0; i < type->word_count; i++)
-        copy->values.words[i] = message->values.words[i];
-
-    uint64_t *data = copy->values.words + type->word_count;
-    for (size_t i = 0; i < type->span_count; i++) {
-        copy->values.spans[i] = data;
-        if (message->values.words[i] != 0)
-            memcpy(data, message->values.spans[i], span_bytes(message, i));
-        data += span_words(&type->spans[i], message->values.words[i]);
-    }
-    return copy;
 }
 
 /* The sender has been told that it lost these, so they go even though nobody gets them. */
@@ -179,7 +62,7 @@ static void finish(struct binding *b, struct outgoing *message, errval_t result)
     libos_outgoing_withdraw(b, message);
     if (message->waiter && (err_is_fail(result) || message->waiter->response == NULL))
         libos_waiter_finish(message->waiter, result);
-    if (message == &b->notice)
+    if (message->type == &call_failed && !message->is_copy)
         message->type = NULL;
     if (!message->is_copy)
         return;
@@ -217,25 +100,36 @@ void libos_outgoing_drop_all(struct binding *b, errval_t reason)
         finish(b, b->unsent, reason);
 }
 
+static struct outgoing *keep_notice(struct binding *b, const struct outgoing *message)
+{
+    for (struct notice *each = b->notices; each < b->notices + ARRAY_LENGTH(b->notices); each++) {
+        if (each->message.type == NULL) {
+            *each = (struct notice){*message, message->values.words[0]};
+            each->message.values.words = &each->reason;
+            return &each->message;
+        }
+    }
+    return libos_outgoing_copy(message);
+}
+
 errval_t libos_outgoing_fail_call(struct binding *b, uint32_t token, errval_t reason)
 {
     if (b->state == BINDING_FAILED)
         return b->error;
+    /* A response that cannot be kept fails its call, and then its sender may do so too. */
+    if (b->unsent && b->last_unsent->type == &call_failed && b->last_unsent->token == token &&
+        token >= TOKEN_FIRST)
+        return SYS_ERR_OK;
     struct outgoing message;
     libos_outgoing_init(&message, &call_failed, &(struct flounder_values){.words = &reason}, token);
     errval_t err = binding_is_clear(b) ? libos_outgoing_push(b, &message) : FLOUNDER_ERR_TX_BUSY;
     if (err != FLOUNDER_ERR_TX_BUSY)
         return err;
 
-    struct outgoing *queued = b->notice.type ? copy_outgoing(&message) : &b->notice;
+    struct outgoing *queued = keep_notice(b, &message);
     if (queued == NULL) {
         libos_binding_fail(b, LIB_ERR_MALLOC_FAIL);
         return LIB_ERR_MALLOC_FAIL;
-    }
-    if (queued == &b->notice) {
-        b->notice = message;
-        b->notice_reason = reason;
-        b->notice.values.words = &b->notice_reason;
     }
     libos_outgoing_enqueue(b, queued);
     return SYS_ERR_OK;
@@ -282,14 +176,14 @@ static void schedule_continuation(struct binding *b, struct event_closure sent)
     b->chores |= CHORE_CONTINUATION;
 }
 
-/* Copy a message for the queue, at the client's cost. A reply that cannot be kept ends the binding,
- * or its caller would wait for ever. */
+/* Copy a message for the queue, at the client's cost. A reply that cannot be kept ends its call, or
+ * else the binding, so that nobody waits for it. */
 static errval_t keep_copy(struct binding *b, const struct outgoing *message, bool is_reply,
                           struct outgoing **copy)
 {
-    size_t bytes = copy_bytes(message);
+    size_t bytes = libos_outgoing_copy_bytes(message);
     size_t cost = b->unsent || bytes > TENANT_FREE_MESSAGE_BYTES ? heap_cost(bytes) : 0;
-    *copy = copy_outgoing(message);
+    *copy = libos_outgoing_copy(message);
     errval_t err = *copy ? SYS_ERR_OK : LIB_ERR_MALLOC_FAIL;
     if (*copy && cost != 0 && b->lease.tenant) {
         (*copy)->charged_bytes = cost;
@@ -297,8 +191,11 @@ static errval_t keep_copy(struct binding *b, const struct outgoing *message, boo
     }
     if (err_is_ok(err))
         return SYS_ERR_OK;
+    bool is_over_limit = *copy != NULL;
     free(*copy);
-    if (is_reply && b->is_server)
+    if (message->type->role == FLOUNDER_RESPONSE && !is_over_limit)
+        libos_outgoing_fail_call(b, message->token, err);
+    else if (is_reply && b->is_server)
         libos_binding_fail(b, err_push(err, FLOUNDER_ERR_PEER_CLOSED));
     return err;
 }
