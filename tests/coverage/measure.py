@@ -23,9 +23,16 @@ SIMULATIONS = [
 ]
 
 
+def _forget_earlier_runs():
+    for counts in OBJECTS.rglob("*.gcda"):
+        counts.unlink()
+    for notes in OBJECTS.rglob("*.gcno"):
+        source = str(notes).partition(".dir/")[2].removesuffix(".gcno")
+        if not os.path.exists(source):
+            notes.unlink()
+
+
 def _run_tests():
-    for stale in OBJECTS.rglob("*.gcda"):
-        stale.unlink()
     commands = [[PROGRAMS / name] for name in Path("build/unit-tests.txt").read_text().splitlines()]
     commands += [[PROGRAMS / "sim", *arguments] for arguments in SIMULATIONS]
 
@@ -71,6 +78,7 @@ def report(files):
 
 def main():
     os.chdir(ROOT)
+    _forget_earlier_runs()
     _run_tests()
     table, missing = report(_count())
     print(f"{table}\nEach line is shown in {PAGES / 'index.html'}")

@@ -50,7 +50,8 @@ def _run_hypothesis(reader, seconds):
     files.explore(seconds)
     module = importlib.import_module(f"tests.fuzz.test_{reader}_reader")
     properties = [each for each in vars(module).values() if hasattr(each, "is_hypothesis_test")]
-    with contextlib.suppress(files.TimeIsUp):
+    # Hypothesis would offer to reproduce the end of the time. A failure carries its own notes.
+    with contextlib.suppress(files.TimeIsUp), contextlib.redirect_stdout(None):
         for check in itertools.cycle(properties):
             check()
     return files.input_count

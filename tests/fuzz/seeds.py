@@ -60,6 +60,18 @@ def acpi():
     yield "rsdt-in-ebda", _acpi(_acpi_tables(), revision=0, in_ebda=True)
 
 
+def devices():
+    ranges = [struct.pack("<QHBB4x", 3 * GIB, segment, 0, 255) for segment in range(2)]
+    yield "mcfg", _table(b"MCFG", bytes(8) + b"".join(ranges))
+    yield "madt", _acpi_tables()[0]
+    scopes = struct.pack("<2B3x5B", 1, 10, 0, 28, 0, 0, 1) + struct.pack("<2B3x3B", 2, 8, 0, 3, 0)
+    units = [
+        struct.pack("<HHBxHQ", 0, 16 + len(body), takes_the_rest, 0, 0xFED90000) + body
+        for takes_the_rest, body in enumerate([scopes, b""])
+    ]
+    yield "dmar", _table(b"DMAR", bytes(12) + b"".join(units))
+
+
 def _archive(files):
     output = io.BytesIO()
     size = archive.write(output, files)
@@ -166,6 +178,7 @@ def messages():
 TARGETS = {
     "acpi": acpi,
     "archive": boot_archive,
+    "devices": devices,
     "elf": elf,
     "messages": messages,
     "multiboot": multiboot,
