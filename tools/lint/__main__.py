@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from lint import clang_tidy
+from lint import clang_tidy, layers
 
 
 def _files(selection: Sequence[str]) -> list[str]:
@@ -27,7 +27,7 @@ def _run(command: Sequence[str]) -> str | None:
 
 
 def _checks(files: Sequence[str]) -> dict[str, list[list[str]]]:
-    checks = {}
+    checks = {"layers": [[sys.executable, "-I", layers.__file__]]}
     if python_files := [name for name in files if name.endswith(".py")]:
         module = [sys.executable, "-m"]
         checks["ruff check"] = [[*module, "ruff", "check", *python_files]]
