@@ -1,5 +1,5 @@
 /* A character as VGA text, or as pixels. */
-#include "screen.h"
+#include <barrelfish_kpi/screen.h>
 
 #define FONT_WIDTH 8
 

@@ -2,7 +2,7 @@
  * or the entries of a memory map, whose meaning is then known page by page. */
 #include "firmware_memory.h"
 
-#include "../../lib/kpi/screen.h"
+#include <barrelfish_kpi/screen.h>
 
 #define INFORMATION_OFFSET 8
 #define SCREEN_BYTES_MAX (1UL << 20)

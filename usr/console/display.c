@@ -2,10 +2,10 @@
  * into what it measures next. */
 #include "display.h"
 
-#include "screen.h"
 #include "terminal.h"
 #include <barrelfish/barrelfish.h>
 #include <barrelfish/deferred.h>
+#include <barrelfish_kpi/screen.h>
 
 #define PAGE_US 10000000
 #define LATEST UINT64_MAX

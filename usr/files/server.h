@@ -2,7 +2,7 @@
 #ifndef FILES_SERVER_H
 #define FILES_SERVER_H
 
-#include "../../lib/posix/files/protocol.h"
+#include <driftfish/system/files.h>
 
 #include <driftfish/binding.h>
 #include <errno.h>

@@ -5,7 +5,7 @@
  * until the other cores start, and from then on only what a person must not miss. */
 #include "arch/x86_64/arch.h"
 #include "arch/x86_64/uart.h"
-#include "screen.h"
+#include <barrelfish_kpi/screen.h>
 
 #include <stdarg.h>
 

@@ -3,6 +3,7 @@
 #include "files.h"
 
 #include <barrelfish/nameservice_client.h>
+#include <driftfish/files.h>
 #include <driftfish/runtime.h>
 
 struct thread_mutex libos_files_lock;
@@ -71,4 +72,11 @@ int libos_files_put_path(const char *path, unsigned which)
         return -ENAMETOOLONG;
     memcpy(whole + used, path, bytes);
     return 0;
+}
+
+int64_t driftfish_files_count_operations(void)
+{
+    files_enter();
+    int failed = libos_files_connect();
+    return files_leave(failed ? failed : FILES_CALL(on_path, PATH_COUNT_OPERATIONS, 0, &result));
 }

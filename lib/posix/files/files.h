@@ -5,8 +5,8 @@
 #include "../../barrelfish/base/core.h"
 #include "../../barrelfish/thread/sync.h"
 #include "../system_call.h"
-#include "protocol.h"
 
+#include <driftfish/system/files.h>
 #include <if/sys_files_defs.h>
 
 #define DESCRIPTORS 64

@@ -2,8 +2,8 @@
 #include "machine.h"
 
 #include "../../../usr/console/terminal.h"
-#include "screen.h"
 #include <barrelfish_kpi/archive.h>
+#include <barrelfish_kpi/screen.h>
 #include <stdio.h>
 #include <stdlib.h>
 

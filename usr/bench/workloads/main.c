@@ -1,11 +1,12 @@
 /* Runs each workload in 1 to 32 instances, dealt over the cores, with one fresh file server and
  * with one on each core that has an instance. An argument lowers the 32. */
-#include "../../../lib/posix/files/files.h"
 #include "../measure/collector.h"
 #include "workloads.h"
 
 #include <barrelfish/nameservice_client.h>
 #include <barrelfish/spawn_client.h>
+#include <driftfish/files.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define INSTANCES_MAX 32
@@ -25,7 +26,7 @@ static void report_one(const char *name, uint64_t value, const char *unit)
 static int be_instance(const struct workload *workload, const char *phase)
 {
     if (strcmp(phase, "prepare") == 0) {
-        VERIFY(mkdir(libos_files_directory(), 0755) == 0);
+        VERIFY(mkdir(getenv("PWD"), 0755) == 0);
         if (workload->prepare)
             workload->prepare();
         return 0;
@@ -34,7 +35,7 @@ static int be_instance(const struct workload *workload, const char *phase)
     if (strcmp(phase, "count") == 0) {
         char name[TEXT_BYTES];
         (void)snprintf(name, sizeof name, "%s_cap_ops", workload->name);
-        report_one(name, FILES_CALL(on_path, PATH_COUNT_OPERATIONS, 0, &result), "operations");
+        report_one(name, driftfish_files_count_operations(), "operations");
     }
     return 0;
 }

@@ -1,6 +1,6 @@
 /* What a file server and its clients agree on, beyond if/sys_files.if. */
-#ifndef ___FILES_PROTOCOL_H
-#define ___FILES_PROTOCOL_H
+#ifndef DRIFTFISH_SYSTEM_FILES_H
+#define DRIFTFISH_SYSTEM_FILES_H
 
 #include <barrelfish/barrelfish.h>
 #include <fcntl.h>

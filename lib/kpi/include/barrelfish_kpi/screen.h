@@ -1,7 +1,7 @@
 /* Drawing characters, for the CPU driver and the console server. Nothing is read back, because a
  * screen's memory is slow to read. */
-#ifndef KPI_SCREEN_H
-#define KPI_SCREEN_H
+#ifndef BARRELFISH_KPI_SCREEN_H
+#define BARRELFISH_KPI_SCREEN_H
 
 #include <barrelfish_kpi/bootinfo.h>
 

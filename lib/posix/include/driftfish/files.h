@@ -1,0 +1,11 @@
+/* What the file service can tell beyond the C library. */
+#ifndef DRIFTFISH_FILES_H
+#define DRIFTFISH_FILES_H
+
+#include <stdint.h>
+
+/* How many extents the server has lent to this program on this core and revoked from it, or -1
+ * with errno set. */
+int64_t driftfish_files_count_operations(void);
+
+#endif
