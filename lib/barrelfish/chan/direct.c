@@ -195,12 +195,53 @@ NEVER_INLINE errval_t call_slowly(struct binding *b, const struct flounder_messa
     return libos_binding_call(b, type, values, results, token);
 }
 
+/* If this fails, the peer asks for a slot when it needs one. */
+static void replace_slot(struct binding *b)
+{
+    struct capref slot;
+    if (err_is_fail(slot_alloc(&slot)))
+        return;
+    libos_disable();
+    bool is_wanted = b->is_idle && b->link.endpoint.buffer->receive_slot == 0;
+    if (likely(is_wanted))
+        b->link.endpoint.buffer->receive_slot = capref_address(slot);
+    libos_enable();
+    if (unlikely(!is_wanted))
+        slot_free(slot);
+}
+
+/* Whether a cell holds exactly this message and its one capability. */
+static inline bool holds_with_cap(const struct lmp_cell *cell, const struct flounder_message *type)
+{
+    return type->is_short && !type->is_valid && type->cap_count != 0 &&
+           cell->length == 1U + type->word_count && cell->cap_slot != 0;
+}
+
+/* Called disabled. A response with a capability is as simple as a bare one, if that may stay in
+ * the slot where it arrived. */
+NEVER_INLINE errval_t finish_otherwise(struct binding *b, const struct flounder_message *type,
+                                       const struct flounder_values *results, uint32_t token)
+{
+    const struct flounder_message *response = type + 1;
+    const struct lmp_cell *cell = endpoint_peek(&b->link.endpoint);
+    if (!endpoint_has_message(&b->link.endpoint) ||
+        cell->words[0] != make_header(response->number, token) || !holds_with_cap(cell, response) ||
+        !capref_is_null(results->caps[0]))
+        return call_slowly(b, type, NULL, results, token);
+    copy_words(results->words, &cell->words[1], response->word_count);
+    results->caps[0] = endpoint_slot(cell->cap_slot);
+    consume(b);
+    libos_enable();
+    replace_slot(b);
+    return SYS_ERR_OK;
+}
+
 /* Called disabled, once a call has been sent. */
 ALWAYS_INLINE errval_t finish_call(struct binding *b, const struct flounder_message *type,
                                    const struct flounder_values *results, uint32_t token)
 {
     if (unlikely(!take_response(b, type + 1, results, token)))
-        return call_slowly(b, type, NULL, results, token);
+        return finish_otherwise(b, type, results, token);
     /* Only the message that ends a wait comes without a signal, so any other is pending. */
     return libos_enable_and_return(SYS_ERR_OK);
 }
@@ -264,27 +305,11 @@ ALWAYS_INLINE uint32_t take_input(struct binding *b, const struct lmp_cell *cell
     return token;
 }
 
-/* If this fails, the peer asks for a slot when it needs one. */
-static void replace_slot(struct binding *b)
-{
-    struct capref slot;
-    if (err_is_fail(slot_alloc(&slot)))
-        return;
-    libos_disable();
-    bool is_wanted = b->is_idle && b->link.endpoint.buffer->receive_slot == 0;
-    if (likely(is_wanted))
-        b->link.endpoint.buffer->receive_slot = capref_address(slot);
-    libos_enable();
-    if (unlikely(!is_wanted))
-        slot_free(slot);
-}
-
 /* Called disabled, for all but a bare message. One that has a capability besides is as simple. */
 NEVER_INLINE void handle_other_input(struct binding *b, const struct flounder_message *type,
                                      const struct lmp_cell *cell)
 {
-    if (type == NULL || !type->is_short || type->is_valid || type->cap_count == 0 ||
-        cell->length != 1U + type->word_count || cell->cap_slot == 0) {
+    if (type == NULL || !holds_with_cap(cell, type)) {
         libos_enable();
         libos_binding_work(b);
         return;
