@@ -42,6 +42,7 @@ PORTS := $(foreach port,libgc lua sqlite,$(call source_stamp,$(port)))
 NEWLIB_LICENCE := $(DEPS)/COPYING.NEWLIB
 PYTHON_BUILD := $(call stamp,requirements,requirements.txt)
 PYTHON_TEST := $(call stamp,requirements-test,requirements-test.txt)
+PYTHON_PLOT := $(call stamp,requirements-plot,requirements-plot.txt)
 PYTHON_LINT := $(call stamp,requirements-lint,requirements-lint.txt)
 
 .PHONY: all run ports test lint install dist docs clean configured test-programs
@@ -64,7 +65,7 @@ ports: port-packages configured $(PORTS)
 test: test-programs
 	@env -u MAKEFLAGS -u MFLAGS -u MAKELEVEL $(VENV_PYTHON) -m pytest -q --numprocesses=auto --maxprocesses=8 $(TESTS)
 
-test-programs: test-packages configured $(NEWLIB_LICENCE) $(PORTS) $(PYTHON_TEST)
+test-programs: test-packages configured $(NEWLIB_LICENCE) $(PORTS) $(PYTHON_TEST) $(PYTHON_PLOT)
 	@$(NINJA) all-tests
 
 lint: lint-packages test-programs $(PYTHON_LINT)
@@ -112,8 +113,9 @@ $(DEPS)/venv.done: | $(DEPS)
 
 $(PYTHON_BUILD): REQUIREMENTS := tools/setup/requirements.txt
 $(PYTHON_TEST): REQUIREMENTS := tools/setup/requirements-test.txt
+$(PYTHON_PLOT): REQUIREMENTS := tools/setup/requirements-plot.txt
 $(PYTHON_LINT): REQUIREMENTS := tools/setup/requirements-lint.txt
-$(PYTHON_BUILD) $(PYTHON_TEST) $(PYTHON_LINT): $(DEPS)/venv.done
+$(PYTHON_BUILD) $(PYTHON_TEST) $(PYTHON_PLOT) $(PYTHON_LINT): $(DEPS)/venv.done
 	@echo "Installing with pip:" $$(cat $(REQUIREMENTS))
 	@$(VENV_PYTHON) -m pip install --quiet --disable-pip-version-check -r $(REQUIREMENTS)
 	@touch $@

@@ -70,6 +70,10 @@ def _dispatch(arguments: list[str]) -> int:
         from driftfish.bench.compare import compare
 
         return compare(chosen)
+    if chosen.command == "plot":
+        from driftfish.plot.command import plot
+
+        return plot(layout, chosen)
     from driftfish.run import run
 
     return run(layout, chosen)

@@ -315,6 +315,16 @@ def _parser() -> argparse.ArgumentParser:
     )
     compare.add_argument("first", type=_path, metavar="A")
     compare.add_argument("second", type=_path, metavar="B")
+    plot = command(
+        "plot",
+        "make an HTML report of results, beside the papers' figures",
+        "It takes JSON or CSV files of `driftfish bench`, or logs, and needs matplotlib.",
+    )
+    plot.add_argument("results", type=_path, nargs="+", metavar="FILE")
+    plot.add_argument(
+        "--output", "-o", type=_path, default="report.html", metavar="FILE", help="default: %(default)s"
+    )
+    plot.add_argument("--figures", type=_path, metavar="DIR", help="also write each as PNG and PDF")
     command(
         "doctor",
         "check that this host can build and run programs",

@@ -9,8 +9,8 @@
 #include <driftfish/ram.h>
 
 /* How many capabilities at most shift the layout of a round, in its own domain and around it. */
-#define BALLAST_MAX 48
-#define OUTER_BALLAST_PAGES_MAX 64
+#define BALLAST_MAX 128
+#define OUTER_BALLAST_BITS 22
 
 static struct peer *peers;
 static char *program;
@@ -69,13 +69,22 @@ static unsigned next_random(uint64_t *state)
     return (unsigned)(*state >> 33);
 }
 
-/* Move what is allocated next, and reshape the mapping database around it. */
-static void take_ballast(struct ballast *ballast, uint64_t seed, size_t most_pages)
+/* Take RAM of random sizes, as far as there is any, and give a random half back. What is allocated
+ * next falls into one of the holes, which is another place in the mapping database each time. */
+static void take_ballast(struct ballast *ballast, uint64_t seed, unsigned most_bits)
 {
-    ballast->count = next_random(&seed) % BALLAST_MAX;
-    for (size_t i = 0; i < ballast->count; i++) {
-        size_t pages = 1 + next_random(&seed) % most_pages;
-        MUST(ram_alloc_exact(&ballast->caps[i], pages * BASE_PAGE_SIZE, 0));
+    size_t taken = 0;
+    for (size_t wanted = next_random(&seed) % BALLAST_MAX; taken < wanted; taken++) {
+        unsigned bits = BASE_PAGE_BITS + next_random(&seed) % (most_bits - BASE_PAGE_BITS + 1);
+        if (err_is_fail(ram_alloc(&ballast->caps[taken], bits)))
+            break;
+    }
+    ballast->count = 0;
+    for (size_t i = 0; i < taken; i++) {
+        if (next_random(&seed) % 2)
+            ballast->caps[ballast->count++] = ballast->caps[i];
+        else
+            MUST(cap_destroy(ballast->caps[i]));
     }
 }
 
@@ -106,7 +115,7 @@ bool system_run(const struct round *round)
     struct capref domain;
     uint8_t status = EXIT_SUCCESS;
     collector_start();
-    take_ballast(&ballast, round->number, OUTER_BALLAST_PAGES_MAX);
+    take_ballast(&ballast, round->number, OUTER_BALLAST_BITS);
     MUST(inspect_settle());
     errval_t err = spawn_round(round, &domain);
     if (round->benchmark->program && err_no(err) == SPAWN_ERR_FIND_MODULE) {
@@ -129,7 +138,7 @@ static int be_round(const char *name, char *details)
     own_round.size = strtoul(details, &details, 10);
     if (own_round.benchmark == NULL || own_round.benchmark->run == NULL)
         return EXIT_FAILURE;
-    take_ballast(&ballast, ~(uint64_t)own_round.number, 1);
+    take_ballast(&ballast, ~(uint64_t)own_round.number, BASE_PAGE_BITS);
     own_round.benchmark->run();
     while (peer_count > 0) {
         uint8_t status;

@@ -148,7 +148,7 @@ BENCHMARK_WITH(revoke_many_latency, ONE_ROUND)
 {
     agent_t *watcher = agent_start(0);
     struct samples samples = {0};
-    while (samples.count < (is_quick() ? 1 : LATENCY_SAMPLES))
+    while (samples.count < LATENCY_SAMPLES)
         samples.values[samples.count++] = worst_lateness(watcher);
     report("revoke_many_latency", &samples, "ticks");
 }

@@ -1,9 +1,24 @@
 # The benchmarks' own goals.
 #
+#   make bench-check   fail if a count has risen by 5% over the record; ROWS="rpc copy" narrows it
+#   make bench-record  record the counts anew, Linux's too, and rewrite the figures in the documents
+#   make bench-docs    only rewrite those figures, from the record
 #   make bench-linux   build their counterpart for a Linux machine
+#   make plot-tools    install matplotlib, which `driftfish plot` needs
 
-.PHONY: bench-linux
+.PHONY: bench-check bench-record bench-docs bench-linux plot-tools
+
+bench-check: run-packages ports
+	@set -f; $(TOOL) record check $(ROWS)
+
+bench-record: run-packages ports
+	@$(TOOL) record renew
+
+bench-docs: configured
+	@$(TOOL) record documents
 
 bench-linux: configured
 	@$(NINJA) build/host/bench-linux build/host/bench-linux-true
 	@echo "Copy build/host/bench-linux and bench-linux-true to one folder; run: bench-linux --suite"
+
+plot-tools: $(PYTHON_PLOT)

@@ -33,6 +33,7 @@ class Benchmark:
     linux_modules: Sequence[str] = ()
     most_of_linux: float | None = None
     repeats: bool = True
+    recorded: bool = True
     seconds: float = 0.2
 
 

@@ -21,10 +21,10 @@ struct instance {
     const char *name;
     size_t bytes, first_colour, colours;
     void *memory;
-    uint64_t ticks_per_batch;
+    struct samples samples;
 };
 
-static size_t turns;
+static size_t batches_per_sample;
 static atomic_uint unprepared, unfinished;
 
 static int run_instance(void *argument)
@@ -34,9 +34,12 @@ static int run_instance(void *argument)
     for (unprepared--; unprepared > 0;)
         __builtin_ia32_pause();
 
-    uint64_t start = tsc_before();
-    table_update(&table, turns * BATCHES_PER_TURN);
-    instance->ticks_per_batch = (tsc_after() - start) / table.batches;
+    instance->samples = (struct samples){0};
+    for (bool more = true; more;) {
+        uint64_t start = tsc_before();
+        table_update(&table, batches_per_sample);
+        more = samples_add(&instance->samples, (tsc_after() - start) / batches_per_sample);
+    }
 
     /* The faster one keeps competing for the cache until the other has been measured too. */
     for (unfinished--; unfinished > 0; __builtin_ia32_pause())
@@ -54,7 +57,7 @@ static void run_together(struct instance instances[], unsigned count, const char
     for (unsigned core = 0; core < count; core++)
         MUST(domain_thread_join(threads[core], NULL));
     for (unsigned i = 0; i < count; i++)
-        report_value(instances[i].ticks_per_batch, BATCH_UNIT, "%s_%s", instances[i].name, setting);
+        report_samples(&instances[i].samples, BATCH_UNIT, "%s_%s", instances[i].name, setting);
 }
 
 /* The number of colours that the table's physical pages have. They must be in the given range. */
@@ -97,8 +100,8 @@ int main(int argc, char *argv[])
     size_t small_bytes = BASE_PAGE_SIZE;
     while (2 * small_bytes <= cache_bytes / 2)
         small_bytes *= 2;
-    turns = DIVIDE_ROUND_UP(small_bytes / sizeof(uint64_t) * UPDATES_PER_WORD,
-                            UPDATES_PER_BATCH * BATCHES_PER_TURN);
+    batches_per_sample = DIVIDE_ROUND_UP(small_bytes / sizeof(uint64_t) * UPDATES_PER_WORD,
+                                         UPDATES_PER_BATCH * SAMPLES);
     size_t border = cache.colours - cache.colours / LARGE_TABLE_SHARE;
     struct instance instances[INSTANCES] = {
         [SMALL] = {"small", small_bytes, .first_colour = 0, .colours = border},

@@ -7,8 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define USUAL_ROUNDS 15
 #define QUICK_ROUNDS 3
+#define LEAST_ROUNDS 7
+#define MOST_ROUNDS 63
+#define AGREEMENT_PERCENT 2
 #define PLAN_LINE_BYTES 80
 #define PAUSE_SECONDS_MAX 3600
 #define USAGE_STATUS 2
@@ -28,6 +30,7 @@ struct pool {
     struct result result;
     uint64_t *values;
     size_t count;
+    uint64_t least_median, most_median; /* of a round */
     struct event_counts events;
 };
 
@@ -73,7 +76,7 @@ static struct pool *pool_for(const char *name, const char *unit)
     }
     pools = resized(pools, pool_count + 1, sizeof *pools);
     struct pool *pool = &pools[pool_count++];
-    *pool = (struct pool){.result.benchmark = current.benchmark->name};
+    *pool = (struct pool){.result.benchmark = current.benchmark->name, .least_median = UINT64_MAX};
     snprintf(pool->result.name, sizeof pool->result.name, "%s", name);
     snprintf(pool->result.unit, sizeof pool->result.unit, "%s", unit);
     return pool;
@@ -86,6 +89,9 @@ void suite_take_samples(const char *name, const struct samples *samples, const c
     memcpy(pool->values + pool->count, samples->values, samples->count * sizeof *pool->values);
     events_add(&pool->events, pool->count, &samples->events);
     pool->count += samples->count;
+    uint64_t median = samples->values[samples->count / 2];
+    pool->least_median = median < pool->least_median ? median : pool->least_median;
+    pool->most_median = median > pool->most_median ? median : pool->most_median;
 }
 
 void suite_take_note(const char *text)
@@ -98,17 +104,29 @@ void suite_take_note(const char *text)
         printf("%s: %s\n", current.benchmark->name, text);
 }
 
+/* A cost that depends on the layout needs many more of them than one that does not. */
+static bool wants_round(unsigned number)
+{
+    if (pool_count == 0 || current.benchmark->traits & ONE_ROUND)
+        return false;
+    if (wish.size == SIZE_QUICK)
+        return number < QUICK_ROUNDS;
+    bool agree = true;
+    for (const struct pool *pool = pools; pool < pools + pool_count; pool++) {
+        agree &=
+            pool->most_median - pool->least_median <= pool->least_median * AGREEMENT_PERCENT / 100;
+    }
+    return number < (agree ? LEAST_ROUNDS : MOST_ROUNDS);
+}
+
 /* What a failed benchmark has handed in is dropped: its last check may cover all of it. */
 static bool run_rounds(enum placement placement)
 {
-    unsigned rounds = wish.size == SIZE_QUICK ? QUICK_ROUNDS : USUAL_ROUNDS;
-    if (current.benchmark->traits & ONE_ROUND)
-        rounds = 1;
     bool has_passed = true;
     current.number = 0;
     do
         has_passed = system_run(&current);
-    while (has_passed && pool_count > 0 && ++current.number < rounds);
+    while (has_passed && wants_round(++current.number));
 
     for (struct pool *pool = pools; pool < pools + pool_count; pool++) {
         if (has_passed) {

@@ -51,7 +51,7 @@ struct round {
     enum size size;
 };
 
-/* During a round: take in what it has measured, or has to say. */
+/* During a round: take in what it has measured, sorted, or what it has to say. */
 void suite_take_samples(const char *name, const struct samples *samples, const char *unit);
 void suite_take_note(const char *text);
 
