@@ -322,7 +322,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     plot.add_argument("results", type=_path, nargs="+", metavar="FILE")
     plot.add_argument(
-        "--output", "-o", type=_path, default="report.html", metavar="FILE", help="default: %(default)s"
+        "--output",
+        "-o",
+        type=_path,
+        default="report.html",
+        metavar="FILE",
+        help="default: %(default)s",
     )
     plot.add_argument("--figures", type=_path, metavar="DIR", help="also write each as PNG and PDF")
     command(

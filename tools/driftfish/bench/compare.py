@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Mapping
 
 from driftfish.bench import files
-from driftfish.bench.results import Key, Result, Results
+from driftfish.bench.results import UNKNOWN, Key, Result, Results
 from driftfish.bench.table import figure, ratio
 from driftfish.errors import LaunchError
 
@@ -64,6 +64,10 @@ def compare(options: argparse.Namespace) -> int:
                 f"and {paths['B']} in {new.unit}"
             )
 
+    sizes = [{run.fact("size") for run in each.runs} - {UNKNOWN} for each in loaded.values()]
+    if all(sizes) and sizes[0] != sizes[1]:
+        names = " and ".join("/".join(sorted(each)) for each in sizes)
+        print(f"driftfish: the sizes are {names}, so the experiments differ", file=sys.stderr)
     for label, results in loaded.items():
         for description in results.descriptions():
             print(f"{label}: {description}")

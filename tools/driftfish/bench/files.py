@@ -72,7 +72,7 @@ def parse(data: bytes) -> Results:
     encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
     start = data[:4096].decode(encoding, errors="replace").lstrip()
     is_json = re.match(r'\{\s*["}]', start)
-    heading = re.match(r'"?format"?([,;\t])', start)
+    heading = re.match(r'(?=[^\r\n]*\bformat\b)(?=[^\r\n]*\bmedian\b)"?\w+"?([,;\t])', start)
     if not is_json and not heading:
         return log.read(data)
     try:
@@ -140,7 +140,7 @@ def _from_csv(text: str, delimiter: str) -> Results:
     results = Results()
     try:
         heading = next(reader)
-        for cells in filter(any, reader):
+        for cells in (cells for cells in reader if "".join(cells).strip()):
             with _blaming(f"line {reader.line_num}"):
                 if len(cells) != len(heading):
                     raise ValueError(f"it has {len(cells)} cells, and the heading {len(heading)}")
@@ -157,7 +157,11 @@ def _add_row(results: Results, row: dict[str, str]) -> None:
     fields: dict[str, Any] = {name: row[name].removeprefix("'") for name in RESULT_TEXTS}
     for name in STATISTICS:
         fields[name] = int(row[name]) if re.fullmatch(r"[0-9]{1,20}", row[name]) else None
-    counters = {name: float(row[name]) for name in COUNTERS if row.get(name)}
+    counters = {}
+    for name in filter(row.get, COUNTERS):
+        if not re.fullmatch(r"[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?", row[name]):
+            raise ValueError(f"its {name} is not a number")
+        counters[name] = float(row[name])
     if not results.runs or results.runs[-1].facts != facts:
         results.runs.append(Run(facts))
     results.runs[-1].results.append(Result(**fields, counters=counters))

@@ -3,6 +3,7 @@
 import io
 import math
 import textwrap
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -18,7 +19,7 @@ PUBLISHED_BACKGROUND = "#f3f0e8"
 PANEL_INCHES = (4.6, 3.9)
 ROW_INCHES = 0.25
 LOGARITHMIC_SPANS = {"bars": 30, "rows": 30, "lines": 10, "stacked": math.inf}
-STYLE = {
+STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 10,
     "axes.spines.top": False,
@@ -72,7 +73,9 @@ def _bars(axes: Axes, panel: Panel, hatch: str = "") -> None:
                 text, (place, high), (0, 2), textcoords="offset points", ha="center", fontsize=7.5
             )
     wrap = 13 if len(labels) < 5 else 9
-    axes.set_xticks(range(len(labels)), [textwrap.fill(label, wrap, break_long_words=False) for label in labels])
+    axes.set_xticks(
+        range(len(labels)), [textwrap.fill(label, wrap, break_long_words=False) for label in labels]
+    )
     axes.set_xlim(min(-0.6, len(labels) / 2 - 2), max(len(labels) - 0.4, len(labels) / 2 + 1))
 
 
@@ -162,7 +165,9 @@ def _published(axes: Axes, published: Publication) -> None:
         return
     text = "The paper shows this only as a graph. Its text says:\n\n"
     text += textwrap.fill(published.remark, 50)
-    axes.text(0.05, 0.92, text, transform=axes.transAxes, va="top", linespacing=1.4, in_layout=False)
+    axes.text(
+        0.05, 0.92, text, transform=axes.transAxes, va="top", linespacing=1.4, in_layout=False
+    )
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set_visible(False)
     axes.set_title(title, loc="left")

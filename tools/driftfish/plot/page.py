@@ -26,7 +26,7 @@ nav ul { columns: 2; } details { overflow-x: auto; }
 <h1>Driftfish benchmarks</h1>"""
 OTHER_HARDWARE = (
     "Our figures are medians. Published ones stand on a tinted panel with its own axis: they come "
-    "from other systems on other hardware, often in another unit, so compare shapes and not heights."
+    "from other systems on other hardware, often in another unit, so compare shapes, not heights."
 )
 COUNTED = (
     "These results are guest instructions in an emulator, not cycles on a processor. A system "
@@ -67,7 +67,17 @@ def _figure(figure: Figure, image: bytes, *, is_counted: bool) -> Iterator[str]:
 def _run(run: Run) -> Iterator[str]:
     names = list(dict.fromkeys(result.benchmark for result in run.results))
     counters = [name for name in COUNTERS if any(name in each.counters for each in run.results)]
-    heading = ["benchmark", "result", "placement", "median", "mean", "min", "p99", "samples", "unit"]
+    heading = [
+        "benchmark",
+        "result",
+        "placement",
+        "median",
+        "mean",
+        "min",
+        "p99",
+        "samples",
+        "unit",
+    ]
     rows: list[list[str | float]] = [
         [
             *(each.benchmark, each.name, each.placement),

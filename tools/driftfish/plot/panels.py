@@ -63,7 +63,9 @@ class _Medians:
             if is_wanted and (found := re.fullmatch(pattern, key.name, re.ASCII)):
                 yield found, result
 
-    def panel(self, kind: Kind, title: str, benchmark: str, pattern: str, across: str = "") -> Panel:
+    def panel(
+        self, kind: Kind, title: str, benchmark: str, pattern: str, across: str = ""
+    ) -> Panel:
         """The pattern's groups `label` and `series` say where a result goes."""
         panel = Panel(kind, title, across=across)
         for found, result in self.matches(benchmark, pattern):
@@ -183,7 +185,9 @@ def _heap(medians: _Medians) -> list[Panel]:
     footprints = r"heap_loads/footprint_(?P<label>\w+)/(?P<series>\w+)"
     return [
         medians.panel("bars", "Allocating and freeing a block", "heap_loads", loads),
-        medians.panel("bars", "Footprint, against the peak of live bytes", "heap_loads", footprints),
+        medians.panel(
+            "bars", "Footprint, against the peak of live bytes", "heap_loads", footprints
+        ),
     ]
 
 
@@ -212,8 +216,12 @@ def _file_workloads(medians: _Medians) -> list[Panel]:
     return [one, many]
 
 
-HIDDEN = "Under -icount a miss in the TLB or a cache costs nothing, so only hardware shows a difference."
-SUMMED = "Under -icount the instructions of all cores are added up, so it shows work and no speed-up."
+HIDDEN = (
+    "Under -icount a miss in the TLB or a cache costs nothing, so only hardware shows a difference."
+)
+SUMMED = (
+    "Under -icount the instructions of all cores are added up, so it shows work and no speed-up."
+)
 RELATED = "Ours is a related experiment: one shared heap, beside newlib's allocator."
 ROUTES = "A line is a level of trust, on one core (local) or between cores (xcore)."
 
@@ -245,7 +253,13 @@ FIGURES: list[tuple[str, str, str, str, Callable[[_Medians], list[Panel]]]] = [
     ),
     ("revoke_chain", "Revoking a chain", "revoke_chain", SUMMED, _shape("chain")),
     ("revoke_tree", "Revoking a tree", "revoke_tree", SUMMED, _shape("tree")),
-    ("file_workloads", "Applications on the file service", "file_workloads", SUMMED, _file_workloads),
+    (
+        "file_workloads",
+        "Applications on the file service",
+        "file_workloads",
+        SUMMED,
+        _file_workloads,
+    ),
 ]
 
 

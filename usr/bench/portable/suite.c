@@ -193,7 +193,7 @@ static void plan(const struct benchmark *benchmark)
         if (wish.plan[i] == benchmark)
             return;
     }
-    wish.plan = resized(wish.plan, wish.planned + 1, sizeof *wish.plan);
+    wish.plan = resized(wish.plan, wish.planned + 1, sizeof(struct benchmark *));
     wish.plan[wish.planned++] = benchmark;
 }
 
