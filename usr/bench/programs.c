@@ -7,6 +7,7 @@
 
 PROGRAM(file_workloads, "file_workloads", "2", NULL)
 PROGRAM(scale, "experiments/scale", "20", NULL)
+PROGRAM(raw_forward, "experiments/raw_forward", NULL, NULL)
 PROGRAM(appel_li, "experiments/appel_li", NULL, NULL)
 PROGRAM(map_scaling, "experiments/map_scaling", "128", "65536")
 PROGRAM(random_access, "experiments/random_access", "1", "1024")
