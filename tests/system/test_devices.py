@@ -1,12 +1,32 @@
 """Devices as capabilities: the device server, NIC queues and the IOMMU."""
 
 import socket
+import subprocess
 import threading
 
 import pytest
 
 EDU = "edu,dma_mask=0xffffffffff"
 TRUST_NOTICE = "no IOMMU: drivers and the holders of NIC queues are trusted"
+# Reads a line while another thread sleeps through 100 seconds of the guest's time.
+READER = r"""
+#include <barrelfish/barrelfish.h>
+#include <unistd.h>
+
+static int pass_time(void *unused)
+{
+    sleep(100);
+    return puts("waited");
+}
+
+int main(void)
+{
+    char line[16] = "";
+    thread_create(pass_time, NULL);
+    read(STDIN_FILENO, line, sizeof line - 1);
+    fputs(line, stdout);
+}
+"""
 
 
 def qemu(*words):
@@ -35,7 +55,7 @@ def assert_passed(outcome):
         ["--iommu", *qemu("-device", EDU)],
         qemu(
             *("-device", "intel-iommu,aw-bits=48,caching-mode=on"),
-            *("-device", "pcie-root-port,id=port,chassis=1", "-device", f"{EDU},bus=port"),
+            *("-device", "pcie-root-port,id=bridge,chassis=1", "-device", f"{EDU},bus=bridge"),
         ),
     ],
     ids=["trusted", "iommu", "four_levels_behind_a_bridge"],
@@ -101,3 +121,20 @@ def test_holders(driftfish, iommu):
     assert_passed(outcome)
     verdict = "unchanged, and the IOMMU saw the fault" if iommu else "changed"
     assert f"the frame is {verdict}" in outcome.lines
+
+
+def test_a_program_that_waits_for_input_takes_no_ticks(driftfish, tmp_path):
+    """Polling would take 100 interrupts in each second of the wait."""
+    source = tmp_path / "reader.c"
+    source.write_text(READER)
+    log = tmp_path / "interrupts"
+    words = ["--cores", 1, "--timeout", 120, "--icount", *qemu("-d", "int", "-D", log), source]
+    with subprocess.Popen(
+        [driftfish.path, "run", *map(str, words)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=driftfish.environment,
+    ) as launcher:
+        assert launcher.stdout.readline() == b"waited\n"
+        assert launcher.communicate(b"typed\n")[0] == b"typed\n"
+    assert log.read_text().count("Servicing hardware INT") < 1000

@@ -182,7 +182,7 @@ static errval_t take_irq(coreid_t core, struct capref irq)
 
 errval_t interrupts_route(struct claim *claim, uint32_t index, coreid_t core, struct capref *irq)
 {
-    struct driftfish_cpu cpu;
+    struct driftfish_cpu cpu = {0};
     if (err_is_fail(driftfish_cpu_describe(core, &cpu)) || cpu.apic_id > APIC_ID_MAX)
         return DEVICE_ERR_NO_VECTOR;
     errval_t err = slot_alloc(irq);

@@ -45,8 +45,10 @@ errval_t nic_count(uint32_t *count);
 /* Take the queue of card `nic`, or with NIC_ANY of the first that has a free one. This wakes the
  * card, and blocks only the calling thread.
  *
- * NIC_ERR_NO_NIC    there is no such card
- * NIC_ERR_ALL_HELD  others hold every queue in question, and `flags` lacks NIC_OPEN_WAIT */
+ * NIC_ERR_NO_NIC       there is no such card
+ * NIC_ERR_ALL_HELD     others hold every queue in question, and `flags` lacks NIC_OPEN_WAIT
+ * NIC_ERR_UNSUPPORTED  the driver cannot use the card
+ * DEVICE_ERR_CLAIMED   another driver has it */
 errval_t nic_open(uint32_t nic, unsigned flags, struct nic_queue **queue);
 
 /* Give the queue up, with all its buffers and registrations. Packets not yet sent may be lost.

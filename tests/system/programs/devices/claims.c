@@ -121,7 +121,7 @@ static void only_a_granted_program_can_claim(void)
 
 static void interrupts_arrive_on_every_core(void)
 {
-    for (coreid_t core = 0; core < sysconf(_SC_NPROCESSORS_ONLN); core++)
+    for (long core = 0; core < sysconf(_SC_NPROCESSORS_ONLN); core++)
         CHECK(run_role(core, "interrupts", cap_inheritcn) == EXIT_SUCCESS);
 }
 

@@ -173,6 +173,8 @@ static void a_revoked_queue_is_stopped_and_taken_back(void)
     await_receive(queue);
     CHECK_ERROR(nic_status(queue), NIC_ERR_QUEUE_LOST);
     CHECK(!is_running(0));
+    uint32_t count;
+    CHECK_OK(nic_count(&count)); /* the driver answers once it has finished */
     for (unsigned i = 0; i < CAP_WAKELOCK; i++) {
         ASK(agent, identify, slots[i], &result, &type, &base);
         CHECK(err_is_fail(result));
