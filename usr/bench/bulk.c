@@ -8,8 +8,7 @@
 
 #define KIB 1024UL
 #define USUAL_BYTES (64 * KIB)
-#define POOL_BUFFERS_MAX 32
-#define POOL_BYTES_MAX (16 * KIB * KIB)
+#define POOL_BUFFERS 32
 #define STREAM_LAPS 4
 #define SLOW_SAMPLES 9
 #define HOPS_MAX 4
@@ -81,8 +80,8 @@ static void open_route(struct route route)
     while (channel.state != BULK_STATE_CONNECTED)
         event_dispatch(channel.waitset);
 
-    MUST(bulk_alloc_init(&allocator, MIN(POOL_BUFFERS_MAX, POOL_BYTES_MAX / route.bytes),
-                         route.bytes, &(struct bulk_pool_constraints){.trust = route.trust}));
+    MUST(bulk_alloc_init(&allocator, POOL_BUFFERS, route.bytes,
+                         &(struct bulk_pool_constraints){.trust = route.trust}));
     under_way = 1;
     MUST(bulk_channel_assign_pool(&channel, allocator.pool, MK_BULK_CONT(assigned, NULL)));
     settle();
