@@ -112,7 +112,7 @@ static EFI_STATUS start_high(EFI_HANDLE own)
         return status;
     if ((uintptr_t)loaded->ImageBase >= 4 * GIB)
         say(u"awkward: the application is high\r\n");
-    static const CHAR16 options[] = u"next.efi start=selftest";
+    static const CHAR16 options[] = u"next.efi start=program";
     loaded->LoadOptions = (void *)options;
     loaded->LoadOptionsSize = sizeof options;
     return services->StartImage(handle, NULL, NULL);

@@ -8,6 +8,23 @@ import pytest
 from driftfish import efi
 
 HIGH_SCREEN = 4 << 30 | 128 << 20  # as in awkward.c
+HAKEFILE = '[ build application { target = "pci", cFiles = ["pci.c"], addLibraries = ["device"] } ]'
+# The device server finds the PCI functions through the ACPI tables, from user space.
+PCI = """#include <barrelfish/spawn_client.h>
+#include <driftfish/device.h>
+#include <stdio.h>
+int main(void)
+{
+    struct device_info info;
+    struct capref domain;
+    uint8_t status = 1;
+    for (uint32_t i = 0; err_is_ok(device_describe(i, &info)); i++)
+        printf("function %04x:%04x\\n", info.vendor, info.product);
+    if (err_is_ok(spawn_program(0, "selftest", (char *[]){"selftest", NULL}, NULL, 0, &domain)))
+        spawn_wait(domain, &status, false);
+    return status;
+}
+"""
 PASSED = "selftest: PASSED"
 
 
@@ -37,10 +54,13 @@ def test_awkward_firmware(server, driftfish, tmp_path, loader):
     """GRUB runs where firmware loads it, and the application above 4 GiB with the archive in it."""
     if loader == "grub":
         (tmp_path / "next.efi").touch()
-        choices = ["--iso", "next.iso", "--start=selftest", "--wait=0"]
+        choices = ["--iso", "next.iso", "--wait=0"]
     else:
-        choices = ["--efi", "next.efi"]
-    assert driftfish.command("image", *choices).status == 0
+        choices = ["--efi", "next.efi", "--start=shell"]
+    (tmp_path / "pci").mkdir()
+    (tmp_path / "pci/Hakefile").write_text(HAKEFILE)
+    (tmp_path / "pci/pci.c").write_text(PCI)
+    assert driftfish.command("image", *choices, "pci").status == 0
     with (
         efi.link([Path(__file__).with_name("awkward.c")], tmp_path).open("rb") as awkward,
         efi.make_disk(awkward) as disk,
@@ -58,6 +78,7 @@ def test_awkward_firmware(server, driftfish, tmp_path, loader):
     text = machine.read_until("The run has ended")
     assert text.count("awkward: ") == (2 if loader == "grub" else 3)
     assert PASSED in text
+    assert "function 8086:29c0" in text
     assert "driftfish: error" not in text
     # Some 220 of the 700 pieces of 60 KiB go unused, and nothing larger does.
     assert int(re.search(r"MiB in (\d+) homes", text)[1]) == 512
