@@ -92,8 +92,8 @@ void console_stay(uint8_t status)
 {
     const struct boot_console *console = &boot->console;
     driftfish_console_drain();
-    printf("%sThe run has ended with status %u. P turns the machine off%s.\n", console->errors,
-           status, console->port != 0 ? "; Enter repeats the serial log" : "");
+    printf("%sThe run has ended with status %u. P powers off%s.\n", console->errors, status,
+           console->port != 0 ? "; Enter repeats the serial log" : "");
     driftfish_console_review(false);
     for (char key = '\0'; key != 'p' && key != 'P';) {
         char keys[64];

@@ -36,7 +36,7 @@ def test_a_stick_under_a_bios_with_only_a_screen(server, image):
     machine = server(*STICK, *VGA)
     machine.await_screen(f"*Run lines {TEXT} a?b", " Shell", " Self-tests", " Benchmarks, quick")
     machine.press("down", "down", "ret")
-    machine.await_screen("Self-test of Driftfish", "selftest: PASSED", "P turns the machine off")
+    machine.await_screen("Self-test of Driftfish", "selftest: PASSED", "P powers off")
     machine.press("p")
     machine.await_power_off()
 
