@@ -21,13 +21,7 @@ void tlb_assign(struct core *core, struct dcb *dcb);
 /* Take a dispatcher's tag back. */
 void tlb_release(struct core *core, struct dcb *dcb);
 
-/* Call this after loading another translation. If it is true, platform_flush_tlb() must follow. */
-ALWAYS_INLINE bool tlb_switch_needs_flush(struct core *core)
-{
-    if (likely(!core->tlb_unsure))
-        return false;
-    core->tlb_unsure = false;
-    return core->config.tlb_tags != 0;
-}
+/* Call this after loading another translation. It does nothing unless `tlb_unsure` is set. */
+void tlb_after_switch(struct core *core);
 
 #endif

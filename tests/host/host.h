@@ -48,6 +48,7 @@ struct host_machine {
     unsigned notified_core;
     /* If set, told of each flush; the address is 0 for the whole TLB. */
     void (*on_flush)(struct core *core, genvaddr_t address);
+    void (*on_forget_root)(genpaddr_t root);
 };
 
 extern struct host_machine host_machine;

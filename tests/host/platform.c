@@ -94,6 +94,8 @@ void platform_forget_root(struct core *core, genpaddr_t root)
 {
     (void)core;
     host_machine.forgotten_root = root;
+    if (host_machine.on_forget_root)
+        host_machine.on_forget_root(root);
 }
 
 void platform_prepare_dispatcher(struct dispatcher_shared *shared)

@@ -1,6 +1,7 @@
 /* The simulator's command line. */
 #include "explore.h"
 #include "scale.h"
+#include "spaces.h"
 #include "trace.h"
 #include "workload.h"
 #include <errno.h>
@@ -13,19 +14,21 @@
 static const char usage[] =
     "usage: sim random [--seed N] [--operations N] [--cores 2..512] [--brief]\n"
     "       sim explore [CASE] [--brief]\n"
+    "       sim tlb [--seed N] [--operations N]\n"
     "       sim scale [--cores 8..512]\n"
     "       sim list | messages\n"
     "\n"
     "random   runs one seed after another until that many operations have ended (default: one\n"
     "         seed, the number 1)\n"
     "explore  tries every interleaving of each case whose name starts with CASE\n"
+    "tlb      changes address spaces at random, under a TLB for each PCID\n"
     "scale    prints the parallel efficiency of file workloads on 32 to 512 cores, as CSV\n"
     "list     names the cases\n"
     "messages counts those of a revoke on machines of several sizes\n"
     "--brief  does not shrink and print a failing run\n";
 
 static uint64_t first_seed = 1, operations = 1, cores;
-static const char *case_prefix = "";
+static const char *program, *case_prefix = "";
 
 static uint64_t total(const uint64_t counts[OP_KINDS])
 {
@@ -63,6 +66,11 @@ static void run_cases(void)
     cases_explore(case_prefix);
 }
 
+static void run_tlb(void)
+{
+    exit(spaces_run(first_seed, operations, program) ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
 static void run_scale(void)
 {
     scale_report((unsigned)cores);
@@ -90,11 +98,9 @@ static void (*find_job(const char *command))(void)
     static const struct {
         const char *name;
         void (*job)(void);
-    } commands[] = {{"random", run_random},
-                    {"explore", run_cases},
-                    {"scale", run_scale},
-                    {"list", cases_list},
-                    {"messages", scale_count_messages}};
+    } commands[] = {{"random", run_random}, {"explore", run_cases},
+                    {"tlb", run_tlb},       {"scale", run_scale},
+                    {"list", cases_list},   {"messages", scale_count_messages}};
     for (unsigned i = 0; i < ARRAY_LENGTH(commands); i++) {
         if (strcmp(command, commands[i].name) == 0)
             return commands[i].job;
@@ -106,12 +112,13 @@ int main(int argc, char **argv)
 {
     void (*job)(void) = find_job(argc > 1 ? argv[1] : "");
     bool explains = job == run_random || job == run_cases;
+    bool is_seeded = job == run_random || job == run_tlb;
     for (char **word = argv + 2; *word; word++) {
         if (strcmp(*word, "--brief") == 0)
             explains = false;
-        else if (job == run_random && strcmp(*word, "--seed") == 0)
+        else if (is_seeded && strcmp(*word, "--seed") == 0)
             first_seed = number_after(word++, 0, UINT64_MAX);
-        else if (job == run_random && strcmp(*word, "--operations") == 0)
+        else if (is_seeded && strcmp(*word, "--operations") == 0)
             operations = number_after(word++, 1, UINT64_MAX);
         else if ((job == run_random || job == run_scale) && strcmp(*word, "--cores") == 0)
             cores = number_after(word++, job == run_scale ? SCALE_GROUP : 2, PROTOCOL_CORES);
@@ -120,5 +127,8 @@ int main(int argc, char **argv)
         else
             refuse(job == run_cases ? "unknown option or case" : "unknown option", *word);
     }
+    program = argv[0];
+    if (job == run_tlb)
+        job(); /* it keeps no trace */
     return trace_supervise(job, argv[0], explains) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

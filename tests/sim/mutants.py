@@ -14,6 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 SIMULATOR = "build/host/sim-fast"
 RANDOM = ["random", "--operations", "5000000"]
+TLB = ["tlb", "--operations", "2000000"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,13 @@ class Mutant:
     name: str
     case: str | None
     edits: list[dict[str, str]]
+    is_of_tlb: bool
+
+    def runs(self) -> list[list[str]]:
+        """The simulator's arguments for each run that must catch it."""
+        if self.is_of_tlb:
+            return [TLB]
+        return [RANDOM, *([["explore", self.case]] if self.case else [])]
 
     def sources(self) -> dict[str, str]:
         """The new text of each file that it changes."""
@@ -54,7 +62,10 @@ class Mutant:
 
 def load() -> list[Mutant]:
     entries = tomllib.loads(Path(__file__).with_name("mutants.toml").read_text())["mutant"]
-    return [Mutant(entry["name"], entry.get("case"), entry["edit"]) for entry in entries]
+    return [
+        Mutant(entry["name"], entry.get("case"), entry["edit"], entry.get("tlb", False))
+        for entry in entries
+    ]
 
 
 def is_caught(program: Path, arguments: list[str], *, brief: bool) -> bool:
@@ -78,8 +89,7 @@ def main() -> int:
         print(mutant.name, flush=True)
         with tempfile.TemporaryDirectory() as folder:
             program = mutant.build(Path(folder))
-            runs = [RANDOM, *([["explore", mutant.case]] if mutant.case else [])]
-            verdicts = [is_caught(program, arguments, brief=not word) for arguments in runs]
+            verdicts = [is_caught(program, run, brief=not word) for run in mutant.runs()]
         caught += all(verdicts)
     print(f"{caught} of {len(mutants)} mutants caught")
     return 0 if mutants and caught == len(mutants) else 1

@@ -27,3 +27,8 @@ def test_failure_is_shrunk_and_replays(tmp_path):
     arguments = re.search(r"Repeat it with: .* (random .*)", first.stdout)[1].split()
     again = subprocess.run([program, *arguments], capture_output=True, text=True, timeout=600)
     assert again.stdout == first.stdout
+
+
+def test_a_stale_pcid_is_caught(tmp_path):
+    program = MUTANTS["Keeping other PCIDs after a flush of single pages"].build(tmp_path)
+    assert mutants.is_caught(program, mutants.TLB, brief=True)

@@ -43,6 +43,11 @@ def test_random_operations_on_a_machine_of_one_size(cores):
     assert f"up to {cores} cores" in output
 
 
+def test_no_pcid_keeps_a_stale_translation():
+    output = run(SANITIZED, "tlb", "--operations", 400_000)
+    assert min(map(int, re.findall(r"(\d+) succeeded", output))) > 1000
+
+
 @pytest.mark.parametrize("group", case_groups())
 def test_every_interleaving(group):
     assert int(re.search(r"in all +(\d+) states", run(FAST, "explore", group))[1]) > 1000

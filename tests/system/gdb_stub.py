@@ -4,12 +4,12 @@ import contextlib
 import socket
 import subprocess
 
-REGISTERS = "rax rbx rcx rdx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip".split()
+REGISTERS = "rax rbx rcx rdx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip rflags".split()
 TIMEOUT_SECONDS = 120
 
 
 class Stub:
-    """The guest is stopped, except between resume() and the next await_stop()."""
+    """The guest is stopped, except within run_to() and after resume()."""
 
     def __init__(self, connection):
         self._connection = connection
@@ -23,8 +23,7 @@ class Stub:
         while (byte := self._input.read(1)) != b"#":
             assert byte, "the machine has gone"
             packet += byte
-        self._input.read(2)
-        self._connection.sendall(b"+")
+        self._input.read(2)  # the checksum; QEMU does not wait for an acknowledgement
         return packet.partition(b"$")[2].decode()
 
     def ask(self, text):
@@ -39,11 +38,20 @@ class Stub:
         assert self.ask("c").startswith("T05")
         assert self.ask(f"z1,{address:x},1") == "OK"
 
+    def step(self):
+        self.ask("s")
+
     def register(self, name):
         offset = REGISTERS.index(name) * 16
-        return int.from_bytes(bytes.fromhex(self.ask("g")[offset : offset + 16]), "little")
+        digits = self.ask("g")[offset : offset + (8 if name == "rflags" else 16)]
+        return int.from_bytes(bytes.fromhex(digits), "little")
 
-    def monitor(self, command):
+    def word_at(self, address):
+        return int.from_bytes(bytes.fromhex(self.ask(f"m{address:x},8")), "little")
+
+    def monitor(self, command, core=None):
+        if core is not None:
+            self.monitor(f"cpu {core}")
         output, reply = [], self.ask(f"qRcmd,{command.encode().hex()}")
         while reply != "OK":
             output.append(bytes.fromhex(reply[1:]).decode())

@@ -9,7 +9,7 @@ PROGRAMS = Path(__file__).parent / "programs/ipc"
 
 
 @pytest.mark.parametrize("lookup", ["walk", "mmu"])
-@pytest.mark.parametrize("program", ["calls", "isolation", "grants"])
+@pytest.mark.parametrize("program", ["calls", "isolation", "grants", "sends"])
 def test_fast_ipc(driftfish, program, lookup):
     checks = re.findall(r"RUN\((\w+)\)", (PROGRAMS / f"{program}.c").read_text())
     outcome = driftfish.run(f"ipc/{program}", cores=2, options=[f"--boot-option=lookup={lookup}"])

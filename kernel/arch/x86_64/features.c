@@ -49,7 +49,7 @@ static const char *find_missing(cpuid_reader *read)
     struct cpuid_leaf basic = query(read, LEAF_BASIC, 0);
     if (!(basic.edx & BASIC_EDX_APIC))
         return "a local APIC";
-    if (!(basic.ecx & BASIC_ECX_XSAVE))
+    if (!(basic.ecx & BASIC_ECX_XSAVE) || ~query(read, LEAF_XSAVE, 0).eax & COMPONENTS_SSE)
         return "XSAVE";
     if (!(query(read, LEAF_STRUCTURED, 0).ebx & STRUCTURED_EBX_FSGSBASE))
         return "FSGSBASE";

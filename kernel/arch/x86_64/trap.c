@@ -92,8 +92,7 @@ USED_BY_ASSEMBLY void cpu_refuse_switch(struct dcb *dcb)
 
 USED_BY_ASSEMBLY void flush_after_switch(void)
 {
-    if (tlb_switch_needs_flush(&this_core))
-        platform_flush_tlb(&this_core);
+    tlb_after_switch(&this_core);
 }
 
 /* Returns only if the dispatcher cannot run on and has been blamed for it. */

@@ -30,6 +30,9 @@ uint64_t next_random(uint64_t limit);
     X(rsdp_is_found_in_the_ebda) \
     X(surplus_cores_are_counted) \
     X(x2apic_entries_alone_describe_a_large_machine) \
+    X(a_xeon_with_amx_gets_all_but_its_tiles) \
+    X(features_fall_back_one_by_one) \
+    X(counters_need_the_option_and_their_event) \
     X(nodes_are_ranked_domains) \
     X(missing_tables_are_named) \
     X(damaged_tables_are_survived) \

@@ -138,14 +138,17 @@ static void registers_stay_with_their_domain(void)
     unsigned direct_replies = 0;
     SHARED->ipc_extras = (struct ipc_extras){0};
     for (unsigned round = 0; round < ROUNDS; round++) {
-        const uint64_t calls[][2] = {
-            {SYSCALL_IPC_CALL, own},          {SYSCALL_IPC_CALL, own},
-            {SYSCALL_IPC_CALL_EXTRAS, own},   {SYSCALL_IPC, IPC_OP_CALL | IPC_WAIT | own},
-            {SYSCALL_IPC_SEND, RAW_LOCATION}, {SYSCALL_IPC_SEND, RAW_LOCATION}};
+        const uint64_t calls[][2] = {{SYSCALL_IPC_CALL, own},
+                                     {SYSCALL_IPC_CALL, own},
+                                     {SYSCALL_IPC_CALL_EXTRAS, own},
+                                     {SYSCALL_IPC, IPC_OP_CALL | IPC_WAIT | own},
+                                     {SYSCALL_IPC_SEND, RAW_LOCATION},
+                                     {SYSCALL_IPC_SEND, RAW_LOCATION},
+                                     {SYSCALL_IPC_SEND, RAW_LOCATION | IPC_SEND_STAYS_READY}};
         const uint64_t *call = calls[round / 2 % ARRAY_LENGTH(calls)];
         uint64_t receipt = exchange_marked(CLIENT_MARK, call[0], server, call[1]);
         direct_replies += receipt != 0;
-        finish_receiving(receipt);
+        finish_receiving(receipt == IPC_RECEIPT_CELL ? 0 : receipt);
     }
     CHECK(direct_replies > 0);
     end_child(&child);

@@ -1,5 +1,6 @@
 /* Whatever a program does in ring 3, only that program suffers. Each misdeed runs in a child. */
 #include "check.h"
+#include "edge.h"
 #include <barrelfish/except.h>
 #include <barrelfish/spawn_client.h>
 #include <barrelfish_kpi/boot_record.h>
@@ -69,24 +70,7 @@ static void upcall_to_a_non_canonical_address(void)
 static void return_past_the_address_space(void)
 {
     static const uint8_t code[] = {0xb8, SYSCALL_COUNT_CAPS, 0, 0, 0, 0x0f, 0x05};
-    struct capref source = new_frame();
-    char *page;
-    CHECK_OK(vspace_map_one_frame((void **)&page, BASE_PAGE_SIZE, source, NULL, NULL));
-    memcpy(page + BASE_PAGE_SIZE - sizeof code, code, sizeof code);
-    for (enum objtype type = ObjType_VNode_x86_64_ptable; type >= ObjType_VNode_x86_64_pml4;
-         type--) {
-        struct capref table = cap_vroot, mapping;
-        bool is_root = type == ObjType_VNode_x86_64_pml4;
-        CHECK_OK(slot_alloc(&mapping));
-        if (!is_root) {
-            CHECK_OK(slot_alloc(&table));
-            CHECK_OK(vnode_create(table, type));
-        }
-        CHECK_OK(vnode_map(table, source, (is_root ? PML4_USER_ENTRIES : PTABLE_SIZE) - 1,
-                           PTABLE_USER_SUPERVISOR, 0, 1, mapping));
-        source = table;
-    }
-    ((void (*)(void))(NON_CANONICAL - sizeof code))();
+    ((void (*)(void))map_at_the_edge(code, sizeof code))();
 }
 
 /* Nothing between the two writes switches address space, so only the revoke's own flush counts. */
