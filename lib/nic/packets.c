@@ -119,7 +119,10 @@ size_t nic_receive(struct nic_queue *queue, struct nic_packet packets[], size_t 
 {
     struct ring *ring = &queue->rings[RING_RECEIVE];
     size_t count = 0;
-    for (unsigned left = count_used(ring); left > 0 && count < most && !queue->is_lost; left--) {
+    unsigned left = count_used(ring);
+    if (unlikely(left + ring->idle_count == RING_ENTRIES && left > 0))
+        queue->counters.receive_full++;
+    for (; left > 0 && count < most && !queue->is_lost; left--) {
         uint32_t length;
         unsigned buffer = take_used(ring, &length);
         if (unlikely(buffer == NO_BUFFER || !is_frame_length(length - HEADER_BYTES))) {

@@ -3,10 +3,9 @@
 #ifndef NIC_QUEUE_H
 #define NIC_QUEUE_H
 
-#include "virtio.h"
-
 #include <barrelfish/barrelfish.h>
 #include <driftfish/nic.h>
+#include <driftfish/system/virtio_net.h>
 
 #define NO_BUFFER UINT16_MAX
 

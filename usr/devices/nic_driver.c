@@ -1,11 +1,11 @@
 /* Starts the network cards' driver for the first program that wants it, so that a system without
  * one pays nothing, and again after it has crashed. */
-#include "../../lib/nic/virtio.h"
 #include "server.h"
 
 #include <barrelfish/deferred.h>
 #include <driftfish/binding.h>
 #include <driftfish/spawn.h>
+#include <driftfish/system/virtio_net.h>
 
 #define DRIVER "system/virtio_net"
 #define CHECK_START_US 100000

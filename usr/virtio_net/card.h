@@ -2,10 +2,9 @@
 #ifndef VIRTIO_NET_CARD_H
 #define VIRTIO_NET_CARD_H
 
-#include "../../lib/nic/virtio.h"
-
 #include <barrelfish/barrelfish.h>
 #include <driftfish/device.h>
+#include <driftfish/system/virtio_net.h>
 #include <if/sys_nic_defs.h>
 
 /* What a holder gets copies of. */

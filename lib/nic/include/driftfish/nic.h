@@ -36,7 +36,8 @@ struct nic_counters {
     uint64_t received, sent;
     uint64_t receive_dropped; /* frames that were too short or too long */
     uint64_t send_dropped;    /* likewise, or not in a buffer of the application's */
-    uint64_t send_refused;    /* packets and buffers that a full queue could not take or give */
+    uint64_t receive_full; /* times that the card had no buffer left, and may have dropped some */
+    uint64_t send_refused; /* packets and buffers that a full queue could not take or give */
 };
 
 /* How many cards the machine has: perhaps 0. */

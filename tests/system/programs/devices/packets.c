@@ -93,6 +93,10 @@ static void a_full_queue_refuses_and_recovers(void)
     /* The receiver's ring is full too, until it looks. The emulator holds the rest back, and lets
      * later frames overtake them. */
     static bool has_arrived[QUEUE_BUFFERS];
+    const struct ring *ring = &b->rings[RING_RECEIVE];
+    while ((uint16_t)(ring->shared->used.index - ring->next_used) != RING_ENTRIES)
+        thread_yield();
+    CHECK(nic_get_counters(b)->receive_full == 0);
     for (size_t next = 0; next < held;) {
         sent += nic_send(a, packets + sent, held - sent);
         struct nic_packet packet;
@@ -109,6 +113,7 @@ static void a_full_queue_refuses_and_recovers(void)
             await_receive(b);
         }
     }
+    CHECK(nic_get_counters(b)->receive_full > 0);
     check_cable(a, b);
 }
 

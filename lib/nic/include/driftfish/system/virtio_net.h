@@ -1,7 +1,7 @@
 /* A queue pair's memory, on which the card, its driver and the queue library agree: two of
  * virtio 1.0's split rings, and the buffers. The driver never maps it. */
-#ifndef NIC_VIRTIO_H
-#define NIC_VIRTIO_H
+#ifndef DRIFTFISH_SYSTEM_VIRTIO_NET_H
+#define DRIFTFISH_SYSTEM_VIRTIO_NET_H
 
 #include <barrelfish_kpi/paging.h>
 
