@@ -82,6 +82,13 @@ def boot(
             medium = ["-kernel", kernel_path, "-initrd", archive_path]
             medium += ["-append", " ".join(words)]
 
+        if machine.network.forwards:
+            from driftfish import datagrams  # start-up time counts
+
+            relay_words, cables = stack.enter_context(datagrams.relayed(machine.network))
+            medium += relay_words
+            descriptors += cables
+
         if debugger is not None:
             descriptors.append(debugger)
             medium += ["-chardev", f"socket,id=driftfish-gdb,fd={debugger},server=on,wait=off"]

@@ -66,7 +66,9 @@ class Machine:
         if not self._user_chose_accelerator():
             choices["accel"] = self.accelerator
         if self.icount:
-            choices["icount"] = "shift=0,sleep=off"
+            # A halted guest's clock skips ahead, unless it must keep time with the host's network.
+            sleeps = self.network.forwards or self.network.links
+            choices["icount"] = f"shift=0,sleep={'on' if sleeps else 'off'}"
         for option, value in choices.items():
             if not self._given(option):
                 words += [f"-{option}", value]

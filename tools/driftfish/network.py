@@ -50,12 +50,13 @@ class Network:
         if self.private_nics() + len(self.links) > MAX_NICS:
             raise LaunchError(f"a machine has at most {MAX_NICS} NICs")
         taken: dict[int, str] = {}
-        for port, option, kinds in self._ports():
+        for port, option, _ in self._ports():
             if port > MAX_PORT:
                 raise LaunchError(f"{option} needs a port for each NIC, and there is no {port}")
             if port in taken:
                 raise LaunchError(f"{taken[port]} and {option} both need port {port}")
             taken[port] = option
+        for port, option, kinds in self._ports():
             for kind in kinds:
                 _check_free(port, kind, option)
 
@@ -64,11 +65,14 @@ class Network:
         words = list(IOMMU) if self.iommu else []
         for nic in range(self.private_nics()):
             rules = "".join(
-                f",hostfwd={protocol}:{LOOPBACK}:{each.host_port}-:{each.guest_port}"
+                f",hostfwd=tcp:{LOOPBACK}:{each.host_port}-:{each.guest_port}"
                 for each in self.forwards_to(nic)
-                for protocol in ("tcp", "udp")
             )
-            words += ["-netdev", f"user,id=driftfish-net{nic},restrict=on,ipv6=off{rules}"]
+            # A hub, which datagrams.py joins to forward UDP.
+            name = f"driftfish-host{nic}"
+            words += ["-netdev", f"user,id={name},restrict=on,ipv6=off{rules}"]
+            words += ["-netdev", f"hubport,id={name}-port,hubid={nic},netdev={name}"]
+            words += ["-netdev", f"hubport,id=driftfish-net{nic},hubid={nic}"]
             words += self._nic(nic, private_mac(nic))
         for nic, link in enumerate(self.links, self.private_nics()):
             ends = f"udp={LOOPBACK}:{link.peer_port},localaddr={LOOPBACK}:{link.port}"
