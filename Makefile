@@ -38,7 +38,8 @@ stamp = $(DEPS)/$(1)-$(firstword $(shell cat $(addprefix tools/setup/,$(2)) | ck
 source_stamp = $(DEPS)/$(1)-$(firstword $(shell \
 	sed -n '/^\[$(1)\]/,/^upstream_sha256/p' tools/setup/sources.toml | cat - $(2) | cksum)).done
 NEWLIB := $(call source_stamp,newlib,tools/setup/build-newlib)
-PORTS := $(foreach port,libgc lua sqlite,$(call source_stamp,$(port)))
+LWIP := $(call source_stamp,lwip)
+PORTS := $(foreach port,libgc lua lwip sqlite,$(call source_stamp,$(port)))
 NEWLIB_LICENCE := $(DEPS)/COPYING.NEWLIB
 PYTHON_BUILD := $(call stamp,requirements,requirements.txt)
 PYTHON_TEST := $(call stamp,requirements-test,requirements-test.txt)
@@ -51,14 +52,14 @@ PYTHON_LINT := $(call stamp,requirements-lint,requirements-lint.txt)
 .DELETE_ON_ERROR:
 MAKEFLAGS += --no-builtin-rules
 
-all: configured
+all: configured $(LWIP:.done=.tried)
 	@$(NINJA) $(TARGETS)
 
 run: run-packages all
 	@build/bin/driftfish run --cores 4 --icount tour
 	@if [ -t 0 ] && [ -t 1 ]; then echo; build/bin/driftfish run --cores 4; fi
 
-# Only these goals fetch a port, so one that cannot be had never stops the others.
+# Only these goals need the ports, so one that cannot be had never stops the others.
 ports: port-packages configured $(PORTS)
 	@$(NINJA) all
 
@@ -129,6 +130,11 @@ $(NEWLIB): | $(DEPS)
 
 $(PORTS): | $(DEPS)
 	@CC=$(CC) tools/setup/unpack-port $(firstword $(subst -, ,$(notdir $@))) $(DEPS)
+	@touch $@
+
+# Sockets should work after a plain `make`. It tries once, and goes on without them.
+$(LWIP:.done=.tried): | $(DEPS)
+	@$(MAKE) -s $(LWIP) || echo "warning: there will be no sockets; 'make ports' tries again" >&2
 	@touch $@
 
 # It must accompany every copy of the library.

@@ -13,7 +13,7 @@ from hake.ninja import NinjaFile, Word, shell_words
 from hake.source import Place, SourceError, suggestion
 from hake.targets import Kind, Target
 
-DEFAULT_LIBRARIES = ("barrelfish", "posix", "kpi")
+DEFAULT_LIBRARIES = ("barrelfish", "posix", "kpi", "net", "nic", "power")
 # Hakefiles name these. One that has no archive is part of the default libraries, or left out.
 CUSTOMARY_LIBRARIES = (
     *("bench", "trace", "numa", "bulk_transfer", "posixcompat", "vfs", "spawndomain"),

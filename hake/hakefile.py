@@ -11,7 +11,7 @@ from hake.targets import Kind, Target
 
 ENTRIES_MAX = 4096
 IGNORED_FIELDS = {"mackerelDevices", "libraryOs"}
-CONDITION_FIELDS = {"architectures", "needsSource"}
+CONDITION_FIELDS = {"architectures", "needsSource", "lacksSource"}
 COMMON_FIELDS = {"target", "cFiles", "addCFlags", "addIncludes", *CONDITION_FIELDS, *IGNORED_FIELDS}
 FLOUNDER_FIELDS = {"flounderBindings", "flounderDefs", "flounderExtraBindings", "flounderExtraDefs"}
 PROGRAM_FIELDS = {*COMMON_FIELDS, "assemblyFiles", "addLinkFlags"}
@@ -37,7 +37,7 @@ def load(path: Path, root: Path, *, system: bool) -> list[Target]:
     for record in records:
         if record.kind in kinds:
             entry = _Entry(record, root, system)
-            if entry.suits_architecture() and entry.has_its_source():
+            if entry.suits_architecture() and entry.suits_sources():
                 targets.append(entry.target(kinds[record.kind]))
         elif system:
             message = f"unknown kind '{record.kind}'{suggestion(record.kind, kinds)}"
@@ -56,11 +56,13 @@ class _Entry:
     def suits_architecture(self) -> bool:
         return "architectures" not in self.fields or ARCHITECTURE in self._words("architectures")
 
-    def has_its_source(self) -> bool:
-        """Whether the third-party source that the entry needs, if any, has been fetched."""
-        if "needsSource" not in self.fields:
-            return True
-        return os.path.isdir(Layout(self.root).deps / text_of(self.fields["needsSource"]).value)
+    def suits_sources(self) -> bool:
+        """Whether the third-party sources that the entry names have been fetched, or have not."""
+        return all(
+            os.path.isdir(Layout(self.root).deps / text_of(self.fields[name]).value) == is_needed
+            for name, is_needed in (("needsSource", True), ("lacksSource", False))
+            if name in self.fields
+        )
 
     def target(self, kind: Kind) -> Target:
         for name, value in self.fields.items():

@@ -10,6 +10,8 @@
 
 #define SIGNAL_STATUS_BASE 128
 
+void (*libos_before_exit)(void);
+
 static __attribute__((noreturn)) void end_domain(int status, bool has_crashed)
 {
     if (driftfish_services.console_flush && !libos_is_disabled())
@@ -26,6 +28,8 @@ static __attribute__((noreturn)) void end_domain(int status, bool has_crashed)
 
 void _exit(int status)
 {
+    if (libos_before_exit && !libos_is_disabled())
+        libos_before_exit();
     end_domain(status, false);
 }
 

@@ -7,19 +7,26 @@
 #define DEFAULT_MODE 0644
 
 struct open_file *libos_descriptors[DESCRIPTORS];
+const struct socket_calls *libos_socket_calls;
 
 /* Closed files keep their windows' addresses and slots for the next open. */
-static PER_CORE struct open_file *spares[DESCRIPTORS];
-static PER_CORE unsigned spare_count;
+static PER_CORE struct open_file *spares;
 
 /* So that a program that only prints needs no heap. */
 static struct open_file console_input = {.flags = O_RDONLY, .references = 1};
 static struct open_file console_output = {.flags = O_WRONLY, .references = 1};
 
+static void keep_spare(struct open_file *file)
+{
+    file->next_spare = spares;
+    spares = file;
+}
+
 static int take_spare(struct open_file **taken)
 {
-    if (spare_count > 0) {
-        *taken = spares[--spare_count];
+    if (spares) {
+        *taken = spares;
+        spares = spares->next_spare;
         return 0;
     }
     struct open_file *file = calloc(1, sizeof *file);
@@ -64,7 +71,7 @@ static int open_as(int descriptor, const char *path, int flags, mode_t mode)
     if (path == NULL || strcmp(path, "/dev/null") != 0)
         result = open_on_server(file, path, mode);
     if (result < 0) {
-        spares[spare_count++] = file;
+        keep_spare(file);
         return result;
     }
     libos_descriptors[descriptor] = file;
@@ -121,10 +128,15 @@ static int lowest_free(int from)
     return -EMFILE;
 }
 
-int libos_file_open(const char *path, int flags, mode_t mode)
+int libos_free_descriptor(void)
 {
     libos_files_start();
-    int descriptor = lowest_free(0);
+    return lowest_free(0);
+}
+
+int libos_file_open(const char *path, int flags, mode_t mode)
+{
+    int descriptor = libos_free_descriptor();
     return descriptor < 0 ? descriptor : open_as(descriptor, path, flags, mode);
 }
 
@@ -137,7 +149,11 @@ static int close_descriptor(int descriptor)
     libos_descriptors[descriptor] = NULL;
     if (--file->references > 0)
         return 0;
-    spares[spare_count++] = file;
+    if (file->kind == FILE_SOCKET) {
+        libos_socket_calls->close(file);
+        return 0;
+    }
+    keep_spare(file);
     if (file->kind == FILE_NULL)
         return 0;
     return libos_windows_close(file);
@@ -227,6 +243,7 @@ static int control(int descriptor, int command, va_list rest)
     int failed = libos_file_of(descriptor, &file);
     if (failed)
         return failed;
+    int changeable = O_APPEND | (file->kind == FILE_SOCKET ? O_NONBLOCK : 0);
     switch (command) {
     case F_DUPFD:
         return duplicate(descriptor, va_arg(rest, int));
@@ -235,9 +252,9 @@ static int control(int descriptor, int command, va_list rest)
     case F_SETFD:
         return 0;
     case F_GETFL:
-        return file->flags & (O_ACCMODE | O_APPEND);
+        return file->flags & (O_ACCMODE | changeable);
     case F_SETFL:
-        file->flags = (file->flags & ~O_APPEND) | (va_arg(rest, int) & O_APPEND);
+        file->flags = (file->flags & ~changeable) | (va_arg(rest, int) & changeable);
         return 0;
     case F_GETLK:
         return lock_bytes(file, HANDLE_GET_LOCK, va_arg(rest, struct flock *));

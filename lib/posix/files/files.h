@@ -9,10 +9,10 @@
 #include <driftfish/system/files.h>
 #include <if/sys_files_defs.h>
 
-#define DESCRIPTORS 64
+#define DESCRIPTORS 1024
 #define WINDOWS 4 /* extents that an open file keeps mapped */
 
-enum file_kind { FILE_CONSOLE, FILE_NULL, FILE_REGULAR, FILE_DIRECTORY };
+enum file_kind { FILE_CONSOLE, FILE_NULL, FILE_REGULAR, FILE_DIRECTORY, FILE_SOCKET };
 
 /* Shows one extent. It is closed while `end` is 0. */
 struct window {
@@ -37,6 +37,7 @@ struct open_file {
     int64_t position;
     struct capref table; /* that the windows lie in */
     struct window *recent, windows[WINDOWS];
+    struct open_file *next_spare;
 };
 
 /* connection.c */
@@ -87,6 +88,19 @@ void libos_files_start(void);
 
 /* The file behind a descriptor. -EBADF; -EXDEV if another core of the domain opened it. */
 int libos_file_of(int descriptor, struct open_file **file);
+
+/* The lowest descriptor that is not in use, or -EMFILE. */
+int libos_free_descriptor(void);
+
+/* Set by lib/net with its first socket. The first two may let go of the lock while they wait. */
+extern const struct socket_calls {
+    int (*read)(struct open_file *file, void *buffer, size_t bytes);
+    int (*write)(struct open_file *file, const void *buffer, size_t bytes);
+    void (*close)(struct open_file *file);
+} * libos_socket_calls;
+
+/* Set once poll() has read the console's input ahead. -EAGAIN if none of that is left. */
+extern int (*libos_read_ahead)(void *buffer, size_t bytes);
 
 /* open() */
 int libos_file_open(const char *path, int flags, mode_t mode);

@@ -5,10 +5,15 @@
 #include <limits.h>
 #include <unistd.h>
 
+int (*libos_read_ahead)(void *buffer, size_t bytes);
+
 /* Leaves the lock, so that other threads can go on while this one waits. */
 static int read_console(void *buffer, size_t bytes)
 {
+    int ahead = libos_read_ahead ? libos_read_ahead(buffer, bytes) : -EAGAIN;
     files_leave(0);
+    if (ahead != -EAGAIN)
+        return ahead;
     return err_is_ok(driftfish_console_read(buffer, &bytes, false)) ? (int)bytes : fail_with(EIO);
 }
 
@@ -23,6 +28,8 @@ static __attribute__((noinline)) int read_at(int descriptor, void *buffer, size_
         return (int)files_leave(result < 0 ? result : -EBADF);
     if (file->kind == FILE_CONSOLE)
         return position ? (int)files_leave(-ESPIPE) : read_console(buffer, bytes);
+    if (file->kind == FILE_SOCKET)
+        return (int)files_leave(position ? -ESPIPE : libos_socket_calls->read(file, buffer, bytes));
     if (file->kind != FILE_REGULAR)
         return (int)files_leave(file->kind == FILE_NULL ? 0 : -EISDIR);
     result = libos_file_read(file, buffer, bytes, position ? *position : file->position);
@@ -86,6 +93,9 @@ static int write_at(int descriptor, const void *buffer, size_t bytes, const off_
         return (int)files_leave(result < 0 ? result : -EBADF);
     if (file->kind == FILE_NULL)
         return (int)files_leave((int64_t)bytes);
+    if (file->kind == FILE_SOCKET)
+        return (int)files_leave(position ? -ESPIPE
+                                         : libos_socket_calls->write(file, buffer, bytes));
     if (file->kind == FILE_CONSOLE) {
         files_leave(0);
         return position ? fail_with(ESPIPE) : (int)terminal_write(buffer, bytes);
@@ -104,13 +114,18 @@ SYSTEM_CALL ssize_t pwrite(int descriptor, const void *buffer, size_t bytes, off
     return position < 0 ? fail_with(EINVAL) : write_at(descriptor, buffer, bytes, &position);
 }
 
+static bool is_on_server(const struct open_file *file)
+{
+    return file->kind == FILE_REGULAR || file->kind == FILE_DIRECTORY;
+}
+
 static int64_t seek(int descriptor, off_t offset, int whence)
 {
     struct open_file *file;
     int64_t base = libos_file_of(descriptor, &file);
     if (base < 0)
         return base;
-    if (file->kind == FILE_CONSOLE || file->kind == FILE_NULL)
+    if (!is_on_server(file))
         return file->kind == FILE_NULL ? 0 : -ESPIPE;
     if (whence == SEEK_END)
         base = FILES_CALL(on_handle, file->handle, HANDLE_SIZE, 0, &result);
@@ -137,7 +152,7 @@ static int ask_about(int descriptor, enum handle_request request, int64_t argume
 {
     struct open_file *file;
     int failed = libos_file_of(descriptor, &file);
-    if (failed || file->kind == FILE_CONSOLE || file->kind == FILE_NULL)
+    if (failed || !is_on_server(file))
         return failed ? failed : -EINVAL;
     return (int)FILES_CALL(on_handle, file->handle, request, argument, &result);
 }
@@ -148,8 +163,10 @@ SYSTEM_CALL int fstat(int descriptor, struct stat *status)
     int result = ask_about(descriptor, HANDLE_STAT, 0);
     if (result == 0)
         *status = libos_files.page->status;
-    if (result == -EINVAL)
-        *status = (struct stat){.st_mode = S_IFCHR | S_IRUSR | S_IWUSR, .st_nlink = 1};
+    if (result == -EINVAL) {
+        mode_t type = libos_descriptors[descriptor]->kind == FILE_SOCKET ? S_IFSOCK : S_IFCHR;
+        *status = (struct stat){.st_mode = type | S_IRUSR | S_IWUSR, .st_nlink = 1};
+    }
     return (int)files_leave(result == -EINVAL ? 0 : result);
 }
 

@@ -117,7 +117,7 @@ static void streams(void)
     EXPECT(errno == EMFILE);
     while (close(file) == 0)
         file++;
-    EXPECT(file == 64);
+    EXPECT(file > 64 && file < FD_SETSIZE);
 }
 
 static void mappings(void)

@@ -1,0 +1,11 @@
+/* The two requests that sockets know. */
+#ifndef DRIFTFISH_SYS_IOCTL_H
+#define DRIFTFISH_SYS_IOCTL_H
+
+#define FIONREAD 0x541b /* int *: the bytes that wait, or the size of the next datagram */
+#define FIONBIO 0x5421  /* const int *: set or clear O_NONBLOCK */
+
+/* ENOTTY for any other request or kind of descriptor. */
+int ioctl(int descriptor, unsigned long request, ...);
+
+#endif

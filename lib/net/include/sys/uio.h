@@ -1,0 +1,19 @@
+/* Reading into and writing from several buffers at once. */
+#ifndef DRIFTFISH_SYS_UIO_H
+#define DRIFTFISH_SYS_UIO_H
+
+#include <sys/types.h>
+
+#define UIO_MAXIOV 1024
+
+struct iovec {
+    void *iov_base;
+    size_t iov_len;
+};
+
+/* read() and write() of the buffers in turn. On a datagram socket they make up one datagram.
+ * EINVAL for more than UIO_MAXIOV buffers. */
+ssize_t readv(int descriptor, const struct iovec *buffers, int count);
+ssize_t writev(int descriptor, const struct iovec *buffers, int count);
+
+#endif

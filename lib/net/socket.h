@@ -1,0 +1,207 @@
+/* What lies between the socket calls and the TCP/IP stack. A negative result is an errno.
+ *
+ * The lock of the descriptor table guards all of it, the stack included. Only waiting lets go. */
+#ifndef NET_SOCKET_H
+#define NET_SOCKET_H
+
+#include "../posix/files/files.h"
+#include "queue.h"
+
+#include <barrelfish/waitset_chan.h>
+#include <driftfish/net.h>
+#include <poll.h>
+
+#define STREAM_BUFFER_BYTES (32 * 1460)
+#define DATAGRAM_BUFFER_BYTES (256 * 1024)
+#define DATAGRAM_BYTES_MAX 65507
+
+#define READABLE (POLLIN | POLLRDNORM)
+#define WRITABLE (POLLOUT | POLLWRNORM)
+
+/* Among the flags of a send: the next piece follows at once, if this one is taken whole. */
+#define SEND_MORE 0x40000000
+
+/* Both in the network's byte order. */
+struct net_endpoint {
+    in_addr_t address;
+    in_port_t port;
+};
+
+/* A connection inherits its listener's. */
+struct socket_options {
+    int reuses_address, broadcasts, keeps_alive, has_no_delay;
+    int keep_idle_seconds, keep_interval_seconds, keep_count;
+    struct linger linger;
+    delayus_t receive_timeout, send_timeout; /* 0 for none */
+};
+
+struct socket {
+    struct open_file file;
+    const struct protocol *protocol;
+    struct net_endpoint local, peer;
+    bool is_listening, is_connecting, has_peer, is_closed;
+    int error; /* reported once */
+    struct socket_options options;
+    struct byte_queue received;
+
+    unsigned holders; /* the threads that wait in a call on it */
+    struct waiter *waiters;
+    short watched_events;
+    struct waitset_chanstate watch;
+};
+
+/* None of these blocks: they give -EAGAIN, and later call libnet_changed(). */
+struct protocol {
+    int type;
+    int (*bind)(struct socket *socket, struct net_endpoint local);
+    int (*listen)(struct socket *socket);
+    int (*accept)(struct socket *socket, struct socket **accepted);
+    int (*connect)(struct socket *socket, struct net_endpoint peer); /* may leave is_connecting */
+    int (*send)(struct socket *socket, const void *data, size_t bytes, int flags,
+                const struct net_endpoint *to);
+    /* For a datagram the result is its size, even if that is more than `bytes`. */
+    int (*receive)(struct socket *socket, void *data, size_t bytes, int flags,
+                   struct net_endpoint *from);
+    int (*shutdown)(struct socket *socket, int how);
+    short (*events)(const struct socket *socket);
+    void (*apply_options)(struct socket *socket);
+    void (*close)(struct socket *socket); /* all but freeing the socket itself */
+};
+
+struct stack_calls {
+    int (*open)(int type, struct socket **socket);
+    errval_t (*take_card)(void);
+    bool (*awaits_address)(void);
+    /* Handle a batch of the frames that have arrived. */
+    void (*receive)(void);
+    void (*run_timers)(void);
+    /* A thread is about to sleep, so frames must interrupt. */
+    void (*before_sleep)(void);
+    /* A measure of what has yet to reach a peer: 0 if nothing has. */
+    size_t (*undelivered)(void);
+    void (*get_status)(struct driftfish_net_status *status);
+};
+
+/* stack/stack.c, or absent.c. Called once. */
+errval_t libnet_stack_start(const struct stack_calls **calls);
+
+/* wait.c */
+
+/* NULL until the stack runs. */
+extern const struct stack_calls *libnet_stack;
+
+/* Waitsets belong to a core, so everything here happens on one: the first to claim it. */
+extern int libnet_core;
+
+static inline bool libnet_is_on_core(void)
+{
+    return libnet_core == libos_start.core_id;
+}
+
+static inline bool libnet_claim_core(void)
+{
+    if (libnet_core < 0)
+        libnet_core = libos_start.core_id;
+    return libnet_is_on_core();
+}
+
+/* The threads that wait for any change at all. */
+extern struct waiter *libnet_pollers;
+
+/* How many threads sleep here, and whether one has been woken since the stack last looked. */
+extern unsigned libnet_sleepers;
+extern bool libnet_has_woken;
+
+#define NO_DEADLINE UINT64_MAX
+
+systime_t libnet_deadline_after(delayus_t delay);
+
+/* Sleep on a list, without the lock, until it is woken. False if the deadline comes first. */
+bool libnet_sleep(struct waiter **list, systime_t deadline);
+void libnet_wake(struct waiter **list);
+
+/* Make the socket's registration ready if its events are. */
+void libnet_check_watch(struct socket *socket);
+
+static inline void libnet_changed(struct socket *socket)
+{
+    if (socket->waiters)
+        libnet_wake(&socket->waiters);
+    if (libnet_pollers)
+        libnet_wake(&libnet_pollers);
+    if (socket->watched_events)
+        libnet_check_watch(socket);
+}
+
+/* How long one call may wait. The last two start as zero. */
+struct patience {
+    bool may_sleep;
+    delayus_t timeout;
+    bool has_looked;
+    systime_t deadline;
+};
+
+static inline struct patience patience_of(const struct socket *socket, int flags, delayus_t timeout)
+{
+    bool may_sleep = !(socket->file.flags & O_NONBLOCK) && !(flags & MSG_DONTWAIT);
+    return (struct patience){.may_sleep = may_sleep, .timeout = timeout};
+}
+
+/* After -EAGAIN: 0 when it is worth trying again. -EAGAIN; -EBADF if the socket has gone. */
+int libnet_await(struct socket *socket, short events, struct patience *patience);
+
+/* libnet_sleep() in a call on a socket. 0; -EAGAIN at the deadline; -EBADF if it has gone. */
+int libnet_sleep_holding(struct socket *socket, struct waiter **list, systime_t deadline);
+
+/* card.c */
+
+errval_t libnet_start(void);
+
+/* Have a card and its address, if reaching or binding to `address` needs them. In two steps, so
+ * that a server can open its port in between. -EBUSY, -ENETDOWN; -EBADF if the socket has gone. */
+int libnet_take_card_for(in_addr_t address);
+int libnet_await_address_for(struct socket *socket, in_addr_t address);
+
+/* sockets.c */
+
+/* -EBADF, -EXDEV, -ENOTSOCK */
+static inline int libnet_socket_of(int descriptor, struct socket **socket)
+{
+    struct open_file *file =
+        (unsigned)descriptor < DESCRIPTORS ? libos_descriptors[descriptor] : NULL;
+    if (likely(file && file->kind == FILE_SOCKET && file->core == libos_start.core_id)) {
+        *socket = CONTAINER_OF(file, struct socket, file);
+        return 0;
+    }
+    int failed = libos_file_of(descriptor, &file);
+    return failed < 0 ? failed : -ENOTSOCK;
+}
+
+static inline int libnet_take_error(struct socket *socket)
+{
+    int error = socket->error;
+    socket->error = 0;
+    return -error;
+}
+
+int libnet_read_address(const struct sockaddr *address, socklen_t length,
+                        struct net_endpoint *endpoint);
+void libnet_write_address(struct net_endpoint endpoint, struct sockaddr *address,
+                          socklen_t *length);
+
+/* transfer.c */
+
+int libnet_read(struct open_file *file, void *data, size_t bytes);
+int libnet_write(struct open_file *file, const void *data, size_t bytes);
+
+/* console_input.c */
+
+/* Whether a read would return at once. If not, the pollers are woken when it would. */
+bool libnet_console_has_input(void);
+
+/* helper.c */
+
+/* Start a thread that does not keep the domain alive. */
+bool libnet_start_helper(thread_func_t function);
+
+#endif

@@ -1,0 +1,237 @@
+/* Making, naming, connecting and closing sockets. */
+#include "socket.h"
+
+#define TYPE_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
+
+static void close_socket(struct open_file *file)
+{
+    struct socket *socket = CONTAINER_OF(file, struct socket, file);
+    socket->watched_events = 0;
+    waitset_chan_deregister(&socket->watch);
+    socket->protocol->close(socket);
+    socket->is_closed = true;
+    libnet_changed(socket);
+    if (socket->holders == 0)
+        free(socket);
+}
+
+static const struct socket_calls calls = {libnet_read, libnet_write, close_socket};
+
+static int install(int descriptor, struct socket *socket, int flags)
+{
+    socket->file = (struct open_file){.kind = FILE_SOCKET,
+                                      .flags = O_RDWR | (flags & SOCK_NONBLOCK ? O_NONBLOCK : 0),
+                                      .references = 1,
+                                      .core = libos_start.core_id};
+    libos_socket_calls = &calls;
+    libos_descriptors[descriptor] = &socket->file;
+    return descriptor;
+}
+
+static int start_stack(void)
+{
+    errval_t err = libnet_start();
+    if (err == NET_ERR_NO_STACK) {
+        fprintf(stderr, "socket: %s\n", err_getstring(err));
+        return -ENOSYS;
+    }
+    if (err == NET_ERR_OTHER_CORE)
+        return -EXDEV;
+    return err_is_ok(err) ? 0 : -ENOMEM;
+}
+
+static int open_socket(int family, int type_and_flags, int protocol)
+{
+    int type = type_and_flags & ~TYPE_FLAGS;
+    if (family != AF_INET)
+        return -EAFNOSUPPORT;
+    if ((type != SOCK_STREAM && type != SOCK_DGRAM) ||
+        (protocol != 0 && protocol != (type == SOCK_STREAM ? IPPROTO_TCP : IPPROTO_UDP)))
+        return -EPROTONOSUPPORT;
+    int failed = start_stack();
+    int descriptor = failed ? failed : libos_free_descriptor();
+    if (descriptor < 0)
+        return descriptor;
+    struct socket *socket;
+    failed = libnet_stack->open(type, &socket);
+    return failed ? failed : install(descriptor, socket, type_and_flags);
+}
+
+SYSTEM_CALL int socket(int family, int type, int protocol)
+{
+    files_enter();
+    return (int)files_leave(open_socket(family, type, protocol));
+}
+
+int libnet_read_address(const struct sockaddr *address, socklen_t length,
+                        struct net_endpoint *endpoint)
+{
+    struct sockaddr_in given;
+    if (address == NULL || length < sizeof given)
+        return address ? -EINVAL : -EFAULT;
+    memcpy(&given, address, sizeof given);
+    *endpoint = (struct net_endpoint){given.sin_addr.s_addr, given.sin_port};
+    return given.sin_family == AF_INET ? 0 : -EAFNOSUPPORT;
+}
+
+void libnet_write_address(struct net_endpoint endpoint, struct sockaddr *address, socklen_t *length)
+{
+    if (address == NULL || length == NULL)
+        return;
+    const struct sockaddr_in whole = {AF_INET, endpoint.port, {endpoint.address}, {0}};
+    if (likely(*length >= sizeof whole))
+        memcpy(address, &whole, sizeof whole);
+    else
+        memcpy(address, &whole, *length);
+    *length = sizeof whole;
+}
+
+/* A port for all addresses opens before the card has one, so no early client is turned away. */
+static int bind_socket(struct socket *socket, struct net_endpoint local)
+{
+    if (socket->local.port != 0)
+        return -EINVAL;
+    bool is_specific = local.address != INADDR_ANY;
+    if (!is_specific && socket->protocol->type == SOCK_STREAM)
+        return socket->protocol->bind(socket, local);
+    int result = libnet_take_card_for(local.address);
+    if (result == 0 && is_specific)
+        result = libnet_await_address_for(socket, local.address);
+    if (result == 0)
+        result = socket->protocol->bind(socket, local);
+    return result < 0 ? result : libnet_await_address_for(socket, local.address);
+}
+
+SYSTEM_CALL int bind(int descriptor, const struct sockaddr *address, socklen_t length)
+{
+    struct socket *socket;
+    struct net_endpoint local;
+    files_enter();
+    int result = libnet_socket_of(descriptor, &socket);
+    if (result == 0)
+        result = libnet_read_address(address, length, &local);
+    return (int)files_leave(result < 0 ? result : bind_socket(socket, local));
+}
+
+SYSTEM_CALL int listen(int descriptor, int backlog)
+{
+    (void)backlog;
+    struct socket *socket;
+    files_enter();
+    int result = libnet_socket_of(descriptor, &socket);
+    if (result == 0 && !socket->protocol->listen)
+        result = -EOPNOTSUPP;
+    if (result == 0)
+        result = libnet_take_card_for(socket->local.address);
+    if (result == 0)
+        result = socket->protocol->listen(socket);
+    if (result == 0)
+        result = libnet_await_address_for(socket, socket->local.address);
+    return (int)files_leave(result);
+}
+
+static int accept_on(struct socket *listener, struct sockaddr *address, socklen_t *length,
+                     int flags)
+{
+    if (!listener->is_listening || (flags & ~TYPE_FLAGS))
+        return listener->protocol->accept ? -EINVAL : -EOPNOTSUPP;
+    struct patience patience = patience_of(listener, 0, listener->options.receive_timeout);
+    for (;;) {
+        int descriptor = libos_free_descriptor();
+        if (descriptor < 0)
+            return descriptor;
+        struct socket *accepted;
+        int result = listener->protocol->accept(listener, &accepted);
+        if (result == 0) {
+            libnet_write_address(accepted->peer, address, length);
+            return install(descriptor, accepted, flags);
+        }
+        if (result != -EAGAIN || (result = libnet_await(listener, POLLIN, &patience)) < 0)
+            return result;
+    }
+}
+
+static int accept_with(int descriptor, struct sockaddr *address, socklen_t *length, int flags)
+{
+    struct socket *listener;
+    files_enter();
+    int failed = libnet_socket_of(descriptor, &listener);
+    return (int)files_leave(failed ? failed : accept_on(listener, address, length, flags));
+}
+
+SYSTEM_CALL int accept(int descriptor, struct sockaddr *address, socklen_t *length)
+{
+    return accept_with(descriptor, address, length, 0);
+}
+
+SYSTEM_CALL int accept4(int descriptor, struct sockaddr *address, socklen_t *length, int flags)
+{
+    return accept_with(descriptor, address, length, flags);
+}
+
+static int connect_socket(struct socket *socket, struct net_endpoint peer)
+{
+    if (peer.address == INADDR_ANY)
+        peer.address = htonl(INADDR_LOOPBACK);
+    int result = libnet_take_card_for(peer.address);
+    if (result == 0)
+        result = libnet_await_address_for(socket, peer.address);
+    if (result == 0)
+        result = socket->protocol->connect(socket, peer);
+    if (result < 0 || socket->protocol->type == SOCK_DGRAM)
+        return result;
+    struct patience patience = patience_of(socket, 0, socket->options.send_timeout);
+    /* Even if loopback has answered already: programs expect the verdict from SO_ERROR. */
+    if (!patience.may_sleep)
+        return -EINPROGRESS;
+    while (socket->is_connecting && (result = libnet_await(socket, POLLOUT, &patience)) == 0)
+        continue;
+    if (result < 0)
+        return result == -EAGAIN ? -EINPROGRESS : result;
+    return socket->has_peer ? 0 : libnet_take_error(socket);
+}
+
+SYSTEM_CALL int connect(int descriptor, const struct sockaddr *address, socklen_t length)
+{
+    struct socket *socket;
+    struct net_endpoint peer;
+    files_enter();
+    int result = libnet_socket_of(descriptor, &socket);
+    if (result == 0)
+        result = libnet_read_address(address, length, &peer);
+    return (int)files_leave(result < 0 ? result : connect_socket(socket, peer));
+}
+
+SYSTEM_CALL int shutdown(int descriptor, int how)
+{
+    struct socket *socket;
+    files_enter();
+    int result = libnet_socket_of(descriptor, &socket);
+    if (result == 0)
+        result = (unsigned)how > SHUT_RDWR ? -EINVAL : socket->protocol->shutdown(socket, how);
+    if (result == 0)
+        libnet_changed(socket);
+    return (int)files_leave(result);
+}
+
+static int get_name(int descriptor, bool of_peer, struct sockaddr *address, socklen_t *length)
+{
+    struct socket *socket;
+    files_enter();
+    int result = address && length ? libnet_socket_of(descriptor, &socket) : -EFAULT;
+    if (result == 0 && of_peer && !socket->has_peer)
+        result = -ENOTCONN;
+    if (result == 0)
+        libnet_write_address(of_peer ? socket->peer : socket->local, address, length);
+    return (int)files_leave(result);
+}
+
+SYSTEM_CALL int getsockname(int descriptor, struct sockaddr *address, socklen_t *length)
+{
+    return get_name(descriptor, false, address, length);
+}
+
+SYSTEM_CALL int getpeername(int descriptor, struct sockaddr *address, socklen_t *length)
+{
+    return get_name(descriptor, true, address, length);
+}

@@ -1,0 +1,249 @@
+/* Sending and receiving, with as much waiting as the caller allows. */
+#include "socket.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+#define SEND_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL)
+#define RECEIVE_FLAGS (MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT | MSG_WAITALL | MSG_NOSIGNAL)
+
+static bool is_stream(const struct socket *socket)
+{
+    return socket->protocol->type == SOCK_STREAM;
+}
+
+static int send_buffer(struct socket *socket, const char *data, size_t bytes, int flags,
+                       const struct net_endpoint *to)
+{
+    struct patience patience = patience_of(socket, flags, socket->options.send_timeout);
+    bytes = MIN(bytes, INT_MAX);
+    int done = 0, result;
+    do {
+        result = socket->protocol->send(socket, data + done, bytes - done, flags, to);
+        if (result >= 0 && (size_t)(done += result) == bytes)
+            return done;
+        if (result == -EAGAIN)
+            result = libnet_await(socket, POLLOUT, &patience);
+    } while (result >= 0);
+    return done > 0 ? done : result;
+}
+
+static int receive_buffer(struct socket *socket, char *data, size_t bytes, int flags,
+                          struct net_endpoint *from)
+{
+    bytes = MIN(bytes, INT_MAX);
+    int result = socket->protocol->receive(socket, data, bytes, flags, from);
+    if (likely(result != -EAGAIN && !(flags & MSG_WAITALL)))
+        return result;
+
+    struct patience patience = patience_of(socket, flags, socket->options.receive_timeout);
+    bool wants_all = is_stream(socket) && (flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL;
+    for (int done = 0;;) {
+        if (result > 0)
+            done += result;
+        if (result == -EAGAIN ? (result = libnet_await(socket, POLLIN, &patience)) < 0
+                              : result <= 0 || !wants_all || (size_t)done == bytes)
+            return done > 0 ? done : result;
+        result = socket->protocol->receive(socket, data + done, bytes - done, flags, from);
+    }
+}
+
+int libnet_read(struct open_file *file, void *data, size_t bytes)
+{
+    struct net_endpoint from;
+    int result = receive_buffer(CONTAINER_OF(file, struct socket, file), data, bytes, 0, &from);
+    return result < 0 ? result : (int)MIN((size_t)result, bytes);
+}
+
+int libnet_write(struct open_file *file, const void *data, size_t bytes)
+{
+    return send_buffer(CONTAINER_OF(file, struct socket, file), data, bytes, 0, NULL);
+}
+
+static int send_to(struct socket *socket, const void *data, size_t bytes, int flags,
+                   const struct sockaddr *address, socklen_t length)
+{
+    if (flags & ~SEND_FLAGS)
+        return -EOPNOTSUPP;
+    if (address == NULL || is_stream(socket))
+        return send_buffer(socket, data, bytes, flags, NULL);
+    struct net_endpoint to;
+    int result = libnet_read_address(address, length, &to);
+    if (result == 0)
+        result = libnet_take_card_for(to.address);
+    if (result == 0)
+        result = libnet_await_address_for(socket, to.address);
+    return result < 0 ? result : send_buffer(socket, data, bytes, flags, &to);
+}
+
+SYSTEM_CALL ssize_t sendto(int descriptor, const void *data, size_t bytes, int flags,
+                           const struct sockaddr *address, socklen_t length)
+{
+    struct socket *socket;
+    files_enter();
+    int failed = libnet_socket_of(descriptor, &socket);
+    return files_leave(failed ? failed : send_to(socket, data, bytes, flags, address, length));
+}
+
+SYSTEM_CALL ssize_t send(int descriptor, const void *data, size_t bytes, int flags)
+{
+    struct socket *socket;
+    files_enter();
+    int failed = flags & ~SEND_FLAGS ? -EOPNOTSUPP : libnet_socket_of(descriptor, &socket);
+    return files_leave(failed ? failed : send_buffer(socket, data, bytes, flags, NULL));
+}
+
+static inline ssize_t receive_from(int descriptor, void *data, size_t bytes, int flags,
+                                   struct sockaddr *address, socklen_t *length)
+{
+    struct socket *socket;
+    struct net_endpoint from;
+    files_enter();
+    int result = flags & ~RECEIVE_FLAGS ? -EOPNOTSUPP : libnet_socket_of(descriptor, &socket);
+    if (result == 0)
+        result = receive_buffer(socket, data, bytes, flags, &from);
+    if (result < 0)
+        return files_leave(result);
+    libos_unlock(&libos_files_lock);
+    if (address)
+        libnet_write_address(from, address, length);
+    return flags & MSG_TRUNC ? result : (ssize_t)MIN((size_t)result, bytes);
+}
+
+SYSTEM_CALL ssize_t recvfrom(int descriptor, void *data, size_t bytes, int flags,
+                             struct sockaddr *address, socklen_t *length)
+{
+    return receive_from(descriptor, data, bytes, flags, address, length);
+}
+
+SYSTEM_CALL ssize_t recv(int descriptor, void *data, size_t bytes, int flags)
+{
+    return receive_from(descriptor, data, bytes, flags, NULL, NULL);
+}
+
+static int total_of(const struct msghdr *message)
+{
+    if (message->msg_iovlen > UIO_MAXIOV)
+        return -EINVAL;
+    int total = 0;
+    for (size_t i = 0; i < message->msg_iovlen; i++) {
+        if (__builtin_add_overflow(total, message->msg_iov[i].iov_len, &total))
+            return -EINVAL;
+    }
+    return total;
+}
+
+static int send_joined(struct socket *socket, const struct msghdr *message, int total, int flags)
+{
+    if (total > DATAGRAM_BYTES_MAX)
+        return -EMSGSIZE;
+    char *whole = malloc(total + 1), *end = whole;
+    if (whole == NULL)
+        return -ENOBUFS;
+    for (size_t i = 0; i < message->msg_iovlen; end += message->msg_iov[i++].iov_len)
+        libnet_copy(end, message->msg_iov[i].iov_base, message->msg_iov[i].iov_len);
+    int result = send_to(socket, whole, total, flags, message->msg_name, message->msg_namelen);
+    free(whole);
+    return result;
+}
+
+static int send_pieces(struct socket *socket, const struct msghdr *message, int total, int flags)
+{
+    int done = 0;
+    for (const struct iovec *piece = message->msg_iov; done < total; piece++) {
+        int more = done + (int)piece->iov_len < total ? SEND_MORE : 0;
+        int result = send_buffer(socket, piece->iov_base, piece->iov_len, flags | more, NULL);
+        if (result < 0)
+            return done > 0 ? done : result;
+        done += result;
+        if ((size_t)result < piece->iov_len)
+            break;
+    }
+    return done;
+}
+
+static int send_message(struct socket *socket, const struct msghdr *message, int flags)
+{
+    int total = flags & ~SEND_FLAGS ? -EOPNOTSUPP : total_of(message);
+    if (total < 0)
+        return total;
+    return (is_stream(socket) ? send_pieces : send_joined)(socket, message, total, flags);
+}
+
+static int receive_message(struct socket *socket, struct msghdr *message, int flags)
+{
+    int total = flags & ~RECEIVE_FLAGS ? -EOPNOTSUPP : total_of(message);
+    if (total < 0)
+        return total;
+    /* No call brings more than a socket holds, unless it waits for all. */
+    size_t room = flags & MSG_WAITALL ? total : MIN(total, DATAGRAM_BYTES_MAX);
+    char *whole = malloc(room + 1);
+    if (whole == NULL)
+        return -ENOBUFS;
+    struct net_endpoint from;
+    int result = receive_buffer(socket, whole, room, flags, &from);
+    size_t kept = MIN((size_t)MAX(result, 0), room);
+    for (size_t i = 0, done = 0; done < kept; done += message->msg_iov[i++].iov_len)
+        libnet_copy(message->msg_iov[i].iov_base, whole + done,
+                    MIN(message->msg_iov[i].iov_len, kept - done));
+    free(whole);
+    if (result < 0)
+        return result;
+    libnet_write_address(from, message->msg_name, &message->msg_namelen);
+    message->msg_controllen = 0;
+    message->msg_flags = (size_t)result > kept ? MSG_TRUNC : 0;
+    return flags & MSG_TRUNC ? result : (int)kept;
+}
+
+SYSTEM_CALL ssize_t sendmsg(int descriptor, const struct msghdr *message, int flags)
+{
+    struct socket *socket;
+    files_enter();
+    int failed = libnet_socket_of(descriptor, &socket);
+    return files_leave(failed ? failed : send_message(socket, message, flags));
+}
+
+SYSTEM_CALL ssize_t recvmsg(int descriptor, struct msghdr *message, int flags)
+{
+    struct socket *socket;
+    files_enter();
+    int failed = libnet_socket_of(descriptor, &socket);
+    return files_leave(failed ? failed : receive_message(socket, message, flags));
+}
+
+static ssize_t transfer_pieces(int descriptor, const struct iovec *buffers, int count,
+                               bool is_write)
+{
+    struct msghdr message = {.msg_iov = (struct iovec *)buffers, .msg_iovlen = (size_t)count};
+    struct socket *socket;
+    files_enter();
+    int result = total_of(&message) < 0 ? -EINVAL : libnet_socket_of(descriptor, &socket);
+    if (result == 0)
+        result =
+            is_write ? send_message(socket, &message, 0) : receive_message(socket, &message, 0);
+    if (result != -ENOTSOCK)
+        return files_leave(result);
+    files_leave(0);
+
+    ssize_t done = 0;
+    for (const struct iovec *piece = buffers; piece < buffers + count; piece++) {
+        result = is_write ? write(descriptor, piece->iov_base, piece->iov_len)
+                          : read(descriptor, piece->iov_base, piece->iov_len);
+        if (result < 0)
+            return done > 0 ? done : -1;
+        done += result;
+        if ((size_t)result < piece->iov_len)
+            break;
+    }
+    return done;
+}
+
+SYSTEM_CALL ssize_t readv(int descriptor, const struct iovec *buffers, int count)
+{
+    return transfer_pieces(descriptor, buffers, count, false);
+}
+
+SYSTEM_CALL ssize_t writev(int descriptor, const struct iovec *buffers, int count)
+{
+    return transfer_pieces(descriptor, buffers, count, true);
+}
