@@ -96,7 +96,8 @@ static errval_t offer(struct bulk_end *end, struct pool *pool, unsigned number,
     if (assignment == NULL)
         return LIB_ERR_MALLOC_FAIL;
     pool->users++;
-    bool has_frame = pool->public.trust != BULK_TRUST_NONE;
+    pool->has_travelled |= is_remote(end);
+    bool has_frame = pool->public.trust != BULK_TRUST_NONE && !is_remote(end);
     struct capref frame = NULL_CAP;
     errval_t err = has_frame ? lend_frame(pool, &frame) : SYS_ERR_OK;
     if (err_is_ok(err))
@@ -223,7 +224,7 @@ static errval_t take_offer(struct bulk_end *end, const struct message *message, 
         err = BULK_TRANSFER_POOL_TRUST;
     else if (!has_room(end, ROUND_DOWN(message->pool, POOLS_PER_END), description->num_buffers))
         err = BULK_TRANSFER_POOL_LIMIT;
-    else if (!meets_constraints(end->channel, description))
+    else if (!is_remote(end) && !meets_constraints(end->channel, description))
         err = BULK_TRANSFER_CONSTRAINTS;
     if (err_is_fail(err)) {
         libbulk_drop_cap(&frame);
@@ -231,7 +232,8 @@ static errval_t take_offer(struct bulk_end *end, const struct message *message, 
     }
 
     struct pool *pool;
-    err = libbulk_pool_import(description, frame, &pool);
+    err = is_remote(end) ? libbulk_mirror(end, description, &pool)
+                         : libbulk_pool_import(description, frame, &pool);
     if (err_is_fail(err))
         return err;
     if (find_assignment(pool, end))

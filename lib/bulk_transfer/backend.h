@@ -1,5 +1,6 @@
 /* A backend carries messages, their metadata and at most one capability each, reliably and in
- * order, between two ends. It knows nothing of pools or buffers. All calls are made locked. */
+ * order, between two ends. One within a machine knows nothing of pools or buffers; one between
+ * machines carries their data in place of capabilities. All calls are made locked. */
 #ifndef BULK_BACKEND_H
 #define BULK_BACKEND_H
 
@@ -31,6 +32,10 @@ struct bulk_backend {
 
     /* Whether a message waits. With `then_sleep`, a later one must lead to libbulk_wake(). */
     bool (*has_input)(struct bulk_end *end, bool then_sleep);
+
+    /* NULL within a machine. Returns room for the data of the next message that has any, or NULL.
+     */
+    void *(*add_parcel)(struct bulk_end *end, size_t bytes);
 };
 
 #endif

@@ -87,6 +87,8 @@ errval_t libbulk_buffer_unshare(struct buffer *buffer)
 errval_t libbulk_buffer_remake(struct buffer *buffer)
 {
     libbulk_buffer_forget(buffer);
+    libbulk_drop_cap(&buffer->parked);
+    buffer->is_abroad = false;
     errval_t err = cap_revoke(buffer->ram);
     if (err_is_ok(err))
         err = slot_alloc(&buffer->frame);

@@ -61,6 +61,7 @@ errval_t libbulk_recall(struct buffer *buffer)
         return libbulk_buffer_is_revoked(buffer) ? BULK_TRANSFER_BUFFER_RECALLED : SYS_ERR_OK;
     if (!is_untrusted(buffer)) {
         bool is_stranded = is_ours && state == BULK_BUFFER_INVALID && buffer->left_by == NULL;
+        buffer->is_abroad &= !is_stranded;
         return is_stranded ? libbulk_buffer_enter(buffer, BULK_BUFFER_READ_WRITE)
                            : BULK_TRANSFER_BUFFER_NOT_RECALLABLE;
     }

@@ -129,6 +129,11 @@ static inline struct message message_about(enum message_kind kind,
         .kind = kind, .pool = assignment->number, .buffer = buffer->public.bufferid};
 }
 
+static inline bool is_remote(const struct bulk_end *end)
+{
+    return end->backend->add_parcel != NULL;
+}
+
 /* events.c */
 
 /* Serve the end from its channel's waitset from now on, or no longer. */
@@ -226,6 +231,29 @@ errval_t libbulk_hand_over(struct bulk_channel *channel, struct bulk_buffer *buf
 
 /* Whether a segment's buffer is also that of an earlier one. */
 bool libbulk_repeats_buffer(const struct bulk_aggregate *aggregate, size_t index);
+
+/* abroad.c */
+
+struct byte_range {
+    size_t offset, length;
+};
+
+/* The bytes of its buffer that go with a message to another machine. */
+struct byte_range libbulk_travelling_bytes(const struct message *message, size_t buffer_size);
+
+/* Give the backend those bytes, before the message is posted. A failure closes the end. */
+void libbulk_pack(struct bulk_end *end, const struct buffer *buffer, const struct message *message);
+
+/* Note that an owned buffer has left for another machine. */
+void libbulk_park(struct buffer *buffer);
+
+/* Put them into the buffer of a valid move, pass or copy, and give the capability to go with it. */
+errval_t libbulk_unpack(struct buffer *buffer, const struct message *message, const void *data,
+                        struct capref *cap);
+
+/* libbulk_pool_import() for a pool of another machine's. */
+errval_t libbulk_mirror(const struct bulk_end *end, const struct pool_description *description,
+                        struct pool **pool);
 
 /* copies.c */
 

@@ -88,6 +88,7 @@ static void destroy(struct pool *pool)
     for (size_t i = 0; i < pool->public.num_buffers && pool->public.trust == BULK_TRUST_NONE; i++) {
         struct buffer *buffer = &pool->buffers[i];
         libbulk_buffer_forget(buffer);
+        libbulk_drop_cap(&buffer->parked);
         if (!capref_is_null(buffer->ram))
             cap_revoke(buffer->ram);
         libbulk_drop_cap(&buffer->ram);
@@ -268,6 +269,17 @@ errval_t libbulk_pool_import(const struct pool_description *description, struct 
     errval_t err = import(description, &frame, pool);
     libbulk_drop_cap(&frame);
     return err;
+}
+
+struct pool *libbulk_pool_find_travelled(const struct pool_description *description)
+{
+    for (struct pool *pool = pools; pool; pool = pool->next) {
+        struct pool_description known = libbulk_pool_describe(pool);
+        known.phys = description->phys;
+        if (pool->has_travelled && memcmp(&known, description, sizeof known) == 0)
+            return pool;
+    }
+    return NULL;
 }
 
 bool libbulk_pool_is_held(const struct pool *pool)

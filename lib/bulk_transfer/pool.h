@@ -13,10 +13,11 @@ struct buffer {
     uint64_t copies_lent;       /* over all channels */
     struct bulk_buffer *next_free;
     bool is_free;
+    bool is_abroad; /* it left for another machine, and only that can bring it back */
 
     /* Only in an untrusted pool. The RAM stays with the domain that made the pool. */
-    bool is_mapped;
-    struct capref frame, ram;
+    bool is_mapped, is_parked_shared;
+    struct capref frame, ram, parked;
 };
 
 struct pool {
@@ -25,6 +26,7 @@ struct pool {
     struct assignment *assignments;
     unsigned users; /* assignments, even those being ended, and the allocator */
     bool is_ours, is_mapped;
+    bool has_travelled; /* another machine knows it */
     struct vregion *region;
     genpaddr_t phys;
     struct capref frame; /* unless it is untrusted */
@@ -78,6 +80,9 @@ errval_t libbulk_pool_import(const struct pool_description *description, struct 
                              struct pool **pool);
 
 struct pool_description libbulk_pool_describe(const struct pool *pool);
+
+/* The pool that another machine means by this description, or NULL. */
+struct pool *libbulk_pool_find_travelled(const struct pool_description *description);
 
 /* Give one of our own pools its trust level, keeping its addresses and contents. */
 errval_t libbulk_pool_set_trust(struct pool *pool, enum bulk_trust_level trust);

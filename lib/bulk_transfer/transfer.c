@@ -44,6 +44,12 @@ static void hand_over(struct assignment *assignment, struct buffer *buffer,
                       const struct message *message, const void *meta)
 {
     buffer->left_by = assignment;
+    if (unlikely(is_remote(assignment->end))) {
+        libbulk_pack(assignment->end, buffer, message);
+        libbulk_park(buffer);
+        libbulk_post(assignment->end, message, meta, NULL);
+        return;
+    }
     libbulk_buffer_enter(buffer, BULK_BUFFER_INVALID);
     const struct capref frame = buffer->frame;
     buffer->frame = NULL_CAP;
@@ -59,8 +65,10 @@ static void lend(struct assignment *assignment, struct buffer *buffer,
     loans_of(assignment, buffer)->lent++;
     buffer->copies_lent++;
     struct capref copy = NULL_CAP;
-    if (is_untrusted(buffer) && err_is_ok(slot_alloc(&copy)) &&
-        err_is_fail(cap_copy(copy, buffer->frame)))
+    if (unlikely(is_remote(assignment->end)))
+        libbulk_pack(assignment->end, buffer, message);
+    else if (is_untrusted(buffer) && err_is_ok(slot_alloc(&copy)) &&
+             err_is_fail(cap_copy(copy, buffer->frame)))
         libbulk_drop_cap(&copy);
     libbulk_post(assignment->end, message, meta, capref_is_null(copy) ? NULL : &copy);
 }

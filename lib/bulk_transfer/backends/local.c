@@ -116,7 +116,7 @@ static bool local_has_input(struct bulk_end *end, bool then_sleep)
 
 static const struct bulk_backend local_backend = {
     local_listen, local_connect, local_settle,    local_close,
-    local_send,   local_receive, local_has_input,
+    local_send,   local_receive, local_has_input, NULL,
 };
 
 void bulk_local_init_endpoint(struct bulk_local_endpoint *endpoint, struct bulk_channel *peer)

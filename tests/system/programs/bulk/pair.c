@@ -1,7 +1,7 @@
 /* The fixture of the tests within one domain. */
 #include "pair.h"
 
-bool uses_shared_memory;
+enum backend backend;
 enum bulk_trust_level trust;
 struct side sender, receiver;
 struct bulk_allocator allocator;
@@ -63,7 +63,9 @@ static struct bulk_channel_callbacks callbacks = {
 
 static struct bulk_endpoint_descriptor *endpoint_of(struct side *side)
 {
-    return uses_shared_memory ? &side->shared.ep_generic : &side->local.generic;
+    if (backend == TCP)
+        return &side->tcp.generic;
+    return backend == SHARED_MEMORY ? &side->shared.ep_generic : &side->local.generic;
 }
 
 struct bulk_channel_setup usual_setup(void)
@@ -78,6 +80,7 @@ errval_t create_sender(struct bulk_channel_setup setup)
     setup.user_state = &sender;
     bulk_local_init_endpoint(&sender.local, NULL);
     CHECK_OK(bulk_sm_ep_create(&sender.shared));
+    bulk_tcp_ep_create(&sender.tcp, 0);
     return bulk_channel_create(TX, endpoint_of(&sender), &callbacks, &setup);
 }
 
@@ -86,7 +89,9 @@ errval_t bind_receiver(struct bulk_channel_bind_params params)
     receiver = (struct side){0};
     params.user_state = &receiver;
     bulk_local_init_endpoint(&receiver.local, TX);
-    if (uses_shared_memory)
+    bulk_tcp_ep_create_remote(&receiver.tcp, (struct in_addr){htonl(INADDR_LOOPBACK)},
+                              sender.tcp.port);
+    if (backend == SHARED_MEMORY)
         CHECK_OK(bulk_sm_ep_create_remote(&receiver.shared, sender.shared.iref));
     return COMPLETE(bulk_channel_bind, RX, endpoint_of(&receiver), &callbacks, &params);
 }

@@ -5,6 +5,7 @@
 #include "check.h"
 
 #include <bulk_transfer/bulk_local.h>
+#include <driftfish/bulk_tcp.h>
 
 #define BUFFERS 200 /* more than a ring holds */
 
@@ -12,6 +13,7 @@ struct side {
     struct bulk_channel channel;
     struct bulk_local_endpoint local;
     struct bulk_sm_endpoint_descriptor shared;
+    struct bulk_tcp_endpoint tcp;
     errval_t verdict; /* of the callbacks that can veto */
     unsigned binds, teardowns, pools, moves, passes, copies, releases;
     struct bulk_buffer *buffer; /* the last one */
@@ -19,7 +21,7 @@ struct side {
 };
 
 /* What the tests run with. */
-extern bool uses_shared_memory;
+extern enum backend { LOCAL, SHARED_MEMORY, TCP, BACKENDS } backend;
 extern enum bulk_trust_level trust;
 
 /* open_pair() connects these, and assigns the pool; close_pair() undoes it. */

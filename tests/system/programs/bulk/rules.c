@@ -239,6 +239,8 @@ static void both_ends_may_close_at_once_or_abort(void)
 
 static void a_recall_overtakes_a_buffer_on_its_way(void)
 {
+    if (backend == TCP) /* the data has left already */
+        return;
     open_pair(1);
     struct bulk_buffer *buffer = allocator.pool->buffers[0];
     struct outcome outcome = {0};
@@ -279,8 +281,7 @@ static void threads_may_share_a_channel(void)
 
 static void run(const char *name, void (*test)(void))
 {
-    for (unsigned backend = 0; backend < 2; backend++) {
-        uses_shared_memory = backend;
+    for (backend = LOCAL; backend < BACKENDS; backend++) {
         for (trust = BULK_TRUST_NONE; trust <= BULK_TRUST_FULL; trust++) {
             snprintf(check_context, sizeof check_context, "backend %u, trust %u", backend, trust);
             test();
