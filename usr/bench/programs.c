@@ -6,6 +6,10 @@
                 .arguments = {[SIZE_QUICK] = (quick), [SIZE_LARGE] = (large)})
 
 PROGRAM(file_workloads, "file_workloads", "2", NULL)
+SUITE_ENTRY(udp_echo, .traits = ONE_ROUND, .program = "experiments/network",
+            .arguments = {"udp_echo", "udp_echo", "udp_echo"})
+SUITE_ENTRY(http_request, .traits = ONE_ROUND, .program = "experiments/network",
+            .arguments = {"http_request", "http_request", "http_request"})
 PROGRAM(scale, "experiments/scale", "20", NULL)
 PROGRAM(raw_forward, "experiments/raw_forward", NULL, NULL)
 PROGRAM(appel_li, "experiments/appel_li", NULL, NULL)

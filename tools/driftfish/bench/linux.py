@@ -27,6 +27,10 @@ USUAL_CORES = 1
 PROCESSOR = ["-cpu", "max,-erms,-fsrm,-la57"]
 TUNING = "mitigations=off init_on_alloc=0 randomize_kstack_offset=off"
 COMMAND_LINE = f"console=ttyS0 panic=-1 {TUNING} BENCH_GUEST=1"
+SERVER_SOURCES = [
+    *("httpd/request.c", "httpd/response.c", "httpd/server.c"),
+    *("udp_echo/echo.c", "bench/network/loaded.c"),
+]
 
 
 class Guest:
@@ -34,6 +38,7 @@ class Guest:
         self._kernel = linux_package.kernel(layout, package)
         bench = layout.root / "usr/bench"
         sources = [*sorted(bench.glob("linux/*.c")), *sorted(bench.glob("portable/*.c"))]
+        sources += [layout.root / "usr" / name for name in SERVER_SOURCES]
         self._programs = {
             "init": _compile(sources),
             "init-true": _compile([layout.root / "usr/true/main.c"]),
