@@ -3,6 +3,7 @@
 #   make soak            all of them; tests/sim/targets.mk has the protocol's
 #   make soak-endurance  10,000 spawns and kills, and the full sizes of the benchmark `scale`
 #   make soak-boots      200 boots on 1 to 64 cores, in each mode of the emulator
+#   make soak-httpd      a minute of wrk: no error, no wrong byte, no growth in memory
 
 SOAK_PYTEST = env -u MAKEFLAGS -u MFLAGS -u MAKELEVEL DRIFTFISH_SOAK=1 $(VENV_PYTHON) -m pytest -q
 
@@ -15,3 +16,8 @@ soak-endurance: test-programs
 
 soak-boots: run-packages all $(PYTHON_TEST)
 	@$(SOAK_PYTEST) tests/system/test_endurance.py -k test_boots
+
+.PHONY: soak-httpd
+soak: soak-httpd
+soak-httpd: test-programs
+	@$(SOAK_PYTEST) tests/system/network/test_httpd.py -k under_load
