@@ -1,6 +1,6 @@
 """A .if file gives C that compiles or a message with its place, however it is saved."""
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from flounder import model
@@ -89,6 +89,7 @@ def test_any_names_compile_or_are_refused(data, name):
     compiles_or_is_refused(name, text.encode())
 
 
+@example(b"interface t { typedef String pair[2]; message m(pair p); rpc r(in pair p); };")
 @given(files.damaged(SAMPLE, WORDS))
 def test_a_damaged_file_compiles_or_is_refused(content):
     compiles_or_is_refused("t", content)

@@ -79,8 +79,9 @@ def unpack(arguments: Sequence[Argument]) -> list[str]:
 def handler_arguments(argument: Argument) -> str:
     """Return what passes an unpacked argument on, with its leading comma."""
     if isinstance(argument.type, model.Array) and not argument.is_buffer:
-        # Before C23, a pointer to arrays does not convert to a pointer to constant arrays.
-        return f", (const void *){variable(argument)}"
+        # Before C23, a pointer to arrays does not convert to a pointer to constant arrays. And
+        # an array of strings is not constant itself.
+        return f", (void *){variable(argument)}"
     return forwarded([argument])
 
 
