@@ -149,6 +149,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (message)
             deliver(b, message);
     }
+    REQUIRE(runtime_charged_bytes() == (b->partial ? b->partial_bytes : 0));
     if (b->partial)
         libos_incoming_discard(b->partial);
     if (call.response)

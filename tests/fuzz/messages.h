@@ -20,6 +20,9 @@ void runtime_drop_input(void);
 /* Capabilities that have been received and not deleted. Deleting one twice is an error. */
 size_t runtime_live_caps(void);
 
+/* What bindings have been charged, and not refunded. */
+size_t runtime_charged_bytes(void);
+
 /* messages_typed.c */
 
 /* Install handlers for the interface `varied`, which check what generated code hands them. */

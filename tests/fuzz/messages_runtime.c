@@ -3,18 +3,19 @@
 
 #define FRAGMENTS_MAX 32768
 #define CAPS_MAX 65536
+#define ALLOWANCE_BYTES 10000 /* less than the longest messages, so that some are skipped */
 
 static struct fragment fragments[FRAGMENTS_MAX];
 static size_t fragments_added, fragments_taken;
 static bool cap_is_live[CAPS_MAX];
-static size_t caps_made, caps_live;
+static size_t caps_made, caps_live, bytes_charged;
 
 struct dispatcher_shared libos_dispatcher;
 
 void runtime_reset(void)
 {
     runtime_drop_input();
-    caps_made = caps_live = 0;
+    caps_made = caps_live = bytes_charged = 0;
 }
 
 void runtime_inject(uint64_t header, const uint64_t *words, size_t count)
@@ -39,6 +40,29 @@ void runtime_drop_input(void)
 size_t runtime_live_caps(void)
 {
     return caps_live;
+}
+
+size_t runtime_charged_bytes(void)
+{
+    return bytes_charged;
+}
+
+errval_t libos_lease_charge(struct lease *lease, size_t bytes, bool is_urgent)
+{
+    (void)lease, (void)is_urgent;
+    if (bytes > ALLOWANCE_BYTES - bytes_charged) {
+        REACHED("a message past the allowance");
+        return LIB_ERR_MALLOC_FAIL;
+    }
+    bytes_charged += bytes;
+    return SYS_ERR_OK;
+}
+
+void libos_lease_refund(struct lease *lease, size_t bytes)
+{
+    (void)lease;
+    REQUIRE(bytes <= bytes_charged);
+    bytes_charged -= bytes;
 }
 
 errval_t libos_link_send(struct link *link, uint64_t header, const uint64_t *words, size_t count,

@@ -172,7 +172,17 @@ def messages():
     yield "fetched", b"\0\x08" + _long_message(8, [1, 3, 0, 1, 2], [grid, b"abc"], caps=1)
     yield "failed", b"\0\6" + _fragment(0xF7, [5]) + _fragment(0xF0, [], flags=2)
     yield "spawn", b"\1\0" + _long_message(4, [3, 5, 1, 0], [b"ls\0", b"ls\0a\0"])
+    yield "charged", b"\1\0" + _long_message(4, [3, 9000, 1, 0], [b"ls\0", bytes(9000)])
+    yield "skipped", b"\1\0" + _long_message(4, [3, 11000, 1, 0], [b"ls\0", bytes(11000)])
     yield "files", b"\2\1" + _fragment(1, [], flags=2) + _fragment(2, [0, 0o644])
+
+
+def http():
+    yield "plain", b"GET /a/./b/../c%20d/?e=f HTTP/1.1\r\nHost: a\r\nContent-Length: 0\r\n\r\nGET"
+    yield "old", b"\nHEAD http://a:80/ HTTP/1.0\nConnection: a, Keep-Alive\t\n\n"
+    yield "body", b"GET /%2e%2e. HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"
+    yield "long-path", b"GET /" + b"a" * 999 + b" HTTP/1.1\r\n" + b"a:\r\n" * 100 + b"\r\n"
+    yield "endless", b"GET / HTTP/1.1\r\na: ".ljust(16384, b"b")
 
 
 TARGETS = {
@@ -180,6 +190,7 @@ TARGETS = {
     "archive": boot_archive,
     "devices": devices,
     "elf": elf,
+    "http": http,
     "messages": messages,
     "multiboot": multiboot,
     "uefi": uefi,
