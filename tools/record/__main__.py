@@ -1,10 +1,10 @@
-"""record check [NAME...] | renew | documents: see usr/bench/targets.mk."""
+"""record check [NAME...] | renew [NAME...] | documents: see usr/bench/targets.mk."""
 
 import sys
 from pathlib import Path
 
 from driftfish.bench import catalogue, files
-from driftfish.bench.results import OURS
+from driftfish.bench.results import OURS, Results
 from driftfish.errors import LaunchError
 from record import documents, judge, measure
 
@@ -29,9 +29,24 @@ def _check(patterns: list[str]) -> bool:
     return has_run and not failures
 
 
-def _renew() -> bool:
+def _merged(old: Results, new: Results, names: list[str]) -> Results:
+    """The new runs, and the old ones of other benchmarks, in the order of `names`."""
+    renewed = {result.benchmark for run in new.runs for result in run.results}
+    others = set(names) - renewed
+    for run in old.runs:
+        run.results = [result for result in run.results if result.benchmark in others]
+    runs = [run for run in [*old.runs, *new.runs] if run.results]
+    return Results(sorted(runs, key=lambda run: names.index(run.results[0].benchmark)))
+
+
+def _renew(patterns: list[str]) -> bool:
     """A run that fails leaves the old record in place."""
-    parts, has_run = measure.for_record(ROOT, catalogue.load())
+    known = catalogue.load()
+    names = measure.recorded(known)
+    parts, has_run = measure.for_record(ROOT, known, catalogue.select(names, patterns))
+    if has_run and patterns:
+        old = files.load(documents.record_path(ROOT, documents.MAIN))
+        parts[documents.MAIN] = _merged(old, parts[documents.MAIN], names)
     folder = ROOT / "build/failed-record"
     for name, results in parts.items():
         path = documents.record_path(ROOT, name) if has_run else folder / f"{name}.json"
@@ -58,8 +73,8 @@ def main() -> int:
         match sys.argv[1:]:
             case ["check", *patterns]:
                 return 0 if _check(patterns) else 1
-            case ["renew"]:
-                return 0 if _renew() else 1
+            case ["renew", *patterns]:
+                return 0 if _renew(patterns) else 1
             case ["documents"]:
                 return 0 if _rewrite() else 1
             case _:

@@ -63,6 +63,8 @@ class _Figures:
         match words.split():
             case ["table", *names]:
                 return self._table(names)
+            case ["cells", path, *choices]:
+                return " | ".join(self._expand(path.replace("%", each)) for each in choices)
             case ["misses"]:
                 return self._summary()
             case ["linux-version"]:
@@ -102,7 +104,9 @@ class _Figures:
             if linux:
                 row["Linux"] = f"{linux.median:,}"
             for system, heading in REFERENCES.items():
-                row |= {heading: self._reference(system, name)} if name in self._data[system] else {}
+                row |= (
+                    {heading: self._reference(system, name)} if name in self._data[system] else {}
+                )
             rows.append(row)
         figures = ("Median", "Mean", "p99", "Target", "Linux", *REFERENCES.values())
         columns = ["Row", "What is counted", *(c for c in figures if any(c in r for r in rows))]
@@ -125,7 +129,9 @@ def rendered(root: Path) -> tuple[dict[Path, str], list[str]]:
     """What each document should hold, and the figures that the record lacks."""
     figures = _Figures(root)
     texts = {
-        path: PLACE.sub(lambda found: found[1] + figures.block(found[2]) + found[3], path.read_text())
+        path: PLACE.sub(
+            lambda found: found[1] + figures.block(found[2]) + found[3], path.read_text()
+        )
         for path in (root / name for name in DOCUMENTS)
     }
     return texts, figures.unknown

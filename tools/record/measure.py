@@ -1,5 +1,6 @@
-"""Runs `driftfish bench` for the record, two boots at a time: a busy host moves no count."""
+"""Runs `driftfish bench` for the record, several boots at a time: a busy host moves no count."""
 
+import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from driftfish.bench.catalogue import Catalogue
 from driftfish.bench.results import Results
 from record.documents import MAIN
 
-AT_ONCE = 2
+MOST_AT_ONCE = 4
 BOOT_TIMEOUT_SECONDS = 1800
 # These have the same target on any number of cores.
 CORE_COUNTS = (2, 4, 64)
@@ -52,7 +53,7 @@ def _run(root: Path, arguments: Sequence[str]) -> tuple[Results, bool]:
 def _gather(
     root: Path, jobs: Sequence[Job], alone: Sequence[Job] = ()
 ) -> tuple[dict[str, Results], bool]:
-    with ThreadPoolExecutor(AT_ONCE) as pool:
+    with ThreadPoolExecutor(min(MOST_AT_ONCE, len(os.sched_getaffinity(0)))) as pool:
         outcomes = list(pool.map(lambda job: _run(root, job[1]), jobs))
     outcomes += [_run(root, arguments) for _, arguments in alone]
     parts = {MAIN: Results()}
@@ -67,12 +68,17 @@ def for_check(root: Path, known: Catalogue, names: Sequence[str]) -> tuple[Resul
     return parts[MAIN], has_run
 
 
-def for_record(root: Path, known: Catalogue) -> tuple[dict[str, Results], bool]:
-    """Each part of the record, and whether every run succeeded."""
+def for_record(
+    root: Path, known: Catalogue, names: Sequence[str]
+) -> tuple[dict[str, Results], bool]:
+    """The parts of the record with these benchmarks' whole boots, and whether all succeeded."""
     jobs: list[Job] = []
     alone: list[Job] = []  # the host generates their load
     for group in _groups(known, recorded(known)):
+        if not set(group) & set(names):
+            continue
         against = ["--against", "linux"] if any(known[name].linux for name in group) else []
         (alone if known[group[0]].rig else jobs).append((MAIN, [*against, *group]))
-    jobs += [(f"cores-{n}", ["--cores", str(n), *BY_CORES]) for n in reversed(CORE_COUNTS)]
+    if set(BY_CORES) & set(names):
+        jobs += [(f"cores-{n}", ["--cores", str(n), *BY_CORES]) for n in reversed(CORE_COUNTS)]
     return _gather(root, jobs, alone)

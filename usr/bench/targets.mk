@@ -1,10 +1,12 @@
 # The benchmarks' own goals.
 #
-#   make bench-check   fail if a count has risen by 5% over the record; ROWS="rpc copy" narrows it
+#   make bench-check   fail if a count has risen by 5% over the record
 #   make bench-record  record the counts anew, Linux's too, and rewrite the figures in the documents
 #   make bench-docs    only rewrite those figures, from the record
 #   make bench-linux   build their counterpart for a Linux machine
 #   make plot-tools    install matplotlib, which `driftfish plot` needs
+#
+# ROWS="rpc xcore_*" narrows the first two.
 
 .PHONY: bench-check bench-record bench-docs bench-linux plot-tools
 
@@ -12,7 +14,7 @@ bench-check: run-packages ports
 	@set -f; $(TOOL) record check $(ROWS)
 
 bench-record: run-packages ports
-	@$(TOOL) record renew
+	@set -f; $(TOOL) record renew $(ROWS)
 
 bench-docs: configured
 	@$(TOOL) record documents

@@ -33,7 +33,8 @@ def bench(layout: Layout, options: argparse.Namespace) -> int:
         status = runner.STATUS_BENCHMARK_FAILED * any(run.failed for run in results.runs)
     else:
         results, status = _measure(layout, known, options, stream)
-    for path, render in outputs:
+    # A run that came to nothing leaves an earlier file alone.
+    for path, render in outputs if results.systems() or status == 0 else []:
         files.write(path, render(results))
     for complaint in results.complaints():
         print(f"driftfish: {complaint}", file=sys.stderr)

@@ -13,6 +13,7 @@ from driftfish.bench.catalogue import Catalogue, machine_for
 from driftfish.bench.progress import Progress
 from driftfish.bench.results import LINUX, OURS, Result, Run
 from driftfish.boot import boot
+from driftfish.errors import STATUS_FAILURE, LaunchError
 from driftfish.machine import Machine
 from driftfish.programs import Programs
 from hake.layout import Layout
@@ -104,29 +105,48 @@ class Runner:
         on_result: Callable[[Result], None],
         show: Callable[[str], None],
     ) -> None:
-        """A failed benchmark leaves the others to run; a time-out or a panic does not."""
+        """A failed benchmark leaves the others to run; a time-out or a panic does not.
+
+        What has been measured by then is kept.
+        """
         for each in boots:
             if self.status not in (0, STATUS_BENCHMARK_FAILED):
                 sentence = f"these benchmarks did not run: {', '.join(each.names)}"
                 self.runs.append(Run({"system": each.system}, missing=[sentence]))
                 continue
-            with rig.set_up(each.rig, each.machine, each.system) as around:
-                console = _Console(progress, on_result, around)
-                dump = bytearray()
-                status = self._boot(each, around, console, dump)
-                console.feed(b"\n")
-            runs = log.assemble(console.records).runs
-            if not runs:
-                sentence = f"these benchmarks did not start: {', '.join(each.names)}"
-                runs = [Run({"system": each.system}, missing=[sentence])]
-            if dump and status == 0:
-                cases = breakdown.cases(trace.read(bytes(dump)))
-                for line in breakdown.describe(cases):
-                    show(line)
-                runs[0].results += breakdown.results(cases, runs[0])
-            self.runs += runs
-            is_flawed = any(run.failed or run.missing for run in runs)
-            self.status = max(self.status, status, STATUS_BENCHMARK_FAILED * is_flawed)
+            try:
+                self._run_one(each, progress, on_result, show)
+            except LaunchError as error:
+                if not self.runs:
+                    raise
+                progress.print(f"driftfish: error: {error}", sys.stderr)
+                self.runs.append(Run({"system": each.system}, failed=each.names))
+                self.status = STATUS_FAILURE
+
+    def _run_one(
+        self,
+        each: Boot,
+        progress: Progress,
+        on_result: Callable[[Result], None],
+        show: Callable[[str], None],
+    ) -> None:
+        with rig.set_up(each.rig, each.machine, each.system) as around:
+            console = _Console(progress, on_result, around)
+            dump = bytearray()
+            status = self._boot(each, around, console, dump)
+            console.feed(b"\n")
+        runs = log.assemble(console.records).runs
+        if not runs:
+            sentence = f"these benchmarks did not start: {', '.join(each.names)}"
+            runs = [Run({"system": each.system}, missing=[sentence])]
+        if dump and status == 0:
+            cases = breakdown.cases(trace.read(bytes(dump)))
+            for line in breakdown.describe(cases):
+                show(line)
+            runs[0].results += breakdown.results(cases, runs[0])
+        self.runs += runs
+        is_flawed = any(run.failed or run.missing for run in runs)
+        self.status = max(self.status, status, STATUS_BENCHMARK_FAILED * is_flawed)
 
     def _boot(self, each: Boot, around: rig.Rig, console: _Console, dump: bytearray) -> int:
         options = self._options

@@ -125,8 +125,9 @@ BENCHMARK(prot1_trap_unprot)
 {
     struct samples samples = {0};
     start_faulting(unprotect);
-    char *page = faulting + PAGE_BYTES;
-    CHECK(munmap(faulting, PAGE_BYTES) == 0 && munmap(page + PAGE_BYTES, PAGE_BYTES) == 0);
+    char *page = untouched_pages(3) + PAGE_BYTES;
+    CHECK(mprotect(page - PAGE_BYTES, PAGE_BYTES, PROT_NONE) == 0);
+    CHECK(mprotect(page + PAGE_BYTES, PAGE_BYTES, PROT_NONE) == 0 && touch(page));
     while (samples_add(&samples, TICKS(mprotect(page, PAGE_BYTES, PROT_READ) == 0 && touch(page))))
         continue;
     CHECK(fault_count == samples.seen && *page == 1);

@@ -3,6 +3,7 @@
 
 #include "timer.h"
 #include <cpuid.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define LEAF_FEATURES 1
@@ -47,19 +48,33 @@ static const char *hypervisor_signature(void)
         least;                                                                          \
     })
 
-/* No processor takes exactly one tick both for a nop and for a dependent multiplication. */
-static bool counts_instructions(void)
+/* The ticks that CHAIN more of an instruction take. */
+#define CHAIN_TICKS(instruction) \
+    (int64_t)(LEAST_TICKS(instruction, 2 * CHAIN) - LEAST_TICKS(instruction, CHAIN))
+
+/* On a processor, a dependent multiplication takes several times as long as a nop. */
+static enum clock try_clock(void)
 {
-    return LEAST_TICKS("nop", 2 * CHAIN) - LEAST_TICKS("nop", CHAIN) == CHAIN &&
-           LEAST_TICKS("imul %%rax, %%rax", 2 * CHAIN) - LEAST_TICKS("nop", CHAIN) == CHAIN;
+    int64_t cheap = CHAIN_TICKS("nop"), dear = CHAIN_TICKS("imul %%rax, %%rax");
+    if (cheap == CHAIN && dear == CHAIN)
+        return CLOCK_INSTRUCTIONS;
+    /* Bochs counts instructions too, but several at a time if it has more than one core. */
+    bool is_roughly_counted = llabs(cheap - CHAIN) < CHAIN / 8 && llabs(dear - CHAIN) < CHAIN / 8;
+    return is_roughly_counted ? CLOCK_EMULATED : CLOCK_TSC;
+}
+
+static bool is_tcg(void)
+{
+    const char *signature = hypervisor_signature();
+    return signature && strcmp(signature, "TCGTCGTCGTCG") == 0;
 }
 
 const char *accelerator_name(void)
 {
     const char *signature = hypervisor_signature();
     if (signature == NULL)
-        return counts_instructions() ? "emulator" : "none";
-    if (strcmp(signature, "TCGTCGTCGTCG") == 0)
+        return clock_kind() == CLOCK_TSC ? "none" : "emulator";
+    if (is_tcg())
         return "tcg";
     return strcmp(signature, "KVMKVMKVM") == 0 ? "kvm" : signature;
 }
@@ -70,8 +85,8 @@ enum clock clock_kind(void)
     static enum clock kind;
     if (!is_known) {
         is_known = true;
-        kind = strcmp(accelerator_name(), "tcg") == 0 ? CLOCK_EMULATED : CLOCK_TSC;
-        kind = counts_instructions() ? CLOCK_INSTRUCTIONS : kind;
+        kind = try_clock();
+        kind = kind == CLOCK_TSC && is_tcg() ? CLOCK_EMULATED : kind;
     }
     return kind;
 }

@@ -10,7 +10,7 @@ const char *accelerator_name(void);
 
 enum clock {
     CLOCK_INSTRUCTIONS, /* an emulator advances the counter by one for each instruction */
-    CLOCK_EMULATED,     /* an emulator passes the host's time on */
+    CLOCK_EMULATED,     /* an emulator passes the host's time on, or counts only roughly */
     CLOCK_TSC
 };
 

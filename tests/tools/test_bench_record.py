@@ -1,0 +1,72 @@
+"""The record of counts: what `make bench-check` objects to, and that the documents agree."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from driftfish.bench import catalogue, files
+from driftfish.bench.results import LINUX, OURS, Result
+from record import documents, judge, measure
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def counts(medians, unit="guest instructions"):
+    results = [
+        Result(name.partition("/")[0], name, "", unit, n, n, n, n, n, samples=1)
+        for name, n in medians.items()
+    ]
+    return {result.key: result for result in results}
+
+
+SWEEP = {f"sweep/{size}": 1000 for size in range(20)}
+
+
+@pytest.mark.parametrize(
+    ("change", "objections"),
+    [
+        ({"rpc": 1049}, []),
+        ({"rpc": 500}, []),
+        ({"rpc": 1050}, ["RISEN   rpc: 1,000 -> 1,050 (+5.0%)"]),
+        ({"rpc": None}, ["MISSING rpc"]),
+        ({"sweep/3": 1300, "sweep/4": 800}, []),
+        ({"sweep/3": 2000}, ["RISEN   sweep/3: 1,000 -> 2,000 (+100.0%)"]),
+        (
+            dict.fromkeys(SWEEP, 1060),
+            ["RISEN   sweep, the mean of 20 points: 1,000 -> 1,060 (+6.0%)"],
+        ),
+    ],
+)
+def test_the_check_objects_to_a_rise(change, objections):
+    recorded = {"rpc": 1000} | SWEEP
+    now = {name: median for name, median in (recorded | change).items() if median}
+    findings = judge.findings(counts(recorded), counts(now), ["rpc", "sweep"])
+    assert [finding.remark for finding in findings if finding.fails] == objections
+
+
+def test_the_check_objects_to_a_first_message_and_to_an_unrecorded_benchmark():
+    old, new = (counts({"messages/copy": n}, "messages") for n in (0, 1))
+    assert [finding.fails for finding in judge.findings(old, new, ["messages", "new"])] == [
+        True
+    ] * 2
+
+
+def test_the_documents_show_the_record():
+    """`make bench-docs` rewrites them."""
+    texts, unknown = documents.rendered(ROOT)
+    assert unknown == []
+    for path, text in texts.items():
+        assert documents.PLACE.search(text)
+        assert path.read_text() == text
+
+
+def test_every_benchmark_is_recorded_and_shown():
+    """`make bench-record` records them, and usr/bench/record/figures.toml gives each its place."""
+    known = catalogue.load()
+    record = files.load(documents.record_path(ROOT, documents.MAIN))
+    names = set(measure.recorded(known))
+    assert {key.benchmark for key in record.of(OURS)} == names
+    assert {key.benchmark for key in record.of(LINUX)} == {n for n in names if known[n].linux}
+    assert list(record.complaints()) == []
+    assert names <= set(re.findall(r"`(\w+)`", (ROOT / "docs/benchmarks.md").read_text()))
