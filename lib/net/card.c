@@ -4,7 +4,6 @@
 #include <barrelfish/deferred.h>
 #include <driftfish/nic.h>
 
-#define DHCP_PATIENCE_US 10000000
 #define LINGER_US 5000000 /* without progress */
 #define LINGER_LOOK_US 1000
 
@@ -57,20 +56,11 @@ int libnet_take_card_for(in_addr_t address)
     return err_no(err) == NIC_ERR_ALL_HELD ? -EBUSY : -ENETDOWN;
 }
 
-/* Only the first calls wait: without a server, each would otherwise take this long. */
-static systime_t dhcp_deadline(void)
-{
-    static systime_t deadline;
-    if (deadline == 0)
-        deadline = libnet_deadline_after(DHCP_PATIENCE_US);
-    return deadline;
-}
-
 int libnet_await_address_for(struct socket *socket, in_addr_t address)
 {
     int result = 0;
-    while (result == 0 && !is_loopback(address) && unlikely(libnet_stack->awaits_address()))
-        result = libnet_sleep_holding(socket, &libnet_pollers, dhcp_deadline());
+    for (systime_t due; result == 0 && !is_loopback(address) && (due = libnet_stack->address_due());)
+        result = libnet_sleep_holding(socket, &libnet_pollers, due);
     return result == -EBADF ? result : 0;
 }
 
@@ -80,8 +70,8 @@ errval_t driftfish_net_start(void)
     errval_t err = libnet_start();
     if (err_is_ok(err))
         err = libnet_stack->take_card();
-    while (err_is_ok(err) && libnet_stack->awaits_address()) {
-        if (!libnet_sleep(&libnet_pollers, dhcp_deadline()))
+    for (systime_t due; err_is_ok(err) && (due = libnet_stack->address_due());) {
+        if (!libnet_sleep(&libnet_pollers, due))
             err = NET_ERR_NO_ADDRESS;
     }
     files_leave(0);

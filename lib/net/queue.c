@@ -29,13 +29,13 @@ void libnet_queue_free(struct byte_queue *queue)
 void libnet_queue_put_wrapped(struct byte_queue *queue, size_t at, const void *data, size_t bytes)
 {
     size_t before_end = queue->capacity - at;
-    libnet_copy(queue->ring + at, data, before_end);
-    libnet_copy(queue->ring, (const char *)data + before_end, bytes - before_end);
+    memcpy(queue->ring + at, data, before_end);
+    memcpy(queue->ring, (const char *)data + before_end, bytes - before_end);
 }
 
 void libnet_queue_get_wrapped(const struct byte_queue *queue, size_t at, void *data, size_t bytes)
 {
     size_t before_end = queue->capacity - at;
-    libnet_copy(data, queue->ring + at, before_end);
-    libnet_copy((char *)data + before_end, queue->ring, bytes - before_end);
+    memcpy(data, queue->ring + at, before_end);
+    memcpy((char *)data + before_end, queue->ring, bytes - before_end);
 }

@@ -3,9 +3,8 @@
 #ifndef NET_QUEUE_H
 #define NET_QUEUE_H
 
-#include "copy.h"
-
 #include <stdbool.h>
+#include <string.h>
 
 /* Zeroed means empty. The capacity is a power of two. */
 struct byte_queue {
@@ -32,7 +31,7 @@ static inline void queue_append(struct byte_queue *queue, const void *data, size
     size_t at = (queue->first + queue->length) & (queue->capacity - 1);
     queue->length += bytes;
     if (bytes <= queue->capacity - at)
-        libnet_copy(queue->ring + at, data, bytes);
+        memcpy(queue->ring + at, data, bytes);
     else
         libnet_queue_put_wrapped(queue, at, data, bytes);
 }
@@ -42,7 +41,7 @@ static inline void queue_peek(const struct byte_queue *queue, size_t offset, voi
 {
     size_t at = (queue->first + offset) & (queue->capacity - 1);
     if (bytes <= queue->capacity - at)
-        libnet_copy(data, queue->ring + at, bytes);
+        memcpy(data, queue->ring + at, bytes);
     else
         libnet_queue_get_wrapped(queue, at, data, bytes);
 }

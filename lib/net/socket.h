@@ -71,7 +71,8 @@ struct protocol {
 struct stack_calls {
     int (*open)(int type, struct socket **socket);
     errval_t (*take_card)(void);
-    bool (*awaits_address)(void);
+    /* Until when calls wait for the card's address. 0 if it has one, or there is no card. */
+    systime_t (*address_due)(void);
     /* Handle a batch of the frames that have arrived. */
     void (*receive)(void);
     void (*run_timers)(void);

@@ -141,7 +141,7 @@ static int send_joined(struct socket *socket, const struct msghdr *message, int 
     if (whole == NULL)
         return -ENOBUFS;
     for (size_t i = 0; i < message->msg_iovlen; end += message->msg_iov[i++].iov_len)
-        libnet_copy(end, message->msg_iov[i].iov_base, message->msg_iov[i].iov_len);
+        memcpy(end, message->msg_iov[i].iov_base, message->msg_iov[i].iov_len);
     int result = send_to(socket, whole, total, flags, message->msg_name, message->msg_namelen);
     free(whole);
     return result;
@@ -184,7 +184,7 @@ static int receive_message(struct socket *socket, struct msghdr *message, int fl
     int result = receive_buffer(socket, whole, room, flags, &from);
     size_t kept = MIN((size_t)MAX(result, 0), room);
     for (size_t i = 0, done = 0; done < kept; done += message->msg_iov[i++].iov_len)
-        libnet_copy(message->msg_iov[i].iov_base, whole + done,
+        memcpy(message->msg_iov[i].iov_base, whole + done,
                     MIN(message->msg_iov[i].iov_len, kept - done));
     free(whole);
     if (result < 0)

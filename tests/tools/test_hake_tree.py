@@ -135,3 +135,15 @@ def test_a_port_is_built_once_its_source_has_been_fetched(tree):
     tree.write("build/deps/thing/main.c", "int main(void) { return 3; }")
     tree.build()
     assert tree.status_of_program() == 3
+
+
+def test_a_stand_in_is_built_until_the_source_has_been_fetched(tree):
+    tree.write("port/Hakefile", PROGRAM % '[ "/build/deps/thing/main.c" ], needsSource = "thing"')
+    tree.write("instead/Hakefile", PROGRAM % '[ "main.c" ], lacksSource = "thing"')
+    tree.write("instead/main.c", "int main(void) { return 4; }")
+    tree.build()
+    assert tree.status_of_program() == 4
+
+    tree.write("build/deps/thing/main.c", "int main(void) { return 3; }")
+    tree.build()
+    assert tree.status_of_program() == 3

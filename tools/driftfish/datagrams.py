@@ -15,24 +15,27 @@ import struct
 import threading
 from collections.abc import Iterator
 
-from driftfish import frames
+from driftfish import backlog, frames
 from driftfish.network import LOOPBACK, Network, private_mac
 
 # Where QEMU puts the host and its first DHCP client.
 HOST = frames.Station(bytes.fromhex("52550a000202"), socket.inet_aton("10.0.2.2"))
 GUEST_ADDRESS = socket.inet_aton("10.0.2.15")
 DATAGRAM_BYTES = 1 << 16
+CREDENTIALS = struct.Struct("3i")  # the sender's process, user and group
 SO_ATTACH_FILTER = 26
 # Classic BPF: keep a frame whose byte 23, the IP protocol, says UDP. TCP then costs us nothing.
 ONLY_UDP = [(0x30, 0, 0, 23), (0x15, 0, 1, frames.UDP), (0x06, 0, 0, 1 << 16), (0x06, 0, 0, 0)]
 
 
 class _Relay:
-    def __init__(self, nic: int, cable: socket.socket) -> None:
+    def __init__(self, nic: int, cable: socket.socket, host_ports: list[int]) -> None:
         self._guest = frames.Station(
             bytes.fromhex(private_mac(nic).replace(":", "")), GUEST_ADDRESS
         )
         self._cable = cable
+        self._narrow_ports = host_ports
+        cable.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
         self._numbers = itertools.count()
         self._reassembler = frames.Reassembler()
         self._senders: dict[tuple[int, int], tuple[socket.socket, tuple[str, int]]] = {}
@@ -45,7 +48,11 @@ class _Relay:
             self._cable.send(frame)
 
     def pass_out(self) -> None:
-        packet = self._reassembler.read(self._cable.recv(DATAGRAM_BYTES))
+        frame, notes, _, _ = self._cable.recvmsg(DATAGRAM_BYTES, socket.CMSG_SPACE(CREDENTIALS.size))
+        if self._narrow_ports and notes:  # the guest asks for its address, so QEMU is listening
+            backlog.widen(CREDENTIALS.unpack(notes[0][2])[0], self._narrow_ports)
+            self._narrow_ports = []
+        packet = self._reassembler.read(frame)
         datagram = (
             frames.read_udp(packet) if packet and packet.destination == HOST.address else None
         )
@@ -81,7 +88,7 @@ def relayed(network: Network) -> Iterator[tuple[list[str], list[int]]]:
             cable, far_end = map(stack.enter_context, socket.socketpair(type=socket.SOCK_DGRAM))
             cable.setblocking(False)
             _keep_only_udp(cable)
-            relay = _Relay(nic, cable)
+            relay = _Relay(nic, cable, [each.host_port for each in network.forwards_to(nic)])
             selector.register(cable, selectors.EVENT_READ, relay.pass_out)
             for forward in network.forwards_to(nic):
                 port = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))

@@ -106,7 +106,7 @@ static int datagram_send(struct socket *socket, const void *data, size_t bytes, 
     struct pbuf *packet = pbuf_alloc(PBUF_TRANSPORT, (u16_t)bytes, PBUF_RAM);
     if (packet == NULL)
         return -ENOBUFS;
-    libnet_copy(packet->payload, data, bytes);
+    memcpy(packet->payload, data, bytes);
     err_t err =
         udp_sendto(as_datagram(socket)->pcb, packet, &(ip_addr_t){to->address}, ntohs(to->port));
     pbuf_free(packet);

@@ -3,6 +3,7 @@
 
 #define ETHERNET_MTU 1500
 #define BATCH 64
+#define DHCP_PATIENCE_US 10000000
 
 /* Frames wait here while the card is full. Datagrams stop early, which leaves room for TCP. */
 #define BACKLOG_MAX 4096
@@ -17,7 +18,9 @@ struct waiting_frame {
 static struct {
     struct nic_queue *queue; /* NULL until a card is taken, and after it is lost */
     bool is_missing;
+    bool repeats_frame; /* lwIP has dropped the frame in hand, and would take it now */
     struct netif netif;
+    systime_t address_due;
     struct nic_packet outgoing[BATCH];
     size_t outgoing_count;
     struct waiting_frame *first_waiting, *last_waiting;
@@ -26,12 +29,13 @@ static struct {
 } card;
 
 static void on_card_has_room(void *unused);
+static errval_t take_card(void);
 static void wake_datagram_senders(void);
 
 static void copy_chain(uint8_t *to, const struct pbuf *chain)
 {
     for (; chain; to += chain->len, chain = chain->next)
-        libnet_copy(to, chain->payload, chain->len);
+        memcpy(to, chain->payload, chain->len);
 }
 
 static void send_batch(void)
@@ -83,7 +87,7 @@ static void drop_first_waiting(void)
 static void send_backlog(void)
 {
     for (uint8_t *to; card.first_waiting && (to = add_to_batch(card.first_waiting->length));) {
-        libnet_copy(to, card.first_waiting->data, card.first_waiting->length);
+        memcpy(to, card.first_waiting->data, card.first_waiting->length);
         drop_first_waiting();
     }
     wake_datagram_senders();
@@ -119,6 +123,19 @@ static inline void settle(void)
         send_batch();
 }
 
+/* lwIP keeps fragments and early segments, so it gets a copy. */
+static inline void input_frame(struct nic_packet packet)
+{
+    card.repeats_frame = false;
+    struct pbuf *frame = pbuf_alloc(PBUF_RAW, (u16_t)packet.length, PBUF_RAM);
+    if (likely(frame)) {
+        memcpy(frame->payload, packet.data, packet.length);
+        ethernet_input(frame, &card.netif);
+    } else {
+        card.frames_rejected++;
+    }
+}
+
 /* Returns how many frames there were. */
 static size_t receive_batch(void)
 {
@@ -126,23 +143,16 @@ static size_t receive_batch(void)
     size_t count = card.queue ? nic_receive(card.queue, packets, BATCH) : 0;
     if (count == 0)
         return 0;
-    /* lwIP keeps fragments and early segments, so it gets copies. */
-    for (size_t i = 0; i < count; i++) {
-        struct pbuf *frame = pbuf_alloc(PBUF_RAW, (u16_t)packets[i].length, PBUF_RAM);
-        if (likely(frame)) {
-            libnet_copy(frame->payload, packets[i].data, packets[i].length);
-            ethernet_input(frame, &card.netif);
-        } else {
-            card.frames_rejected++;
-        }
-    }
+    for (size_t i = 0; i < count; i += !card.repeats_frame)
+        input_frame(packets[i]);
     nic_free(card.queue, packets, count);
     settle();
     return count;
 }
 
-/* Its connections end with an error. The next socket that needs a card asks again. */
-static bool let_go_of_lost_card(void)
+/* Its connections end with an error. Asking again restarts the driver, and listeners go on.
+ * Returns false if the card is as it was. */
+static bool replace_lost_card(void)
 {
     if (card.queue == NULL || err_is_ok(nic_status(card.queue)))
         return card.queue == NULL;
@@ -155,13 +165,14 @@ static bool let_go_of_lost_card(void)
     nic_close(card.queue);
     card.queue = NULL;
     wake_datagram_senders();
+    take_card();
     return true;
 }
 
 static void on_card_has_room(void *unused)
 {
     (void)unused;
-    if (!let_go_of_lost_card())
+    if (!replace_lost_card())
         send_backlog();
     settle();
 }
@@ -215,6 +226,7 @@ static __attribute__((noinline)) errval_t bring_card_up(void)
         card.is_missing = err_no(err) == NIC_ERR_NO_NIC;
         return err;
     }
+    card.address_due = libnet_deadline_after(DHCP_PATIENCE_US);
     netif_add_noaddr(&card.netif, NULL, describe_card, ethernet_input);
     netif_set_status_callback(&card.netif, on_address_changed);
     netif_set_default(&card.netif);
@@ -231,9 +243,9 @@ static errval_t take_card(void)
     return likely(card.queue) ? SYS_ERR_OK : bring_card_up();
 }
 
-static bool awaits_address(void)
+static systime_t address_due(void)
 {
-    return card.queue && ip4_addr_isany_val(*netif_ip4_addr(&card.netif));
+    return card.queue && ip4_addr_isany_val(*netif_ip4_addr(&card.netif)) ? card.address_due : 0;
 }
 
 static bool is_own_address(in_addr_t address)

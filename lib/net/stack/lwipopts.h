@@ -17,7 +17,6 @@
 #define MEMP_NUM_ARP_QUEUE 256
 #define MEMP_NUM_REASSDATA 16
 #define PBUF_POOL_SIZE 0
-#define MEMCPY(to, from, bytes) libnet_copy(to, from, bytes)
 
 #define LWIP_HAVE_LOOPIF 1
 #define LWIP_NETIF_LOOPBACK 1
@@ -38,6 +37,7 @@
 #define LWIP_TCP_KEEPALIVE 1
 #define LWIP_TCP_PCB_NUM_EXT_ARGS 1
 #define LWIP_HOOK_TCP_ISN(local, local_port, remote, remote_port) LWIP_RAND()
+#define LWIP_HOOK_TCP_INPACKET_PCB(pcb, header, ...) screen_segment(pcb, header)
 
 #define LWIP_STATS_LARGE 1
 #define LINK_STATS 0

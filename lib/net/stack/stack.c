@@ -83,7 +83,7 @@ static void on_frames(void *unused)
     (void)unused;
     static struct deferred_event backstop;
     libnet_has_woken = false;
-    if (receive_batch() == 0 && let_go_of_lost_card())
+    if (receive_batch() == 0 && replace_lost_card())
         return;
     if (libnet_has_woken && libnet_sleepers == 0)
         deferred_event_register(&backstop, &stack_events, BACKSTOP_US,
@@ -177,7 +177,7 @@ libnet_stack_start(const struct stack_calls **calls)
     static const struct stack_calls ours = {
         .open = open_socket,
         .take_card = take_card,
-        .awaits_address = awaits_address,
+        .address_due = address_due,
         .receive = receive_frames,
         .run_timers = run_timers,
         .before_sleep = watch_card,

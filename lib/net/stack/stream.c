@@ -153,6 +153,19 @@ static err_t on_half_open(u8_t id, struct tcp_pcb_listen *listener, struct tcp_p
     return ERR_OK;
 }
 
+/* lwIP refuses a new connection from a port whose last one is in TIME-WAIT, and busy clients come
+ * round to their ports sooner than that ends. RFC 1122, 4.2.2.13, lets a later SYN end it. */
+static int screen_segment(struct tcp_pcb *pcb, const struct tcp_hdr *header)
+{
+    if (likely(pcb->state != TIME_WAIT) ||
+        (TCPH_FLAGS(header) & (TCP_SYN | TCP_ACK | TCP_RST)) != TCP_SYN ||
+        !TCP_SEQ_GEQ(header->seqno, pcb->rcv_nxt))
+        return ERR_OK;
+    tcp_abort(pcb);
+    card.repeats_frame = true;
+    return ERR_ABRT;
+}
+
 /* A failure resets the connection. */
 static err_t on_connection(void *arg, struct tcp_pcb *pcb, err_t err)
 {

@@ -19,6 +19,11 @@
 #define LWIP_RAND() scrambled_time()
 #define LWIP_CHKSUM ones_complement_sum
 
+/* In stream.c. */
+struct tcp_pcb;
+struct tcp_hdr;
+static int screen_segment(struct tcp_pcb *pcb, const struct tcp_hdr *header);
+
 /* For ports and sequence numbers that differ from run to run. It is no secret. */
 static inline uint32_t scrambled_time(void)
 {
