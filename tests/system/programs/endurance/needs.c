@@ -4,7 +4,6 @@
 #include <barrelfish/domain.h>
 #include <barrelfish/nameservice_client.h>
 #include <dirent.h>
-#include <driftfish/bulk.h>
 #include <driftfish/census.h>
 #include <driftfish/ipc.h>
 #include <driftfish/lookup.h>
@@ -268,14 +267,6 @@ static bool stream(void)
     return is_written;
 }
 
-static bool bulk_pool(void)
-{
-    static struct bulk_allocator allocators[4];
-    bool is_made = err_is_ok(bulk_alloc_init(&allocators[serial], 8, PAGE, NULL));
-    serial += is_made;
-    return is_made;
-}
-
 // clang-format off
 #define NEED(attempt, repeats) {#attempt, attempt, repeats}
 // clang-format on
@@ -304,6 +295,6 @@ const struct need needs[] = {
     NEED(file, 4),
     NEED(directory, 60),
     NEED(stream, 3),
-    NEED(bulk_pool, 4),
+    NEED(bulk_channel, 2),
 };
 const size_t need_count = ARRAY_LENGTH(needs);

@@ -49,13 +49,18 @@ static void release_one_page(void)
     pool_slot = !pool_slot;
 }
 
-static int starve(const struct need *need)
+static void prepare_hoard(void)
 {
     struct capref cnode;
     for (size_t i = 0; i < HOARD_CNODES; i++)
         CHECK_OK(cnode_create_l2(&cnode, &hoard[i]));
     ram_stop_caching();
     CHECK(take(hoard_slot(pool_slot), pool_bytes));
+}
+
+static int starve(const struct need *need)
+{
+    prepare_hoard();
     for (unsigned i = 0; i < need->repeats; i++) {
         take_all_memory();
         while (!need->attempt())
@@ -89,6 +94,20 @@ static bool passes(const char *name, coreid_t core)
     return is_ok;
 }
 
+/* Ending a domain is how memory comes back, so it must need none. */
+static void killing_needs_no_memory(coreid_t core)
+{
+    struct capref victim = start(core, "--serve", NULL);
+    CHECK_OK(nameservice_blocking_lookup(MIRROR_NAME, NULL));
+    prepare_hoard();
+    take_all_memory();
+    CHECK(free_memory() == 0);
+    uint8_t status;
+    CHECK_OK(spawn_kill(victim));
+    CHECK_OK(spawn_wait(victim, &status, false));
+    CHECK(status == SPAWN_STATUS_KILLED && free_memory() > 0);
+}
+
 static const struct need *find_need(const char *name)
 {
     for (size_t i = 0; i < need_count; i++) {
@@ -113,5 +132,6 @@ int main(int argc, char **argv)
         all_pass &= passes(argv[i], core);
     for (size_t i = 0; argc == 2 && i < need_count; i++)
         all_pass &= passes(needs[i].name, core);
+    killing_needs_no_memory(core);
     return all_pass ? all_passed() : EXIT_FAILURE;
 }

@@ -19,6 +19,9 @@ extern const size_t need_count;
 
 extern char *program;
 
+/* One of the attempts. */
+bool bulk_channel(void);
+
 /* Serve the mirror interface, with handlers that never panic. */
 __attribute__((noreturn)) void mirror_main(void);
 
