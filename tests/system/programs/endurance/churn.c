@@ -2,13 +2,13 @@
  * moments. Afterwards the free bytes and each core's capabilities must be exactly as before. */
 #include "mortal.h"
 
-#include <barrelfish/domain.h>
 #include <barrelfish/sys_debug.h>
 #include <barrelfish/systime.h>
 #include <driftfish/inspect.h>
 #include <driftfish/spawn.h>
 
 #define CORES_MAX 16
+#define POLL_US 10000
 
 /* Servers keep the room that their largest crowd of clients needed. Each driver has at most a
  * child and a grandchild, so this is more than they can have together, latecomers included. */
@@ -19,39 +19,56 @@ struct census {
     size_t capabilities[CORES_MAX];
 };
 
+/* A domain on each core. They all map one frame, which holds these. */
 static struct driver {
-    struct thread_sem begun, done;
-    void (*job)(struct driver *);
+    void (*volatile job)(struct driver *); /* NULL once it is done */
     uint64_t random;
     struct capref frame;
     size_t capabilities, spawns, cut_short;
     systime_t lifetimes[LIVES]; /* the last whole one of each kind */
-} drivers[CORES_MAX];
+} * drivers;
+
+_Static_assert(CORES_MAX * sizeof(struct driver) <= PAGE, "the drivers share a page");
 
 static char *program;
 static unsigned cores;
+static struct capref driver_domains[CORES_MAX];
 
-static int drive(void *argument)
+static __attribute__((noreturn)) void drive(void)
 {
-    struct driver *self = argument;
+    const struct capref shared = {build_cnoderef(cap_argcn, CNODE_TYPE_OTHER), 0};
+    CHECK_OK(vspace_map_one_frame((void **)&drivers, PAGE, shared, NULL, NULL));
+    struct driver *self = &drivers[disp_get_core_id()];
     self->frame = new_frame(PAGE);
-    for (;; thread_sem_post(&self->done)) {
-        thread_sem_wait(&self->begun);
+    for (;; self->job = NULL) {
+        while (self->job == NULL)
+            CHECK_OK(barrelfish_usleep(POLL_US));
         self->job(self);
     }
-    return 0;
+}
+
+static void await_driver(unsigned core)
+{
+    while (drivers[core].job)
+        CHECK_OK(barrelfish_usleep(POLL_US));
+}
+
+static int watch_driver(void *domain)
+{
+    uint8_t status;
+    CHECK_OK(spawn_wait(*(struct capref *)domain, &status, false));
+    USER_PANIC("a driver has ended with status %u", status);
 }
 
 static void on_every_core(void (*job)(struct driver *), bool at_once)
 {
     for (unsigned core = 0; core < cores; core++) {
         drivers[core].job = job;
-        thread_sem_post(&drivers[core].begun);
         if (!at_once)
-            thread_sem_wait(&drivers[core].done);
+            await_driver(core);
     }
-    for (unsigned core = 0; at_once && core < cores; core++)
-        thread_sem_wait(&drivers[core].done);
+    for (unsigned core = 0; core < cores; core++)
+        await_driver(core);
 }
 
 static void spawn_and_end(struct driver *self, enum life life, bool kills)
@@ -99,7 +116,7 @@ static void gather_crowd(struct driver *self)
         crowd[i] = mortal_start(program, (disp_get_core_id() + 1) % cores, LIFE_RESIDENT,
                                 disp_get_core_id(), self->frame);
     while (*count < size)
-        CHECK_OK(barrelfish_usleep(1000));
+        CHECK_OK(barrelfish_usleep(POLL_US));
     CHECK_OK(vspace_unmap((void *)count));
     for (unsigned i = 0; i < size; i++) {
         CHECK_OK(spawn_kill(crowd[i]));
@@ -131,6 +148,7 @@ static struct census take_census(size_t domains)
     for (unsigned agreements = 0; agreements < 2; last = census) {
         bool are_alone = count_domains() == domains;
         inspect_trim_servers();
+        free_memory(); /* trims this domain too */
         on_every_core(count_capabilities, false);
         for (unsigned core = 0; core < cores; core++)
             census.capabilities[core] = drivers[core].capabilities;
@@ -150,20 +168,24 @@ static void print_census(const char *when, const struct census *census)
 
 int main(int argc, char **argv)
 {
-    if (argc == 4)
-        mortal_main(argv);
     program = argv[0];
     cores = inspect_core_count();
+    if (argc == 4 && strtoul(argv[2], NULL, 10) == LIFE_DRIVER)
+        drive();
+    if (argc == 4)
+        mortal_main(argv);
     CHECK(argc == 3 && cores <= CORES_MAX);
     FILE *file = fopen(MORTAL_FILE, "w");
     CHECK(file && fputs("text", file) >= 0 && fclose(file) == 0);
     printf("seed %s\n", argv[1]);
-    size_t domains = count_domains();
+    size_t domains = count_domains() + cores;
+    struct capref shared = new_frame(PAGE);
+    CHECK_OK(vspace_map_one_frame((void **)&drivers, PAGE, shared, NULL, NULL));
     for (unsigned core = 0; core < cores; core++) {
         drivers[core].random = strtoul(argv[1], NULL, 10) * CORES_MAX + core;
         drivers[core].spawns = DIVIDE_ROUND_UP(strtoul(argv[2], NULL, 10), cores);
-        CHECK_OK(spawn_span(core));
-        CHECK_OK(domain_thread_create_on(core, drive, &drivers[core], NULL));
+        driver_domains[core] = mortal_start(program, core, LIFE_DRIVER, core, shared);
+        CHECK(thread_create(watch_driver, &driver_domains[core]));
     }
 
     on_every_core(gather_crowd, false);

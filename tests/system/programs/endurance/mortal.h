@@ -19,6 +19,7 @@ enum life {
     LIFE_SPANNING,
     LIVES,
     LIFE_RESIDENT = LIVES, /* uses every server, counts itself in the frame, and stays */
+    LIFE_DRIVER,           /* churn.c's own */
 };
 
 /* Live as argv says, on the second core too, and exit with MORTAL_STATUS. */
