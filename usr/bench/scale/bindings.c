@@ -83,7 +83,7 @@ static void call(struct crowd_binding *b, uint64_t word)
 
 static void scale_bindings(size_t count, coreid_t core)
 {
-    struct crowd_binding **bindings = calloc(count, sizeof *bindings);
+    struct crowd_binding **bindings = calloc(count, sizeof(void *));
     assert(bindings);
     struct capref domain = start_role(core, "serve", NULL);
     iref_t iref;

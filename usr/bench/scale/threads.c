@@ -32,7 +32,7 @@ static void begin_round(size_t round)
 
 void scale_threads(size_t count)
 {
-    struct thread **threads = calloc(count, sizeof *threads);
+    struct thread **threads = calloc(count, sizeof(void *));
     assert(threads);
     thread_count = count;
     round_number = ROUND_START;

@@ -196,8 +196,8 @@ static void a_message_that_races_the_receivers_sleep_wakes_it(void)
         libos_disable();
         link->in_flags->receiver_asleep = 0;
         CHECK(!libos_ring_expect(link));
-        errval_t err = libos_ring_send(link, make_header(NUMBER_OF(ping), 0), &(uint64_t){1}, 1,
-                                       NULL, false);
+        errval_t err =
+            libos_ring_send(link, make_header(NUMBER_OF(ping), 0), &(uint64_t){1}, 1, NULL, false);
         while (err_is_ok(err) && !link_has_input(link))
             __builtin_ia32_pause();
         driftfish_services.poll();

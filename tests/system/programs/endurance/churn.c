@@ -73,6 +73,7 @@ static void on_every_core(void (*job)(struct driver *), bool at_once)
 
 static void spawn_and_end(struct driver *self, enum life life, bool kills)
 {
+    CHECK(cores > 0);
     coreid_t core = next_random(&self->random) % cores, second = next_random(&self->random) % cores;
     struct capref domain = mortal_start(program, core, life, second, self->frame);
     systime_t start = systime_now();
