@@ -54,7 +54,8 @@ static struct capref move_cap(struct capref received, struct capref wanted)
     if (capref_is_null(received) || capref_is_null(wanted) ||
         err_is_fail(cap_copy(wanted, received)))
         return received;
-    cap_destroy(received);
+    if (unlikely(err_is_fail(cap_destroy(received)))) /* revoked just now */
+        slot_free(received);
     return wanted;
 }
 

@@ -4,6 +4,7 @@
 #include <barrelfish/barrelfish.h>
 #include <barrelfish_kpi/ipc.h>
 #include <driftfish/runtime.h>
+#include <flounder/flounder_support.h>
 
 #define CELL_CLASSES 13
 STATIC_ASSERT(LMP_CELLS_MAX == 1 << (CELL_CLASSES - 1), "one class for each power of two");
@@ -166,10 +167,8 @@ void libos_endpoint_close(struct lmp_endpoint *endpoint)
         return;
     cap_destroy(endpoint->cap);
 
-    for (; endpoint_has_message(endpoint); endpoint_consume(endpoint)) {
-        if (endpoint_peek(endpoint)->cap_slot != 0)
-            cap_destroy(endpoint_slot(endpoint_peek(endpoint)->cap_slot));
-    }
+    for (; endpoint_has_message(endpoint); endpoint_consume(endpoint))
+        flounder_drop_cap(endpoint_slot(endpoint_peek(endpoint)->cap_slot));
     if (buffer->receive_slot != 0)
         slot_free(endpoint_slot(buffer->receive_slot));
 

@@ -4,6 +4,7 @@
 #include <barrelfish/barrelfish.h>
 #include <barrelfish_kpi/ipc.h>
 #include <driftfish/endpoint.h>
+#include <flounder/flounder_support.h>
 
 #define WORDS_PER_MESSAGE 3
 #define SEND_RETRY_US 50
@@ -140,7 +141,7 @@ RARELY errval_t receive_otherwise(struct lmp_endpoint *endpoint, struct lmp_recv
     if (cap)
         *cap = endpoint_slot(slot);
     else if (slot != 0)
-        cap_destroy(endpoint_slot(slot));
+        flounder_drop_cap(endpoint_slot(slot));
     return SYS_ERR_OK;
 }
 

@@ -70,6 +70,25 @@ static void lmp_capabilities(void)
     CHECK(err_is_fail(err) && !lmp_err_is_transient(err));
 }
 
+/* A sender can empty the receiver's slot again, by revoking or by ending. */
+static void unread_capabilities_free_their_slots_even_if_revoked(void)
+{
+    struct capref frame = new_frame(), slots[2];
+    struct lmp_recv_msg message = LMP_RECV_MSG_INIT;
+    struct lmp_chan chan;
+    make_loop(&chan);
+    for (size_t i = 0; i < ARRAY_LENGTH(slots); i++) {
+        CHECK_OK(slot_alloc(&slots[i]));
+        lmp_chan_set_recv_slot(&chan, slots[i]);
+        CHECK_OK(lmp_chan_send0(&chan, 0, frame));
+    }
+    CHECK_OK(cap_revoke(frame));
+    CHECK_OK(lmp_chan_recv(&chan, &message, NULL));
+    CHECK_ERROR(slot_free(slots[0]), LIB_ERR_SLOT_UNALLOCATED);
+    lmp_chan_destroy(&chan);
+    CHECK_ERROR(slot_free(slots[1]), LIB_ERR_SLOT_UNALLOCATED);
+}
+
 static void lmp_events(void)
 {
     struct waitset *ws = get_default_waitset();
@@ -199,6 +218,7 @@ int main(int argc, char **argv)
     peer_start(argc, argv);
     RUN(lmp_words);
     RUN(lmp_capabilities);
+    RUN(unread_capabilities_free_their_slots_even_if_revoked);
     RUN(lmp_events);
     RUN(ump_ring);
     RUN(a_message_is_published_after_its_payload);
