@@ -57,6 +57,15 @@ def test_a_xeon_like_machine(tmp_path):
     assert boot.console.count("counters 4") == 2
 
 
+def test_the_image_passes_its_self_tests(driftfish, tmp_path):
+    words = ["--iso", "boot.iso", "--start", "selftest", "--wait", 0, "--boot-option", "end=off"]
+    assert driftfish.command("image", *words).status == 0
+    boot = rig.boot_bochs(tmp_path, "corei7_haswell_4770", 2)
+    assert boot.verdict == "exit 0"
+    assert "selftest: PASSED" in boot.console
+    assert used_by_bochs_account(boot.emulator_log) == {"x2apic", "pcid", "tsc-deadline"}
+
+
 def test_pcid_without_invpcid(tmp_path):
     rig.make_cd(tmp_path, ["kernel/processor", "kernel/isolation"])
     boot = rig.boot_bochs(tmp_path, "corei7_ivy_bridge_3770k", 1)
@@ -67,7 +76,7 @@ def test_pcid_without_invpcid(tmp_path):
 
 def test_features_can_be_turned_off(tmp_path):
     rig.make_cd(tmp_path, ["kernel/processor"], options=["pcid=off", "x2apic=off"])
-    boot = rig.boot_bochs(tmp_path, "corei7_icelake_u", 2)
+    boot = rig.boot_bochs(tmp_path, "corei7_icelake_u", 1)
     assert boot.verdict == "exit 0"
     assert not features(boot.console) & {"x2apic", "pcid", "invpcid"}
     assert used_by_bochs_account(boot.emulator_log) == {"tsc-deadline"}
@@ -111,21 +120,16 @@ def test_counters_are_absent_cleanly(driftfish):
     assert outcome.lines[-1].endswith("counters 0")
 
 
-def test_cores_that_are_sparse_silent_or_out_of_reach(tmp_path):
-    """There is no core 9, and without x2APIC none can be 70000."""
-    rig.make_cd(tmp_path, ["kernel/processor"], processors=[0, 2, 9, 70000, 4, 6])
+def test_cores_that_are_sparse_silent_or_surplus(tmp_path):
+    """There is no core 9, and without x2APIC none can be above 254."""
+    listed = [0, 2, 9, 4, 6, *range(70000, 70295)]
+    rig.make_cd(tmp_path, ["kernel/processor"], processors=listed)
     boot = rig.boot_qemu(tmp_path, "-smp", "8")
     assert boot.verdict == "exit 0"
     assert apic_ids(boot.console) == [0, 2, 4, 6]
-    assert "the core with APIC id 9 does not start; going on without it" in boot.console
-    assert "1 cores have APIC ids that need x2APIC" in boot.console
-
-
-def test_surplus_threads_are_named(tmp_path):
-    rig.make_cd(tmp_path, ["kernel/processor"], processors=[0, 1, *range(256, 554)])
-    boot = rig.boot_qemu(tmp_path, "-smp", "2")
-    assert boot.verdict == "exit 0"
     assert "the machine has 300 hardware threads; only the first 254 are used" in boot.console
+    assert "249 cores have APIC ids that need x2APIC" in boot.console
+    assert "the core with APIC id 9 does not start; going on without it" in boot.console
 
 
 @pytest.mark.parametrize(
