@@ -4,7 +4,8 @@ import contextlib
 import socket
 import subprocess
 
-REGISTERS = "rax rbx rcx rdx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip rflags".split()
+REGISTERS = ["rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp"]
+REGISTERS += [*(f"r{number}" for number in range(8, 16)), "rip", "rflags"]
 TIMEOUT_SECONDS = 120
 
 

@@ -1,4 +1,4 @@
-"""Boots test programs from a CD, in Bochs or QEMU, on firmware that GRUB has first tampered with."""
+"""Boots test programs from a CD, in Bochs or QEMU, on firmware that GRUB has tampered with."""
 
 import contextlib
 import re

@@ -126,7 +126,7 @@ def test_other_machine_checks_are_panics(driftfish, kernel, bank_status, global_
 
 
 def test_no_kernel_page_is_both_writable_and_executable(driftfish, kernel):
-    """QEMU walks each core's real tables. A page that is executable anywhere is writable nowhere."""
+    """QEMU walks each core's real tables. What is executable anywhere is writable nowhere."""
     options = ["--cores", 2, "--memory", "5G", "--boot-option=lookup=mmu"]
     with stackless(driftfish, kernel, *options) as (stub, _):
         listings = [stub.monitor("info tlb", core=core) for core in range(2)]

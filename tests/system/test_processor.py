@@ -45,8 +45,13 @@ def used_by_bochs_account(log):
 def test_a_xeon_like_machine(tmp_path):
     """Its firmware leaves x2APIC on, and lists only x2APIC entries."""
     command = ["kernel/processor", *SUITES]
-    rig.make_cd(tmp_path, command, commands=[FIRMWARE_LEAVES_X2APIC_ON], processors=[0, 1],
-                options=["counters", "lookup=mmu", "x2apic=off"])
+    rig.make_cd(
+        tmp_path,
+        command,
+        commands=[FIRMWARE_LEAVES_X2APIC_ON],
+        processors=[0, 1],
+        options=["counters", "lookup=mmu", "x2apic=off"],
+    )
     boot = rig.boot_bochs(tmp_path, "corei7_skylake_x", 2)
     assert boot.verdict == "exit 0"
     assert re.findall(r"passed: (\S+)", boot.console) == SUITES
