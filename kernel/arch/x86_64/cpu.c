@@ -68,15 +68,18 @@ void cpu_choose_features(uint64_t options)
         (*site)[MODRM_OFFSET] &= ~MODRM_OPTIMISED;
 }
 
+static void use_stack(unsigned number, const char *stack, size_t bytes)
+{
+    cpu.task_state.special_stacks[number - 1] = (uint64_t)stack + bytes;
+}
+
 static void load_segments(void)
 {
     uint64_t task = (uint64_t)&cpu.task_state;
-#define USE_STACK(index, stack) \
-    cpu.task_state.special_stacks[(index)-1] = (uint64_t)(stack) + sizeof(stack)
-    USE_STACK(STACK_DEBUG, debug_stack);
-    USE_STACK(STACK_NMI, nmi_stack);
-    USE_STACK(STACK_DOUBLE_FAULT, double_fault_stack);
-    USE_STACK(STACK_MACHINE_CHECK, machine_check_stack);
+    use_stack(STACK_DEBUG, debug_stack, sizeof debug_stack);
+    use_stack(STACK_NMI, nmi_stack, sizeof nmi_stack);
+    use_stack(STACK_DOUBLE_FAULT, double_fault_stack, sizeof double_fault_stack);
+    use_stack(STACK_MACHINE_CHECK, machine_check_stack, sizeof machine_check_stack);
     cpu.task_state.io_bitmap = sizeof cpu.task_state; /* past the end: no port is open */
 
     /* There is no 32-bit code segment, so user mode cannot leave long mode. */

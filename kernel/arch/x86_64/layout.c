@@ -13,7 +13,7 @@ _Static_assert(CAPADDR_ROOT == 1 && L2_CNODE_BITS == 8 && OBJBITS_CTE == 6 &&
                    offsetof(struct slot, endpoint.location) == offsetof(struct slot, details) + 4,
                "send.S relies on these");
 _Static_assert(LMP_BUFFER_ALIGN == 32 && LMP_LOCATION_OFFSET_BITS == 28 &&
-                   USER_ADDRESS_LIMIT == BIT(47),
+                   USER_ADDRESS_LIMIT >> 32 == 0x8000,
                "and has its own copies of these");
 
 __attribute__((used)) struct cpu cpu;

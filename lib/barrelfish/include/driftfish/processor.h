@@ -8,6 +8,7 @@
 /* Describe any core, from any core. SYS_ERR_INVALID_ARGUMENT if there is no such core. */
 static inline errval_t driftfish_cpu_describe(coreid_t core, struct driftfish_cpu *cpu)
 {
+    __asm__("" : "=m"(*cpu)); /* for analysers, which cannot see the CPU driver write it */
     return kpi_syscall2(SYSCALL_DESCRIBE_CORE, core, (uintptr_t)cpu).error;
 }
 

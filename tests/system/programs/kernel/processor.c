@@ -66,7 +66,7 @@ int main(int argc, char *argv[])
     struct driftfish_cpu cpu;
     CHECK_ERROR(driftfish_cpu_describe((coreid_t)inspect_core_count(), &cpu),
                 SYS_ERR_INVALID_ARGUMENT);
-    CHECK_ERROR(driftfish_cpu_describe(0, NULL), SYS_ERR_INVALID_USER_BUFFER);
+    CHECK_ERROR(kpi_syscall2(SYSCALL_DESCRIBE_CORE, 0, 0).error, SYS_ERR_INVALID_USER_BUFFER);
     CHECK_OK(driftfish_cpu_describe(0, &cpu));
     printf("name: %s\nfeatures: %s\n", cpu.name, cpu.feature_names);
     for (unsigned core = 0; core < inspect_core_count(); core++)
