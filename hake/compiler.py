@@ -11,7 +11,7 @@ from hake.ninja import Word
 
 # Under any other compiler a warning is shown, but does not stop the build.
 CHECKED_VERSION = ("gcc", 12)
-NOT_FOR_CLANG = frozenset({"-flto-partition=one", "-no-pie"})
+NOT_FOR_CLANG = frozenset({"-flto-partition=one", "-fwhole-program", "-no-pie"})
 # What gcc 14 and clang 16 turned into errors, and older programs are full of.
 ONCE_WARNINGS = [
     "implicit-function-declaration",

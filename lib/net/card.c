@@ -59,7 +59,8 @@ int libnet_take_card_for(in_addr_t address)
 int libnet_await_address_for(struct socket *socket, in_addr_t address)
 {
     int result = 0;
-    for (systime_t due; result == 0 && !is_loopback(address) && (due = libnet_stack->address_due());)
+    for (systime_t due;
+         result == 0 && !is_loopback(address) && (due = libnet_stack->address_due());)
         result = libnet_sleep_holding(socket, &libnet_pollers, due);
     return result == -EBADF ? result : 0;
 }

@@ -185,7 +185,7 @@ static int receive_message(struct socket *socket, struct msghdr *message, int fl
     size_t kept = MIN((size_t)MAX(result, 0), room);
     for (size_t i = 0, done = 0; done < kept; done += message->msg_iov[i++].iov_len)
         memcpy(message->msg_iov[i].iov_base, whole + done,
-                    MIN(message->msg_iov[i].iov_len, kept - done));
+               MIN(message->msg_iov[i].iov_len, kept - done));
     free(whole);
     if (result < 0)
         return result;

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-SLOW_TO_MAKE = ("newlib", "venv", "requirements", "COPYING.NEWLIB")
+SLOW_TO_MAKE = ("newlib", "venv", "requirements", "COPYING.NEWLIB", "lwip")
 
 
 def clone_of_this_tree(folder):
@@ -27,7 +27,7 @@ def clone_of_this_tree(folder):
 
 
 def share_dependencies(clone):
-    """All but the ports, which would be compiled again."""
+    """All but the ported programs, which would be compiled again."""
     (clone / "build/deps").mkdir(parents=True)
     for path in (ROOT / "build/deps").iterdir():
         if path.name.startswith(SLOW_TO_MAKE):
@@ -59,6 +59,10 @@ def test_installed_copies_work_without_the_checkout(driftfish, tmp_path):
         assert str(ROOT / "build") not in plan.read_text()
 
     driftfish.path = prefix / "bin/driftfish"
+    with_socket = (
+        "#include <sys/socket.h>\nint main(void) { return socket(AF_INET, SOCK_STREAM, 0); }"
+    )
+    assert driftfish.run_source(with_socket).status == 3
     assert driftfish.command("image", tmp_path / "installed").status == 0
     assert (tmp_path / "driftfish.efi").read_bytes()[:2] == b"MZ"
     assert (tmp_path / "driftfish.iso").read_bytes()[0x8001:0x8006] == b"CD001"

@@ -48,7 +48,9 @@ class _Relay:
             self._cable.send(frame)
 
     def pass_out(self) -> None:
-        frame, notes, _, _ = self._cable.recvmsg(DATAGRAM_BYTES, socket.CMSG_SPACE(CREDENTIALS.size))
+        frame, notes, _, _ = self._cable.recvmsg(
+            DATAGRAM_BYTES, socket.CMSG_SPACE(CREDENTIALS.size)
+        )
         if self._narrow_ports and notes:  # the guest asks for its address, so QEMU is listening
             backlog.widen(CREDENTIALS.unpack(notes[0][2])[0], self._narrow_ports)
             self._narrow_ports = []

@@ -133,7 +133,7 @@ static int export_session(void *arg)
 {
     struct session *session = arg;
     struct block_client *client = NULL;
-    struct block_session local;
+    struct block_session local = {0};
     struct answer answer = {.status = BULK_TRANSFER_PROTOCOL};
     if (receive_all(session->socket, answer.magic, sizeof magic) &&
         memcmp(answer.magic, magic, sizeof magic) == 0)

@@ -223,7 +223,7 @@ static ssize_t send_text(int socket, const struct connection *connection, size_t
         {response->text + response->fields_bytes, text_bytes - response->fields_bytes},
     };
     struct msghdr message = {.msg_iov = pieces, .msg_iovlen = sizeof pieces / sizeof *pieces};
-    for (; skip >= message.msg_iov->iov_len; message.msg_iovlen--)
+    for (; message.msg_iovlen > 1 && skip >= message.msg_iov->iov_len; message.msg_iovlen--)
         skip -= message.msg_iov++->iov_len;
     message.msg_iov->iov_base = (char *)message.msg_iov->iov_base + skip;
     message.msg_iov->iov_len -= skip;

@@ -1,5 +1,4 @@
 /* lwIP's interface on the program's card: frames in and out, and the address. */
-#include <driftfish/nic.h>
 
 #define ETHERNET_MTU 1500
 #define BATCH 64

@@ -1,7 +1,23 @@
-/* lwIP, unmodified, and the code that drives it, as one translation unit. Built with
- * -fwhole-program it exports one name, so a program may have a tcp_connect() of its own.
+/* lwIP, unmodified, and the code that drives it, as one translation unit that exports one name. So
+ * a program may have a tcp_connect() of its own.
  *
  * Threads that call in do the stack's work themselves. A helper does it while none does. */
+#include "../socket.h"
+
+#include <barrelfish/deferred.h>
+#include <ctype.h>
+#include <driftfish/nic.h>
+#include <unistd.h>
+
+/* gcc has -fwhole-program for this. clang can hide the functions, and those of other libraries are
+ * declared by now. */
+#ifdef __clang__
+#define EXPORTED
+#pragma clang attribute push(__attribute__((internal_linkage)), apply_to = function)
+#else
+#define EXPORTED __attribute__((externally_visible))
+#endif
+
 // NOLINTBEGIN(bugprone-suspicious-include)
 #include <core/def.c>
 #include <core/inet_chksum.c>
@@ -24,7 +40,9 @@
 #include <core/udp.c>
 #include <netif/ethernet.c>
 
-#include <barrelfish/deferred.h>
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
 
 #define US_PER_MS 1000
 /* How long a thread that has been woken may leave the card unwatched. */
@@ -170,9 +188,7 @@ static void get_status(struct driftfish_net_status *status)
     status->sends_dropped += counters->send_dropped;
 }
 
-__attribute__((used, externally_visible)) // NOLINT(clang-diagnostic-unknown-attributes)
-errval_t
-libnet_stack_start(const struct stack_calls **calls)
+EXPORTED errval_t libnet_stack_start(const struct stack_calls **calls)
 {
     static const struct stack_calls ours = {
         .open = open_socket,

@@ -11,6 +11,7 @@ import pytest
 
 PATIENCE_SECONDS = 120
 LOAD_SECONDS = 60 if os.environ.get("DRIFTFISH_SOAK") else 3
+HEAP_SLACK_BYTES = 128 * 1024  # the heap takes and returns whole slabs
 ODD_NAME = 'a b,<é>&"%?.txt'
 FILES = {
     "empty": b"",
@@ -157,11 +158,28 @@ def test_slow_clients_hold_up_nobody(server):
         assert server.status()["connections_displaced"] >= 20
 
 
+def test_stalled_downloads_do_not_use_up_the_open_files(server):
+    before = server.status()["connections_displaced"]
+    with contextlib.ExitStack() as stack:
+        for _ in range(135):
+            client = stack.enter_context(socket.socket())
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+            client.setsockopt(
+                socket.IPPROTO_TCP, socket.TCP_MAXSEG, 536
+            )  # keeps QEMU's buffer small
+            client.settimeout(PATIENCE_SECONDS)
+            client.connect(("127.0.0.1", server.port))
+            client.sendall(b"GET /large.bin HTTP/1.1\r\n\r\n")
+            assert client.recv(13, socket.MSG_WAITALL) == b"HTTP/1.1 200 "
+        assert server.curl("/edge.bin") == FILES["edge.bin"]
+        assert server.status()["connections_displaced"] > before
+
+
 def test_under_load_nothing_is_wrong_and_nothing_grows(server, tmp_path):
     (tmp_path / "check.lua").write_text(CHECK_BODIES)
 
     def load(seconds):
-        command = ["wrk", "-t1", "-c16", f"-d{seconds}", f"--timeout={PATIENCE_SECONDS}"]
+        command = ["wrk", "-t1", "-c64", f"-d{seconds}", f"--timeout={PATIENCE_SECONDS}"]
         command += ["-s", tmp_path / "check.lua", f"{server.url}/page.bin"]
         environment = {**os.environ, "EXPECTED": str(server.root / "page.bin")}
         printed = subprocess.check_output(command, env=environment, text=True)
@@ -171,5 +189,5 @@ def test_under_load_nothing_is_wrong_and_nothing_grows(server, tmp_path):
 
     warm, after = load(2), load(LOAD_SECONDS)
     print(warm, after)
-    assert after["memory_free"] >= warm["memory_free"]
+    assert after["memory_free"] >= warm["memory_free"] - HEAP_SLACK_BYTES
     assert after["sends_dropped"] == 0

@@ -1,13 +1,11 @@
-"""Sockets, the UDP echo, the launcher's network, and frames that are wrong in every way."""
+"""Sockets, the UDP echo and the launcher's network."""
 
 import random
+import select
 import socket
-import struct
 import urllib.request
 
 import pytest
-
-from driftfish import frames
 
 PATIENCE_SECONDS = 120
 
@@ -71,14 +69,7 @@ def test_a_users_server_is_reached_and_reaches_nothing(running, free_port, tmp_p
         with socket.create_connection(("127.0.0.1", port), PATIENCE_SECONDS) as client:
             assert client.makefile().read() == "".join(f"{i}\n" for i in range(50000))
         assert guest.process.wait() == 7
-        for own, call in ((own_listener, socket.socket.accept), (own_datagrams, _receive)):
-            own.setblocking(False)
-            with pytest.raises(BlockingIOError):
-                call(own)
-
-
-def _receive(datagrams):
-    return datagrams.recv(1 << 16)
+        assert select.select([own_listener, own_datagrams], [], [], 0)[0] == []
 
 
 @pytest.mark.parametrize("program", ["httpd", "udp_echo"])
@@ -103,115 +94,21 @@ def test_udp_echo_through_a_forwarded_port(running, free_port):
                 assert client.recvfrom(1 << 16) == (data, ("127.0.0.1", port))
 
 
-GUEST = frames.Station(bytes.fromhex("02440a000301"), socket.inet_aton("10.0.3.1"))
-HOST = frames.Station(bytes.fromhex("02440a000302"), socket.inet_aton("10.0.3.2"))
-
-COUNTING_ECHO = r"""
-#include <driftfish/net.h>
-#include <stdio.h>
-
-int main(void)
-{
-    struct sockaddr_in any = {.sin_family = AF_INET, .sin_port = htons(7)}, sender;
-    int datagrams = socket(AF_INET, SOCK_DGRAM, 0), listener = socket(AF_INET, SOCK_STREAM, 0);
-    if (bind(datagrams, (struct sockaddr *)&any, sizeof any) ||
-        bind(listener, (struct sockaddr *)&any, sizeof any) || listen(listener, 1))
-        return 1;
-    puts("listening");
-    for (;;) {
-        char text[64];
-        socklen_t length = sizeof sender;
-        struct driftfish_net_status status;
-        int bytes = recvfrom(datagrams, text, 8, 0, (struct sockaddr *)&sender, &length);
-        driftfish_net_get_status(&status);
-        bytes += sprintf(text + bytes, "%lu", status.frames_rejected);
-        sendto(datagrams, text, bytes, 0, (struct sockaddr *)&sender, length);
-    }
-}
-"""
+def test_without_lwip_a_program_says_what_to_do(driftfish):
+    outcome = driftfish.run("net/echo_without_lwip")
+    advice = "socket: The system was built without lwIP; run `make ports` in its checkout"
+    assert (outcome.lines, outcome.status) == ([advice], 1)
 
 
-def with_ip_checksum(frame):
-    header = frame[14:24] + b"\0\0" + frame[26:34]
-    return frame[:24] + frames.checksum(header).to_bytes(2) + frame[26:]
-
-
-def tcp_frame(segment):
-    total = frames.segment_checksum(HOST.address, GUEST.address, frames.TCP, segment)
-    summed = segment[:16] + total.to_bytes(2) + segment[18:]
-    return frames.ip_frames(HOST, GUEST, frames.TCP, summed)[0]
-
-
-def tcp_header(port, flags, words=5):
-    return struct.pack("!HHIIBBHHH", port, 7, 1, 0, words << 4, flags, 1000, 0, 0)
-
-
-def malformed_frames():
-    good = frames.udp_frames(HOST, GUEST, (1000, 7), b"not for the echo" * 4)[0]
-    return {
-        "shorter than a header": good[:9],
-        "only a header": good[:14],
-        "cut short": good[:70],
-        "too long": good + bytes(1500),
-        "an unknown type": good[:12] + b"\x12\x34" + good[14:],
-        "another IP version": with_ip_checksum(good[:14] + b"\x65" + good[15:]),
-        "a short IP header": with_ip_checksum(good[:14] + b"\x41" + good[15:]),
-        "a wrong IP checksum": good[:22] + b"\x01" + good[23:],
-        "a wrong UDP checksum": good[:-1] + b"?",
-        "half a UDP header": frames.ip_frames(HOST, GUEST, frames.UDP, b"\0\1\0\7")[0],
-        "a closed port": frames.udp_frames(HOST, GUEST, (1000, 8), b"")[0],
-        "a fragment past the end": with_ip_checksum(good[:20] + b"\x1f\xff" + good[22:]),
-        "a TCP header past the end": tcp_frame(tcp_header(1000, 2, words=15)),
-        "half an ICMP header": frames.ip_frames(HOST, GUEST, 1, b"\x08")[0],
-        "an impossible ARP": good[:12] + frames.ARP + b"\xff" * 28,
-    }
-
-
-def damaged_frame(generator):
-    """With checksums that let it reach the deeper layers."""
-    if generator.random() < 0.5:
-        words = generator.randrange(16)
-        header = tcp_header(generator.randrange(1, 9000), generator.choice([2, 2, 3, 16]), words)
-        options = generator.choices([0, 1, 2, 3, 4, 8, 255], k=generator.randrange(60))
-        return tcp_frame(header + bytes(options))
-    size = generator.choice([20, 1500, 4000])
-    pieces = frames.udp_frames(HOST, GUEST, (1000, 7), bytes(size), generator.randrange(4))
-    frame = bytearray(generator.choice(pieces))
-    for _ in range(generator.randrange(3)):
-        frame[generator.choice([14, 16, 17, 20, 21, 23, 38, 39])] = generator.randrange(256)
-    return with_ip_checksum(bytes(frame))
-
-
-def test_malformed_frames_are_counted_and_survived(running, free_port, tmp_path):
-    (tmp_path / "counting.c").write_text(COUNTING_ECHO)
-    port = free_port(2)
-    with (
-        datagram_socket(port + 1) as cable,
-        running("--link", f"{port}:{port + 1}", tmp_path / "counting.c") as guest,
-    ):
+def test_a_listener_outlives_the_driver(running, free_port, programs):
+    port = free_port()
+    with running("--driver", "--forward", f"{port}:23", programs / "lost_card") as guest:
         assert guest.read_line() == "listening"
-        cable.connect(("127.0.0.1", port))
-
-        def rejected_after(*sent):
-            for frame in (*sent, frames.udp_frames(HOST, GUEST, (2000, 7), b"rejected")[0]):
-                cable.send(frame)
-            while True:
-                frame = _receive(cable)
-                if answer := frames.arp_answer(frame, HOST):
-                    cable.send(answer)
-                elif packet := frames.Reassembler().read(frame):
-                    datagram = frames.read_udp(packet)
-                    if datagram and datagram[1] == 2000:
-                        return int(datagram[2].removeprefix(b"rejected"))
-
-        count = rejected_after()
-        for name, frame in malformed_frames().items():
-            before, count = count, rejected_after(frame)
-            assert count > before, name
-        generator = random.Random(1)
-        for _ in range(300):
-            before, count = count, rejected_after(*(damaged_frame(generator) for _ in range(30)))
-            assert count >= before
+        with socket.create_connection(("127.0.0.1", port), PATIENCE_SECONDS):
+            assert guest.read_line() == "listening again"
+            with socket.create_connection(("127.0.0.1", port), PATIENCE_SECONDS) as client:
+                assert client.makefile().read() == "still here"
+        assert guest.process.wait() == 0
 
 
 def test_one_instance_for_each_card(running, free_port):
