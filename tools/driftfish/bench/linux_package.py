@@ -78,14 +78,26 @@ def _download(folder: Path) -> Path:
     """From the host's own mirror, whose signature apt checks."""
     if not shutil.which("apt-get"):
         raise LaunchError(f"this host has no apt-get to fetch Linux with; {REMEDY}")
-    _, listing = host.capture(["apt-cache", "depends", META_PACKAGE])
-    if not (found := re.search(r"linux-image-\d\S*-cloud-amd64", listing)):
-        raise LaunchError(f"apt knows no {META_PACKAGE}; run apt-get update, or {REMEDY}")
-    print(f"driftfish: fetching {found[0]}; this happens once", file=sys.stderr)
-    status, printed = host.capture(["apt-get", "-q", "download", found[0]], folder)
-    if status != 0 or not (packages := list(folder.glob("*.deb"))):
-        raise LaunchError(f"cannot fetch {found[0]}; run apt-get update, or {REMEDY}\n{printed}")
+    print(f"driftfish: fetching Debian's {META_PACKAGE}; this happens once", file=sys.stderr)
+    printed = _apt_download(folder, [])
+    if not any(folder.glob("*.deb")):
+        # The host's lists are absent or stale. Lists of our own need no root.
+        for name in ("lists/partial", "cache/archives/partial"):
+            (folder / name).mkdir(parents=True)
+        private = [f"-oDir::State::Lists={folder / 'lists'}", f"-oDir::Cache={folder / 'cache'}"]
+        host.capture(["apt-get", "-q", *private, "update"])
+        printed = _apt_download(folder, private)
+    if not (packages := list(folder.glob("*.deb"))):
+        raise LaunchError(f"cannot fetch {META_PACKAGE}; {REMEDY}\n{printed}".rstrip())
     return packages[0]
+
+
+def _apt_download(folder: Path, options: list[str]) -> str:
+    """Fetch the package that the meta package stands for, if apt can. Return what it printed."""
+    _, listing = host.capture(["apt-cache", *options, "depends", META_PACKAGE])
+    if not (found := re.search(r"linux-image-\d\S*-cloud-amd64", listing)):
+        return listing
+    return host.capture(["apt-get", "-q", *options, "download", found[0]], folder)[1]
 
 
 def _data_member(archive: bytes) -> bytes:

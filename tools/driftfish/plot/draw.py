@@ -49,7 +49,8 @@ def _labels(panel: Panel) -> list[str]:
 
 def _is_logarithmic(panel: Panel) -> bool:
     numbers = [end for each in panel.series.values() for v in each.values() for end in _ends(v)]
-    return min(numbers) > 0 and max(numbers) > LOGARITHMIC_SPANS[panel.kind] * min(numbers)
+    is_wide = 0 < LOGARITHMIC_SPANS[panel.kind] * min(numbers) < max(numbers)
+    return is_wide and panel.unit != "percent"
 
 
 def _decade_below(panel: Panel) -> float:
