@@ -1,5 +1,10 @@
-"""Quotas, least authority, and programs that make random calls. See docs/security.md."""
+"""Quotas, least authority and the bounds on servers, as docs/security.md states them."""
 
+import re
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+MANUAL = (Path(__file__).parents[2] / "docs/security.md").read_text()
 GREEDY = r"""
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,3 +51,33 @@ def test_a_quota_without_a_unit_is_refused_with_its_line(driftfish, tmp_path):
     outcome = driftfish.command("run", "--menu", "menu.lst")
     assert outcome.status == 125
     assert "menu.lst:2" in outcome.stderr and "memquota=16M" in outcome.stderr
+
+
+def test_a_new_domain_holds_what_the_manual_lists(driftfish):
+    row = r"^\| (\d) \| (-|\d+)( on)? \| `(\S+)` \| `(\S+)` \| (own|shared) \|"
+    listed = re.findall(row, MANUAL, re.MULTILINE)
+    outcome = driftfish.run("authority/holdings")
+    assert outcome.status == 0
+
+    def describes(entry, held):
+        cnode, slot, onwards, type_pattern, *terms = entry
+        is_there = held[1] == slot or (onwards and held[1] != "-" and int(held[1]) > int(slot))
+        return (
+            (held[0], held[3:]) == (cnode, terms)
+            and is_there
+            and fnmatchcase(held[2], type_pattern)
+        )
+
+    holdings = [line.split() for line in outcome.lines]
+    assert [held for held in holdings if not any(describes(e, held) for e in listed)] == []
+    assert [entry for entry in listed if not any(describes(entry, h) for h in holdings)] == []
+
+
+def test_a_domain_reaches_nothing_that_it_was_not_given(driftfish):
+    outcome = driftfish.run("authority/denials", cores=2)
+    assert (outcome.status, len(outcome.lines)) == (0, 7)
+
+
+def test_a_client_at_its_limits_holds_up_nobody(driftfish):
+    outcome = driftfish.run("authority/bounds", cores=2, timeout=300)
+    assert (outcome.status, len(outcome.lines)) == (0, 9)

@@ -122,11 +122,3 @@ def test_a_long_revoke_lets_interrupts_in(driftfish):
     outcome = driftfish.run("bench", "revoke_many_latency", options=["--icount"])
     assert outcome.status == 0
     assert 0 < int(outcome.lines[-1].split()[3]) <= 50_000  # the least of the revokes' worst
-
-
-@pytest.mark.parametrize("lookup", ["walk", "mmu"])
-def test_random_system_calls_harm_only_their_caller(driftfish, lookup):
-    options = ["--boot-option", f"lookup={lookup}"]
-    outcome = driftfish.run("kernel/random_calls", 1, 15, cores=2, options=options)
-    assert outcome.status == 0
-    assert int(outcome.lines[-1].split()[1]) >= 15

@@ -109,7 +109,14 @@ static struct outgoing *keep_notice(struct binding *b, const struct outgoing *me
             return &each->message;
         }
     }
-    return libos_outgoing_copy(message);
+    struct outgoing *copy = libos_outgoing_copy(message);
+    if (copy == NULL)
+        return NULL;
+    copy->charged_bytes = heap_cost(libos_outgoing_copy_bytes(message));
+    if (err_is_ok(libos_lease_charge(&b->lease, copy->charged_bytes, true)))
+        return copy;
+    free(copy);
+    return NULL;
 }
 
 errval_t libos_outgoing_fail_call(struct binding *b, uint32_t token, errval_t reason)
@@ -128,7 +135,8 @@ errval_t libos_outgoing_fail_call(struct binding *b, uint32_t token, errval_t re
 
     struct outgoing *queued = keep_notice(b, &message);
     if (queued == NULL) {
-        libos_binding_fail(b, LIB_ERR_MALLOC_FAIL);
+        libos_binding_fail(b, b->is_server ? err_push(LIB_ERR_MALLOC_FAIL, FLOUNDER_ERR_PEER_CLOSED)
+                                           : LIB_ERR_MALLOC_FAIL);
         return LIB_ERR_MALLOC_FAIL;
     }
     libos_outgoing_enqueue(b, queued);
