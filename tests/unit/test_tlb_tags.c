@@ -54,7 +54,10 @@ TEST(a_selective_flush_is_made_whole_at_the_next_switch_if_there_are_tags)
     for (unsigned tags = 0; tags <= 1; tags++) {
         host.core.config.tlb_tags = tags;
         assert_ok(CALL(INVOKE_MAPPING_PROTECT, SLOT(3), 0, 1, 0, PAGE));
-        assert_int_equal(tlb_switch_needs_flush(&host.core), tags);
-        assert_false(tlb_switch_needs_flush(&host.core));
+        uint64_t before = host_machine.tlb_flushes;
+        for (unsigned switches = 0; switches < 2; switches++) {
+            tlb_after_switch(&host.core);
+            assert_int_equal(host_machine.tlb_flushes - before, tags);
+        }
     }
 }
