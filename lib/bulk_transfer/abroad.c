@@ -15,25 +15,6 @@ struct byte_range libbulk_travelling_bytes(const struct message *message, size_t
     return (struct byte_range){message->offset, message->length};
 }
 
-struct copy {
-    void *to;
-    const void *from;
-    size_t bytes;
-};
-
-static void copy_bytes(void *arg)
-{
-    const struct copy *copy = arg;
-    memcpy(copy->to, copy->from, copy->bytes);
-}
-
-/* A pool's maker may take its memory away at any time. */
-static bool copy_guarded(const struct buffer *buffer, struct copy copy)
-{
-    return libbulk_guard(buffer->public.address, buffer->public.pool->buffer_size, copy_bytes,
-                         &copy);
-}
-
 void libbulk_pack(struct bulk_end *end, const struct buffer *buffer, const struct message *message)
 {
     struct byte_range range = libbulk_travelling_bytes(message, buffer->public.pool->buffer_size);
@@ -43,7 +24,7 @@ void libbulk_pack(struct bulk_end *end, const struct buffer *buffer, const struc
     const char *data = (const char *)buffer->public.address + range.offset;
     if (parcel == NULL)
         libbulk_fail(end, LIB_ERR_MALLOC_FAIL);
-    else if (!copy_guarded(buffer, (struct copy){parcel, data, range.length}))
+    else if (!libbulk_buffer_copy(&buffer->public, parcel, data, range.length))
         libbulk_fail(end, BULK_TRANSFER_BUFFER_RECALLED);
 }
 
@@ -72,7 +53,7 @@ static bool fill_parked(struct buffer *buffer, struct byte_range range, const vo
     char *place = (char *)buffer->public.address + range.offset;
     bool is_filled =
         range.length == 0 || (err_is_ok(libbulk_buffer_enter(buffer, BULK_BUFFER_READ_WRITE)) &&
-                              copy_guarded(buffer, (struct copy){place, data, range.length}));
+                              libbulk_buffer_copy(&buffer->public, place, data, range.length));
     libbulk_park(buffer);
     return is_filled;
 }

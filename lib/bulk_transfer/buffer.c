@@ -155,6 +155,12 @@ static void copy_bytes(void *arg)
     memcpy(copy->to, copy->from, copy->bytes);
 }
 
+bool libbulk_buffer_copy(const struct bulk_buffer *buffer, void *to, const void *from, size_t bytes)
+{
+    return libbulk_guard(buffer->address, buffer->pool->buffer_size, copy_bytes,
+                         &(struct copy){to, from, bytes});
+}
+
 errval_t bulk_buffer_read(struct bulk_buffer *buffer, size_t offset, void *to, size_t bytes)
 {
     if (!range_fits(offset, bytes, buffer->pool->buffer_size))

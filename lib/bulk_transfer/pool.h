@@ -119,4 +119,8 @@ bool libbulk_buffer_is_revoked(const struct buffer *buffer);
 /* Run `access`, and abandon it if it faults within the range. Returns whether it finished. */
 bool libbulk_guard(const void *base, size_t bytes, void (*access)(void *arg), void *arg);
 
+/* Copy into or out of a buffer; false if its pool's maker has taken the memory away. */
+bool libbulk_buffer_copy(const struct bulk_buffer *buffer, void *to, const void *from,
+                         size_t bytes);
+
 #endif

@@ -42,11 +42,6 @@ static inline bool coreset_equals(const struct coreset *a, const struct coreset 
     return true;
 }
 
-static inline bool coreset_is_empty(const struct coreset *set)
-{
-    return coreset_equals(set, &(struct coreset){{0}});
-}
-
 /* Remove the lowest core and return it in *core. False if the set is empty. */
 static inline bool coreset_pop(struct coreset *set, unsigned *core)
 {

@@ -129,6 +129,17 @@ def _add_network_options(parser: argparse.ArgumentParser) -> None:
     add("--iommu", action="store_true", help="add VT-d, which confines the NICs' DMA")
 
 
+def _add_boot_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--boot-option",
+        type=_boot_option,
+        action="append",
+        default=[],
+        metavar="WORD",
+        help="add a word to the kernel's command line",
+    )
+
+
 def _add_machine_options(parser: argparse.ArgumentParser, cores: int) -> None:
     parser.set_defaults(usual_cores=cores)
     add = parser.add_argument
@@ -138,14 +149,7 @@ def _add_machine_options(parser: argparse.ArgumentParser, cores: int) -> None:
     add("--numa", type=_count_up_to(MAX_NODES), metavar="NODES", help="split cores and memory")
     add("--timeout", type=_seconds, metavar="SECONDS", help="stop the guest, with status 124")
     add("--verbose", action="store_true", help="show the kernel's log on standard error")
-    add(
-        "--boot-option",
-        type=_boot_option,
-        action="append",
-        default=[],
-        metavar="WORD",
-        help="add a word to the kernel's command line",
-    )
+    _add_boot_option(parser)
     add(
         "--qemu-arg",
         action="append",
@@ -218,14 +222,7 @@ def _add_image_options(parser: argparse.ArgumentParser) -> None:
         help="the entry that starts by itself; default: the first",
     )
     add("--wait", type=_wait, default=10, metavar="SECONDS", help="show the menu; default 10")
-    add(
-        "--boot-option",
-        type=_boot_option,
-        action="append",
-        default=[],
-        metavar="WORD",
-        help="add a word to the kernel's command line",
-    )
+    _add_boot_option(parser)
     add("--files", type=Path, metavar="DIR", help="show a copy of this folder's contents under /")
     _add_program_options(parser, "it gets the menu's first entry")
 
