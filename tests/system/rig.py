@@ -11,7 +11,7 @@ from driftfish import archive, elf, grub
 from driftfish.programs import SYSTEM_PROGRAMS
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
-TIMEOUT_SECONDS = 900
+TIMEOUT_SECONDS = 400
 VERDICT = re.compile(r"^driftfish: (exit \d+|panic: .*)$", re.MULTILINE)
 
 BOCHS_CONFIGURATION = """\

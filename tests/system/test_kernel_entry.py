@@ -84,10 +84,9 @@ def test_nmis_beside_syscall_and_sysret(driftfish, kernel):
     assert "unharmed" in output
 
 
-def test_system_calls_and_faults_clear_the_direction_flag(driftfish, kernel):
+def test_faults_clear_the_direction_flag(driftfish, kernel):
+    """QEMU's syscall always clears it, so kernel/isolation shows that case, in Bochs."""
     with stackless(driftfish, kernel) as (stub, _):
-        assert stub.register("r11") & DIRECTION_FLAG
-        assert not stub.register("rflags") & DIRECTION_FLAG
         stub.run_to(kernel["plain_halted_ticks"])
         stub.run_to(kernel["trap_from_user"])
         while not stub.word_at(stub.register("rdi") + REGISTERS_RFLAGS) & DIRECTION_FLAG:
