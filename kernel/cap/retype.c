@@ -169,9 +169,8 @@ errval_t retype_commit(struct core *core, const struct retype *plan)
     if (!is_local)
         return make_objects(core, plan);
     if (plan->type == ObjType_EndPointLMP)
-        lmp_create_endpoint(core, plan->dest.slot, dcb_of(source), LMP_SELF_LOCATION, 0);
-    else
-        cap_copy_into(core, plan->dest.slot, source, source->rights);
+        return lmp_create_endpoint(core, plan->dest.slot, dcb_of(source), LMP_SELF_LOCATION, 0);
+    cap_copy_into(core, plan->dest.slot, source, source->rights);
     return SYS_ERR_OK;
 }
 

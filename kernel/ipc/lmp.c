@@ -6,6 +6,9 @@
 #include "cap/work.h"
 #include "ipc/buffer.h"
 
+/* A dispatcher can take any number of serials, even all, so the search for a free one has steps. */
+#define SERIALS_PER_STEP 16
+
 errval_t lmp_check_buffer(const struct dcb *dcb, uint64_t location, uint64_t cells)
 {
     uint64_t index = location >> LMP_LOCATION_OFFSET_BITS;
@@ -42,14 +45,17 @@ struct slot *lmp_find_endpoint(const struct core *core, uint64_t name)
     return is_match && !(found->state & SLOT_FOREIGN) ? found : NULL;
 }
 
-void lmp_create_endpoint(struct core *core, struct slot *dest, struct dcb *dcb, uint32_t location,
-                         uint64_t cells)
+errval_t lmp_create_endpoint(struct core *core, struct slot *dest, struct dcb *dcb,
+                             uint32_t location, uint64_t cells)
 {
     /* Serials are per core, so an old name does not fit a new dispatcher in the same memory. */
     genpaddr_t base = virt_to_phys(dcb);
-    do
+    unsigned tries = 0;
+    do {
+        if (tries++ == SERIALS_PER_STEP)
+            return SYS_ERR_RESTART;
         core->last_serial = (core->last_serial + 1) & MASK(ENDPOINT_SERIAL_BITS);
-    while (lmp_find_endpoint(core, endpoint_name(base, core->last_serial)));
+    } while (lmp_find_endpoint(core, endpoint_name(base, core->last_serial)));
 
     slot_fill(dest, ObjType_EndPointLMP, CAPRIGHTS_ALLRIGHTS, base, base + OBJSIZE_DISPATCHER);
     dest->endpoint.serial = core->last_serial;
@@ -57,6 +63,7 @@ void lmp_create_endpoint(struct core *core, struct slot *dest, struct dcb *dcb, 
     dest->endpoint.cell_bits = (uint8_t)__builtin_ffs((int)(cells & ~IPC_PORT));
     dest->endpoint.is_port = (cells & IPC_PORT) != 0;
     mdb_insert(&core->mdb, dest);
+    return SYS_ERR_OK;
 }
 
 bool lmp_signal(struct core *core, const struct slot *endpoint, uint32_t signals)

@@ -10,9 +10,10 @@
  * SYS_ERR_ENDPOINT_BUFFER. */
 errval_t lmp_check_buffer(const struct dcb *dcb, uint64_t location, uint64_t cells);
 
-/* Put a new endpoint with a checked buffer into an empty slot. */
-void lmp_create_endpoint(struct core *core, struct slot *dest, struct dcb *dcb, uint32_t location,
-                         uint64_t cells);
+/* Put a new endpoint with a checked buffer into an empty slot. SYS_ERR_RESTART if the search
+ * for its serial has to go on. */
+errval_t lmp_create_endpoint(struct core *core, struct slot *dest, struct dcb *dcb,
+                             uint32_t location, uint64_t cells);
 
 /* The local endpoint with this name, or failing that a wrapper of it, or NULL. */
 struct slot *lmp_find_endpoint(const struct core *core, uint64_t name);

@@ -44,8 +44,10 @@ HANDLER(cap_retype)
 {
     const uint64_t *arguments = call->arguments + 1;
     errval_t err = cap_retype(core, core->sched.current, slot, arguments);
-    if (likely(err != SYS_ERR_UNFINISHED))
+    if (likely(err == SYS_ERR_OK))
         return RESULT(err);
+    if (err != SYS_ERR_UNFINISHED)
+        return refuse(core, err);
     *call =
         (struct syscall){{arguments[RETYPE_DEST], arguments[RETYPE_COUNT]}, SYSCALL_FINISH_RETYPE};
     return restart(core);

@@ -115,8 +115,8 @@ HANDLER(dispatcher_create_endpoint)
     if (err == SYS_ERR_OK)
         err = lmp_check_buffer(dcb_of(slot), arguments[2], arguments[3]);
     if (err == SYS_ERR_OK)
-        lmp_create_endpoint(core, dest, dcb_of(slot), (uint32_t)arguments[2], arguments[3]);
-    return RESULT(err);
+        err = lmp_create_endpoint(core, dest, dcb_of(slot), (uint32_t)arguments[2], arguments[3]);
+    return refuse(core, err);
 }
 
 /* Unlike plain words, a capability must wait for pending work. */

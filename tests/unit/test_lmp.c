@@ -147,3 +147,19 @@ TEST(woken_monitor_runs_first_and_turns_go_round)
         sched_timer(&host.core);
     }
 }
+
+TEST(the_search_for_a_free_serial_takes_bounded_steps)
+{
+    const uint32_t before = host.core.last_serial;
+    for (unsigned slot = 1; slot <= 40; slot++)
+        assert_ok(RETYPE(SLOT(slot), OWN_DISPATCHER, 0, ObjType_EndPointLMP, 0, 1));
+
+    host.core.last_serial = before; /* as after the counter has wrapped */
+    assert_ok(RETYPE(SLOT(41), OWN_DISPATCHER, 0, ObjType_EndPointLMP, 0, 1));
+    assert_int_equal(last_steps, 3);
+    host.core.last_serial = before;
+    assert_ok(
+        CALL(INVOKE_DISPATCHER_CREATE_ENDPOINT, OWN_DISPATCHER, SLOT(42), LMP_SELF_LOCATION, 0));
+    assert_int_equal(last_steps, 3);
+    assert_int_equal(host.work[42].endpoint.serial, before + 42);
+}

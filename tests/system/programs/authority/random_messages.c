@@ -223,7 +223,9 @@ static void converse(void)
         await_answers();
     }
     session.is_deaf = session.is_spoilt = one_in(8);
-    for (uint64_t left = random_below(SESSION_MESSAGES_MAX); left > 0 && is_open(); left--) {
+    /* The first malformed fragment usually ends a session, so most are short. */
+    for (uint64_t left = random_below(one_in(4) ? SESSION_MESSAGES_MAX : 8); left > 0 && is_open();
+         left--) {
         const struct flounder_message *type =
             &interface->messages[random_below(interface->message_count)];
         if (type->role == FLOUNDER_RESPONSE)
@@ -250,12 +252,12 @@ static size_t count_servers(void)
     return count;
 }
 
-/* In proportion to its calls. */
+/* More often if it has more calls. */
 static size_t pick_server(void)
 {
     for (;;) {
         size_t index = random_below(count_servers());
-        if (random_below(2UL * KINDS_PER_SERVER) < servers[index].interface->message_count)
+        if (random_below(2UL * KINDS_PER_SERVER) < servers[index].interface->message_count + 4)
             return index;
     }
 }
