@@ -169,14 +169,15 @@ static const struct abuse {
 
 static void use_every_server(void)
 {
-    struct capref child;
+    struct capref child, frame;
     iref_t iref;
     uint64_t exported;
     const struct monitor_call call = {MONITOR_EXPORT, {capref_address(cap_selfep)}};
     CHECK_OK(driftfish_monitor_call(&call, &exported));
     CHECK_OK(nameservice_register("served", (iref_t)exported));
     CHECK_OK(nameservice_lookup("served", &iref));
-    CHECK(close(open("/tmp/locked", O_RDWR | O_CREAT, 0600)) == 0 && malloc(MIB) != NULL);
+    CHECK(close(open("/tmp/locked", O_RDWR | O_CREAT, 0600)) == 0);
+    CHECK_OK(frame_alloc(&frame, MIB, NULL));
     CHECK_OK(spawn_program(0, "true", (char *[]){"true", NULL}, NULL, SPAWN_FLAGS_DEFAULT, &child));
     CHECK(family_await(child) == EXIT_SUCCESS);
 }

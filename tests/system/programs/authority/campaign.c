@@ -136,7 +136,7 @@ static void start_worker(unsigned index, struct capref *worker)
 /* Returns how many workers died. */
 static unsigned run_round(const struct campaign *campaign, const struct capref *bystanders)
 {
-    struct capref workers[WORKERS_MAX];
+    struct capref workers[WORKERS_MAX] = {0};
     unsigned deaths = 0;
     shared->is_resting = false;
     for (unsigned i = 0; i < campaign_workers; i++)
@@ -184,7 +184,7 @@ static void report(const struct campaign *campaign)
 
 static void supervise(const struct campaign *campaign, uint64_t count)
 {
-    struct capref bystanders[CORES_MAX];
+    struct capref bystanders[CORES_MAX] = {0};
     const unsigned cores = inspect_core_count();
     printf("%u workers\n", campaign_workers);
     if (campaign->prepare)

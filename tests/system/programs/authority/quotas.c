@@ -252,8 +252,10 @@ static void be_a_parent(void)
 static void be_modest(void)
 {
     struct stat status;
+    struct capref frame;
     CHECK_OK(nameservice_register("modest", 1));
-    CHECK(stat("/tmp", &status) == 0 && malloc(PIECE) != NULL);
+    CHECK(stat("/tmp", &status) == 0);
+    CHECK_OK(frame_alloc(&frame, PIECE, NULL));
 }
 
 static void nest(unsigned depth)

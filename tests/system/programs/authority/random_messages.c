@@ -146,6 +146,8 @@ static uint64_t fill_span(const struct flounder_span_type *span, char *bytes)
         count = one_in(2) ? most : random_below(most + 1);
         memset(bytes, one_in(2) ? 'z' : '\0', count * span->element_size);
     }
+    if (one_in(16))
+        count = 0; /* a string is then NULL */
     count = span->kind == FLOUNDER_ARRAY ? 1 : MIN(count, most);
     if (span->kind == FLOUNDER_STRING && count > 0)
         bytes[count - 1] = '\0';
