@@ -1,5 +1,6 @@
 """Devices as capabilities: the device server, NIC queues and the IOMMU."""
 
+import re
 import socket
 import subprocess
 import threading
@@ -7,6 +8,8 @@ import threading
 import pytest
 
 EDU = "edu,dma_mask=0xffffffffff"
+ROOT_REGISTER = "0x20"
+INVALIDATION_REGISTERS = {"0x28", "0x2c", "0xf8", "0xfc"}
 TRUST_NOTICE = "no IOMMU: drivers and the holders of NIC queues are trusted"
 # Reads a line while another thread sleeps through 100 seconds of the guest's time.
 READER = r"""
@@ -67,6 +70,21 @@ def test_claims(driftfish, machine):
     has_iommu = "iommu" in " ".join(machine)
     assert (TRUST_NOTICE in outcome.stderr) != has_iommu
     assert ("ok a_revoke_on_any_core_takes_a_frame_from_the_device" in outcome.lines) == has_iommu
+
+
+def test_the_iommu_is_flushed_through_its_queue(driftfish):
+    """Since version 6, VT-d ignores its invalidation registers. QEMU's obeys them, so watch it."""
+    trace = driftfish.folder / "trace"
+    events = "trace:vtd_reg_write,trace:vtd_inv_desc_iotlb_global,trace:vtd_inv_qi_tail"
+    options = ["--driver", "--nics", 1, "--iommu", *qemu("-device", EDU, "-d", events, "-D", trace)]
+    assert_passed(driftfish.run("devices/claims", cores=3, options=options))
+    text = trace.read_text()
+    written = set(re.findall(r"vtd_reg_write addr (0x\w+)", text))
+    assert ROOT_REGISTER in written
+    assert not written & INVALIDATION_REGISTERS
+    tails = [int(tail) for tail in re.findall(r"vtd_inv_qi_tail write tail (\d+)", text)]
+    assert 0 in tails[1:], "the queue has not wrapped around"
+    assert text.count("vtd_inv_desc_iotlb_global") >= len(tails) - 1
 
 
 def test_authority_comes_from_the_command_or_the_menu(driftfish):

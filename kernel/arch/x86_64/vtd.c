@@ -10,8 +10,15 @@ enum {
     REGISTER_COMMAND = 0x18,
     REGISTER_STATUS = 0x1c,
     REGISTER_ROOT = 0x20,
-    REGISTER_CONTEXT_COMMAND = 0x28,
+    REGISTER_QUEUE_TAIL = 0x88,
+    REGISTER_QUEUE = 0x90,
+    REGISTER_COMPLETION = 0x9c,
+    REGISTER_COMPLETION_EVENT = 0xa0,
 };
+
+#define HAS_QUEUE BIT(1)
+#define COMPLETED BIT(0)
+#define EVENT_MASKED BIT(31)
 
 /* The command and status registers have the same bits. */
 #define COMMAND_TRANSLATE BIT(31)
@@ -19,10 +26,21 @@ enum {
 #define COMMAND_QUEUED_INVALIDATION BIT(26)
 #define COMMANDS_THAT_LAST 0x96ffffffU
 
-#define FLUSH_BUSY BIT(63)
-#define FLUSH_ALL_CONTEXTS (FLUSH_BUSY | BIT(61))
-#define FLUSH_ALL_PAGES (FLUSH_BUSY | BIT(60))
-#define FLUSH_DRAIN_READS_AND_WRITES (BIT(49) | BIT(48))
+/* The first words of descriptors. Draining waits for the transfers that were translated before. */
+#define FLUSH_ALL_CONTEXTS 0x11
+#define FLUSH_ALL_PAGES_AND_DRAIN 0xd2
+#define REPORT_COMPLETION 0x15
+
+/* The first descriptor is repeated so that whole flushes fill the queue. */
+#define FLUSH \
+    FLUSH_ALL_CONTEXTS, 0, FLUSH_ALL_CONTEXTS, 0, FLUSH_ALL_PAGES_AND_DRAIN, 0, REPORT_COMPLETION, 0
+#define FLUSH_BYTES sizeof((uint64_t[]){FLUSH})
+#define FOUR(...) __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__
+
+/* Since version 6, units ignore their invalidation registers and take only a queue. Every flush is
+ * the same, so one constant queue serves them all. */
+static const _Alignas(BASE_PAGE_SIZE) uint64_t queue[] = {FOUR(FOUR(FOUR(FLUSH)))};
+_Static_assert(sizeof queue == BASE_PAGE_SIZE, "that is the size of the shortest queue");
 
 static struct unit {
     genpaddr_t registers, root;
@@ -53,23 +71,29 @@ static bool run_command(const struct unit *unit, uint32_t command)
     return false;
 }
 
-static bool run_flush(volatile uint64_t *flush, uint64_t request)
+static bool flush_unit(const struct unit *unit)
 {
-    *flush = request;
+    volatile uint32_t *tail = register_at(unit, REGISTER_QUEUE_TAIL);
+    volatile uint32_t *completion = register_at(unit, REGISTER_COMPLETION);
+    *completion = COMPLETED; /* clears it */
+    *tail = (*tail + FLUSH_BYTES) % sizeof queue;
     for (unsigned i = 0; i < PATIENCE_READS; i++, x86_pause()) {
-        if (!(*flush & FLUSH_BUSY))
+        if (*completion & COMPLETED)
             return true;
     }
     return false;
 }
 
-/* Draining waits for the transfers that were translated before. */
-static bool flush_unit(const struct unit *unit)
+/* A queue that firmware has left on is not taken over, and an absent unit reads as having one. */
+static bool start_queue(const struct unit *unit)
 {
-    uint64_t extended = *(volatile uint64_t *)register_at(unit, REGISTER_EXTENDED_CAPABILITIES);
-    uint64_t iotlb = (extended >> 8 & MASK(10)) * 16 + 8;
-    return run_flush(register_at(unit, REGISTER_CONTEXT_COMMAND), FLUSH_ALL_CONTEXTS) &&
-           run_flush(register_at(unit, iotlb), FLUSH_ALL_PAGES | FLUSH_DRAIN_READS_AND_WRITES);
+    if (status_of(unit) & COMMAND_QUEUED_INVALIDATION ||
+        !(*(volatile uint64_t *)register_at(unit, REGISTER_EXTENDED_CAPABILITIES) & HAS_QUEUE))
+        return false;
+    *(volatile uint32_t *)register_at(unit, REGISTER_COMPLETION_EVENT) = EVENT_MASKED;
+    *(volatile uint32_t *)register_at(unit, REGISTER_QUEUE_TAIL) = 0;
+    *(volatile uint64_t *)register_at(unit, REGISTER_QUEUE) = BOOT_PHYSICAL(queue);
+    return run_command(unit, COMMAND_QUEUED_INVALIDATION);
 }
 
 static bool set_root(struct unit *unit, genpaddr_t root)
@@ -92,15 +116,14 @@ bool platform_iommu_attach(struct core *core, genpaddr_t registers, genpaddr_t r
     struct unit *unit = units;
     while (unit < units + unit_count && unit->registers != registers)
         unit++;
-    /* The registers span up to five pages. A queue that firmware left on disables those used here,
-     * and an absent unit reads as having one. */
+    bool is_new = unit == units + unit_count;
     struct unit new = {.registers = registers};
-    if (unit == units + UNITS_MAX || registers > BOOT_MAPPED_BYTES - 5 * BASE_PAGE_SIZE ||
-        status_of(&new) & COMMAND_QUEUED_INVALIDATION)
+    if (unit == units + UNITS_MAX || registers >= BOOT_MAPPED_BYTES ||
+        (is_new && !start_queue(&new)))
         return false;
     if (!set_root(&new, root) || !run_command(&new, COMMAND_TRANSLATE))
         return false;
-    unit_count += unit == units + unit_count;
+    unit_count += is_new;
     *unit = new;
     return true;
 }

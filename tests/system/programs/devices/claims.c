@@ -237,6 +237,12 @@ static void a_device_reaches_what_is_mapped_for_it(void)
     CHECK_OK(device_unmap_dma(device, address));
     CHECK(device_can_write(frame, bytes - COPY_BYTES) == is_trusted);
 
+    /* Enough flushes to go round the IOMMU's queue of them. */
+    for (unsigned round = 0; round < 32; round++) {
+        CHECK_OK(device_map_dma(device, frame, &address));
+        CHECK_OK(device_unmap_dma(device, address));
+    }
+
     /* The next driver inherits nothing. */
     CHECK_OK(device_map_dma(device, frame, &address));
     CHECK(device_can_write(frame, 0));
