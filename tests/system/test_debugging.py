@@ -23,6 +23,21 @@ int main(int argc, char **argv)
 }
 """
 
+# It is stopped on the way in, while another domain's address space is still loaded.
+SPOILER = """\
+#include <barrelfish/barrelfish.h>
+#include <barrelfish_kpi/dispatcher.h>
+__attribute__((noinline)) static void spoil(volatile char *reserved)
+{
+    for (*reserved = 1; *reserved;) puts("to the console and back");
+}
+int main(void)
+{
+    spoil((char *)DISPATCHER_ADDRESS + DISPATCHER_FPU_OFFSET + 528);
+    return 1;
+}
+"""
+
 
 def own_frames(text):
     return re.findall(r"#\d+ (\w+) at .*/program\.c:(\d+)", text)
@@ -34,6 +49,12 @@ def test_a_fault_has_a_backtrace(driftfish):
     assert "#0 strlen at newlib/" in outcome.stderr
     assert own_frames(outcome.stderr) == [("measure", "3"), ("middle", "8"), ("main", "16")]
     assert "refused" not in outcome.stderr
+
+
+def test_malformed_vector_state_shows_the_programs_own_stack(driftfish):
+    outcome = driftfish.run_source(SPOILER)
+    assert outcome.status == 139
+    assert own_frames(outcome.stderr) == [("spoil", "5"), ("main", "9")]
 
 
 def test_a_panic_has_a_backtrace_and_verbose_explains_refusals(driftfish):

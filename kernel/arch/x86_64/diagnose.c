@@ -59,9 +59,17 @@ void diagnose_own_fault(const struct user_registers *registers)
     log_stack("cpu", registers->rip, registers->rsp, registers->rbp, read_own_stack);
 }
 
+/* Even the running dispatcher's address space is not loaded if the switch to it has failed. */
+static void log_domain_stack(const struct dcb *dcb, uint64_t rip, uint64_t rsp, uint64_t rbp)
+{
+    x86_write_cr3(dcb->slots[DCB_VROOT].base); /* under tag 0, which each load empties */
+    log_stack(name_of(dcb).text, rip, rsp, rbp, platform_copy_in);
+    x86_write_cr3(cpu.translation);
+}
+
 void platform_note_crash(struct core *core, const struct dispatcher_stop *stop)
 {
-    log_stack(name_of(core->sched.current).text, stop->rip, stop->rsp, stop->rbp, platform_copy_in);
+    log_domain_stack(core->sched.current, stop->rip, stop->rsp, stop->rbp);
 }
 
 static const char *activity_of(const struct dcb *dcb)
@@ -77,15 +85,9 @@ static const char *activity_of(const struct dcb *dcb)
 
 static void report_domain(const struct dcb *dcb)
 {
-    const struct name name = name_of(dcb);
-    log_line("state %u %s %s", cpu.id, name.text, activity_of(dcb));
-    if (dcb->system_name && dcb->blocked)
-        return;
-    /* Under tag 0, which each load empties. */
-    x86_write_cr3(dcb->slots[DCB_VROOT].base);
-    log_stack(name.text, dcb->registers.rip, dcb->registers.rsp, dcb->registers.rbp,
-              platform_copy_in);
-    x86_write_cr3(cpu.translation);
+    log_line("state %u %s %s", cpu.id, name_of(dcb).text, activity_of(dcb));
+    if (!dcb->system_name || !dcb->blocked)
+        log_domain_stack(dcb, dcb->registers.rip, dcb->registers.rsp, dcb->registers.rbp);
 }
 
 void diagnose_core(void)
