@@ -182,11 +182,22 @@ static void report(const struct campaign *campaign)
            sum_tallies().succeeded);
 }
 
+/* A spawn server binds to the console, for good, when it first has a fault to report. */
+static void fault_on_every_core(void)
+{
+    for (unsigned core = 0; core < inspect_core_count(); core++) {
+        struct capref child;
+        CHECK_OK(family_spawn(core, SPAWN_NO_QUOTA, "fault", 0, &child));
+        CHECK(family_await(child) == SPAWN_STATUS_FAULTED);
+    }
+}
+
 static void supervise(const struct campaign *campaign, uint64_t count)
 {
     struct capref bystanders[CORES_MAX] = {0};
     const unsigned cores = inspect_core_count();
     printf("%u workers\n", campaign_workers);
+    fault_on_every_core();
     if (campaign->prepare)
         campaign->prepare();
     for (unsigned core = 0; core < cores; core++)
@@ -220,6 +231,8 @@ int campaign_main(const struct campaign *campaign, int argc, char *argv[])
     uint64_t number = strtoul(argv[2], NULL, 10);
     if (strcmp(argv[1], "bystander") == 0) {
         stand_by();
+    } else if (strcmp(argv[1], "fault") == 0) {
+        __builtin_trap();
     } else if (strcmp(argv[1], "worker") == 0) {
         random_state = number;
         campaign_worker = number % WORKERS_MAX;
