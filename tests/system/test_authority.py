@@ -80,4 +80,4 @@ def test_a_domain_reaches_nothing_that_it_was_not_given(driftfish):
 
 def test_a_client_at_its_limits_holds_up_nobody(driftfish):
     outcome = driftfish.run("authority/bounds", cores=2, timeout=300)
-    assert (outcome.status, len(outcome.lines)) == (0, 9)
+    assert (outcome.status, len(outcome.lines)) == (0, 10)

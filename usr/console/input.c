@@ -6,7 +6,6 @@
 #include "output.h"
 #include "uart.h"
 #include <driftfish/binding.h>
-#include <sys/queue.h>
 
 #define CONTROL(letter) ((letter) - '@')
 #define DELETE 0x7f
@@ -19,7 +18,9 @@
 
 struct waiter {
     TAILQ_ENTRY(waiter) link;
-    struct sys_console_binding *client;
+    LIST_ENTRY(waiter) in_client;
+    struct waiters *queue;
+    struct sys_console_binding *binding;
     flounder_call_t call;
     bool raw;
     size_t most;
@@ -53,14 +54,21 @@ static void consume(struct buffer *buffer, size_t count)
     memmove(buffer->bytes, buffer->bytes + count, buffer->count);
 }
 
+static void remove_waiter(struct waiter *waiter)
+{
+    TAILQ_REMOVE(waiter->queue, waiter, link);
+    LIST_REMOVE(waiter, in_client);
+    flounder_free(waiter->binding, waiter, sizeof *waiter);
+}
+
 static struct sys_console_binding *resume_first(struct waiters *waiters)
 {
     struct waiter *waiter = TAILQ_FIRST(waiters);
-    struct sys_console_binding *client = waiter->client;
-    flounder_resume_call(waiter->call);
-    TAILQ_REMOVE(waiters, waiter, link);
-    free(waiter);
-    return client;
+    struct sys_console_binding *binding = waiter->binding;
+    flounder_call_t call = waiter->call;
+    remove_waiter(waiter);
+    flounder_resume_call(call);
+    return binding;
 }
 
 static void interrupt(void)
@@ -150,17 +158,22 @@ static void read_devices(void)
         arrival_await(read_devices, had_bytes);
 }
 
-static errval_t defer(struct waiters *waiters, struct waiter model)
+static errval_t defer(struct input_client *client, struct waiter model)
 {
     unsigned count = 0;
-    for (struct waiter *other = TAILQ_FIRST(waiters); other; other = TAILQ_NEXT(other, link))
-        count += other->client == model.client;
-    struct waiter *waiter = count < WAITS_PER_CLIENT_MAX ? malloc(sizeof *waiter) : NULL;
-    if (waiter == NULL)
-        return count < WAITS_PER_CLIENT_MAX ? LIB_ERR_MALLOC_FAIL : LIB_ERR_CLIENT_LIMIT;
+    struct waiter *waiter;
+    for (waiter = LIST_FIRST(&client->waiters); waiter; waiter = LIST_NEXT(waiter, in_client))
+        count += waiter->queue == model.queue;
+    if (count == WAITS_PER_CLIENT_MAX)
+        return LIB_ERR_CLIENT_LIMIT;
+    errval_t err = flounder_alloc(client->binding, sizeof *waiter, (void **)&waiter);
+    if (err_is_fail(err))
+        return err;
     *waiter = model;
+    waiter->binding = client->binding;
     waiter->call = flounder_defer_call();
-    TAILQ_INSERT_TAIL(waiters, waiter, link);
+    TAILQ_INSERT_TAIL(waiter->queue, waiter, link);
+    LIST_INSERT_HEAD(&client->waiters, waiter, in_client);
 
     /* The launcher leaves its own input alone until it sees this in the log. */
     static const char request[] = "console: input wanted";
@@ -171,30 +184,21 @@ static errval_t defer(struct waiters *waiters, struct waiter model)
     return SYS_ERR_OK;
 }
 
-errval_t input_defer_read(struct sys_console_binding *client, bool raw, size_t most)
+errval_t input_defer_read(struct input_client *client, bool raw, size_t most)
 {
-    return defer(&readers,
-                 (struct waiter){.client = client, .raw = raw, .most = MIN(most, READ_MAX)});
+    return defer(client,
+                 (struct waiter){.queue = &readers, .raw = raw, .most = MIN(most, READ_MAX)});
 }
 
-errval_t input_defer_interrupt(struct sys_console_binding *client)
+errval_t input_defer_interrupt(struct input_client *client)
 {
-    return defer(&watchers, (struct waiter){.client = client});
+    return defer(client, (struct waiter){.queue = &watchers});
 }
 
-static void forget_in(struct waiters *waiters, const struct sys_console_binding *client)
+void input_forget(struct input_client *client)
 {
-    for (struct waiter *next, *waiter = TAILQ_FIRST(waiters); waiter; waiter = next) {
-        next = TAILQ_NEXT(waiter, link);
-        if (waiter->client == client) {
-            TAILQ_REMOVE(waiters, waiter, link);
-            free(waiter);
-        }
+    for (struct waiter *next, *waiter = LIST_FIRST(&client->waiters); waiter; waiter = next) {
+        next = LIST_NEXT(waiter, in_client);
+        remove_waiter(waiter);
     }
-}
-
-void input_forget(struct sys_console_binding *client)
-{
-    forget_in(&readers, client);
-    forget_in(&watchers, client);
 }

@@ -22,6 +22,7 @@ struct writer {
     char *held;
     size_t held_bytes;
     struct deferred_event silence;
+    struct input_client input;
 };
 
 static LIST_HEAD(, writer) writers;
@@ -106,8 +107,14 @@ static errval_t handle_read(struct sys_console_binding *b, bool raw, uint32_t mo
                             size_t *length)
 {
     (void)text, (void)length;
-    print_held(b->st); /* its prompt */
-    return input_defer_read(b, raw, most);
+    struct writer *writer = b->st;
+    print_held(writer); /* its prompt */
+    return input_defer_read(&writer->input, raw, most);
+}
+
+static errval_t handle_await_interrupt(struct sys_console_binding *b)
+{
+    return input_defer_interrupt(&((struct writer *)b->st)->input);
 }
 
 static errval_t handle_is_terminal(struct sys_console_binding *b, bool *answer)
@@ -129,7 +136,7 @@ static void drop_writer(struct sys_console_binding *b, errval_t reason)
     (void)reason;
     struct writer *writer = b->st;
     print_held(writer);
-    input_forget(b);
+    input_forget(&writer->input);
     LIST_REMOVE(writer, link);
     free(writer);
     b->control(b, IDC_CONTROL_TEARDOWN);
@@ -142,14 +149,14 @@ static errval_t admit_writer(void *st, struct sys_console_binding *b)
     struct writer *writer = calloc(1, sizeof(*writer));
     if (writer == NULL)
         return LIB_ERR_MALLOC_FAIL;
-    writer->binding = b;
+    writer->binding = writer->input.binding = b;
     writer->number = ++last_writer_number;
     deferred_event_init(&writer->silence);
     LIST_INSERT_HEAD(&writers, writer, link);
     b->st = writer;
     b->rpc_rx_vtbl =
-        (struct sys_console_rpc_rx_vtbl){handle_write,       handle_flush,          handle_read,
-                                         handle_is_terminal, input_defer_interrupt, handle_review};
+        (struct sys_console_rpc_rx_vtbl){handle_write,       handle_flush,           handle_read,
+                                         handle_is_terminal, handle_await_interrupt, handle_review};
     b->error_handler = drop_writer;
     return SYS_ERR_OK;
 }

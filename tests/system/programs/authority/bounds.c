@@ -3,6 +3,7 @@
 #include "../../../../lib/barrelfish/chan/binding.h"
 #include "family.h"
 #include <barrelfish/nameservice_client.h>
+#include <driftfish/quota.h>
 #include <driftfish/runtime.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +15,7 @@
 #define NAMES_MAX 16384
 #define SPAWN_WAITS_MAX 4096
 #define CONSOLE_WAITS_MAX 64
+#define CONSOLE_WAIT_LEAST_BYTES 32
 #define OPEN_FILES_MAX 128
 #define LOCKS_MAX 256
 #define EXPORTS_PER_DISPATCHER_MAX 256
@@ -69,7 +71,6 @@ static void too_many_names(void)
 static void too_many_waits(void)
 {
     struct sys_spawn_binding *spawn;
-    struct sys_console_binding *console;
     struct capref child;
     uint8_t status;
     CHECK_OK(family_spawn(0, SPAWN_NO_QUOTA, "sleeper", 0, &child));
@@ -79,11 +80,22 @@ static void too_many_waits(void)
     CHECK_ERROR(spawn->rpc_tx_vtbl.wait(spawn, child, false, &status), LIB_ERR_CLIENT_LIMIT);
     /* The answers pile up, unread. */
     CHECK_OK(spawn_kill(child));
+}
 
-    CHECK_OK(BIND_SERVICE(sys_console, 0, SERVICE_CONSOLE, &console));
-    for (unsigned i = 0; i < CONSOLE_WAITS_MAX; i++)
-        CHECK_OK(sys_console_await_interrupt_call__tx(console, BLOCKING_CONT));
-    CHECK_ERROR(console->rpc_tx_vtbl.await_interrupt(console), LIB_ERR_CLIENT_LIMIT);
+static void too_many_console_waits(void)
+{
+    struct sys_console_binding *consoles[16];
+    for (size_t i = 0; i < ARRAY_LENGTH(consoles); i++)
+        CHECK_OK(BIND_SERVICE(sys_console, 0, SERVICE_CONSOLE, &consoles[i]));
+    gensize_t before, after, limit;
+    CHECK_OK(driftfish_quota_usage(&before, &limit));
+    for (size_t i = 0; i < ARRAY_LENGTH(consoles); i++) {
+        for (unsigned wait = 0; wait < CONSOLE_WAITS_MAX; wait++)
+            CHECK_OK(sys_console_await_interrupt_call__tx(consoles[i], BLOCKING_CONT));
+        CHECK_ERROR(consoles[i]->rpc_tx_vtbl.await_interrupt(consoles[i]), LIB_ERR_CLIENT_LIMIT);
+    }
+    CHECK_OK(driftfish_quota_usage(&after, &limit));
+    CHECK(after >= before + ARRAY_LENGTH(consoles) * CONSOLE_WAITS_MAX * CONSOLE_WAIT_LEAST_BYTES);
 }
 
 static void too_many_files_and_locks(void)
@@ -161,6 +173,7 @@ static const struct abuse {
     {"endless greetings", endless_greetings, 0},
     {"too many names", too_many_names, 0},
     {"too many waits", too_many_waits, 0},
+    {"too many console waits", too_many_console_waits, 0},
     {"too many files and locks", too_many_files_and_locks, 0},
     {"too many exports", too_many_exports, 0},
     {"stalling on the same core", stalling, 0},
@@ -242,7 +255,9 @@ int main(int argc, char *argv[])
     }
     for (unsigned i = 0; i < ARRAY_LENGTH(abuses); i++) {
         struct capref abuser, client;
-        gensize_t quota = abuses[i].commit == too_many_exports ? 16 * MIB : SPAWN_NO_QUOTA;
+        bool has_quota =
+            abuses[i].commit == too_many_exports || abuses[i].commit == too_many_console_waits;
+        gensize_t quota = has_quota ? 16 * MIB : SPAWN_NO_QUOTA;
         shared->is_at_limit = false;
         CHECK_OK(family_spawn(abuses[i].core, quota, "abuser", i, &abuser));
         family_await_word(&shared->is_at_limit, true, abuser);
