@@ -4,8 +4,8 @@
 #include <driftfish/runtime.h>
 #include <if/sys_names_defs.h>
 #include <sys/queue.h>
+#include <sys/tree.h>
 
-#define BUCKETS 256
 #define RECORDS_PER_CLIENT_MAX 16384
 
 LIST_HEAD(record_list, record);
@@ -18,35 +18,41 @@ struct client {
 
 /* A registered name, or a lookup that waits for one. */
 struct record {
-    LIST_ENTRY(record) in_bucket, in_client;
+    RB_ENTRY(record) in_tree;
+    LIST_ENTRY(record) in_client;
     struct client *client;
     bool is_lookup;
     iref_t iref;
     flounder_call_t call;
     struct deferred_event timeout;
-    char name[];
+    uint64_t serial;
+    const char *name; /* follows the record */
 };
 
-static struct record_list buckets[BUCKETS];
-
-static struct record_list *bucket_of(const char *name)
+static int compare(const struct record *a, const struct record *b)
 {
-    uint32_t hash = 2166136261U; /* FNV-1a */
-    for (; *name; name++)
-        hash = (hash ^ (uint8_t)*name) * 16777619U;
-    return &buckets[hash % BUCKETS];
+    int order = a->is_lookup - b->is_lookup;
+    if (order == 0)
+        order = strcmp(a->name, b->name);
+    return order != 0 ? order : (a->serial > b->serial) - (a->serial < b->serial);
 }
 
+/* A tree, so that no choice of names by one client slows the others down. */
+static RB_HEAD(record_tree, record) records;
+RB_GENERATE_STATIC(record_tree, record, in_tree, compare)
+
+/* The oldest record of that name and kind. */
 static struct record *find_record(const char *name, bool is_lookup)
 {
-    struct record *record = LIST_FIRST(bucket_of(name));
-    while (record && (record->is_lookup != is_lookup || strcmp(record->name, name) != 0))
-        record = LIST_NEXT(record, in_bucket);
-    return record;
+    struct record key = {.is_lookup = is_lookup, .name = name};
+    struct record *found = RB_NFIND(record_tree, &records, &key);
+    return found && found->is_lookup == is_lookup && strcmp(found->name, name) == 0 ? found : NULL;
 }
 
-static errval_t add_record(struct client *client, const char *name, struct record **made)
+static errval_t add_record(struct client *client, const char *name, bool is_lookup,
+                           struct record **made)
 {
+    static uint64_t last_serial;
     if (client->record_count == RECORDS_PER_CLIENT_MAX)
         return LIB_ERR_CLIENT_LIMIT;
     size_t size = strlen(name) + 1;
@@ -54,10 +60,12 @@ static errval_t add_record(struct client *client, const char *name, struct recor
     errval_t err = flounder_alloc(client->binding, sizeof *record + size, (void **)&record);
     if (err_is_fail(err))
         return err;
-    memcpy(record->name, name, size);
+    record->name = memcpy(record + 1, name, size);
+    record->is_lookup = is_lookup;
+    record->serial = ++last_serial;
     record->client = client;
     deferred_event_init(&record->timeout);
-    LIST_INSERT_HEAD(bucket_of(name), record, in_bucket);
+    RB_INSERT(record_tree, &records, record);
     LIST_INSERT_HEAD(&client->records, record, in_client);
     client->record_count++;
     *made = record;
@@ -67,7 +75,7 @@ static errval_t add_record(struct client *client, const char *name, struct recor
 static void remove_record(struct record *record)
 {
     deferred_event_cancel(&record->timeout);
-    LIST_REMOVE(record, in_bucket);
+    RB_REMOVE(record_tree, &records, record);
     LIST_REMOVE(record, in_client);
     record->client->record_count--;
     flounder_free(record->client->binding, record, sizeof *record + strlen(record->name) + 1);
@@ -75,13 +83,10 @@ static void remove_record(struct record *record)
 
 static void answer_lookups(const char *name, iref_t iref)
 {
-    for (struct record *next, *record = LIST_FIRST(bucket_of(name)); record; record = next) {
-        next = LIST_NEXT(record, in_bucket);
-        if (record->is_lookup && strcmp(record->name, name) == 0) {
-            flounder_resume_call(record->call);
-            sys_names_lookup_response__tx(record->client->binding, NOP_CONT, iref);
-            remove_record(record);
-        }
+    for (struct record *lookup; (lookup = find_record(name, true));) {
+        flounder_resume_call(lookup->call);
+        sys_names_lookup_response__tx(lookup->client->binding, NOP_CONT, iref);
+        remove_record(lookup);
     }
 }
 
@@ -90,7 +95,7 @@ static errval_t handle_add(struct sys_names_binding *b, const char *name, iref_t
     if (name == NULL)
         return ERR_INVALID_ARGS;
     struct record *record, *replaced = find_record(name, false);
-    errval_t err = add_record(b->st, name, &record);
+    errval_t err = add_record(b->st, name, false, &record);
     if (err_is_fail(err))
         return err;
     record->iref = iref;
@@ -117,10 +122,9 @@ static errval_t handle_lookup(struct sys_names_binding *b, const char *name, boo
         *iref = record->iref;
         return SYS_ERR_OK;
     }
-    errval_t err = wait ? add_record(b->st, name, &record) : LIB_ERR_NAMESERVICE_UNKNOWN_NAME;
+    errval_t err = wait ? add_record(b->st, name, true, &record) : LIB_ERR_NAMESERVICE_UNKNOWN_NAME;
     if (err_is_fail(err))
         return err;
-    record->is_lookup = true;
     record->call = flounder_defer_call();
     if (timeout != 0)
         deferred_event_register(&record->timeout, b->waitset, timeout, MKCLOSURE(time_out, record));
@@ -131,16 +135,9 @@ static errval_t handle_next(struct sys_names_binding *b, const char *after, char
                             iref_t *iref)
 {
     (void)b;
-    const struct record *best = NULL;
-    for (size_t i = 0; after && i < BUCKETS; i++) {
-        for (struct record *each = LIST_FIRST(&buckets[i]); each;
-             each = LIST_NEXT(each, in_bucket)) {
-            if (!each->is_lookup && strcmp(each->name, after) > 0 &&
-                (best == NULL || strcmp(each->name, best->name) < 0))
-                best = each;
-        }
-    }
-    if (best == NULL)
+    struct record key = {.name = after, .serial = UINT64_MAX};
+    const struct record *best = after ? RB_NFIND(record_tree, &records, &key) : NULL;
+    if (best == NULL || best->is_lookup)
         return LIB_ERR_NAMESERVICE_UNKNOWN_NAME;
     strlcpy(name, best->name, CENSUS_NAME_MAX);
     *iref = best->iref;

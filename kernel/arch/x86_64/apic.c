@@ -3,14 +3,19 @@
 #include "ipc/lmp.h"
 
 enum {
+    REGISTER_VERSION = 0x30,
     REGISTER_PRIORITY = 0x80,
     REGISTER_END_OF_INTERRUPT = 0xb0,
     REGISTER_SPURIOUS = 0xf0,
+    REGISTER_CORRECTED_ERROR = 0x2f0,
     REGISTER_COMMAND = 0x300,
     REGISTER_DESTINATION = 0x310,
     REGISTER_TIMER = 0x320,
+    REGISTER_THERMAL = 0x330,
+    REGISTER_COUNTERS = 0x340,
     REGISTER_LINT0 = 0x350,
     REGISTER_LINT1 = 0x360,
+    REGISTER_ERROR = 0x370,
     REGISTER_INITIAL_COUNT = 0x380,
     REGISTER_CURRENT_COUNT = 0x390,
     REGISTER_DIVIDER = 0x3e0,
@@ -26,6 +31,8 @@ enum {
 #define APIC_ENABLE 0x100
 #define MASKED 0x10000
 #define TIMER_BY_DEADLINE 0x40000
+#define DELIVERY_MODE 0x700
+#define DELIVER_AS_SMI 0x200
 #define DELIVER_AS_NMI 0x400
 #define DIVIDE_BY_1 0xb
 #define COMMAND_INIT 0x4500
@@ -48,6 +55,24 @@ static inline void write_register(unsigned offset, uint32_t value)
         x86_write_msr(MSR_X2APIC(offset), value);
     else
         *mapped_register(offset) = value;
+}
+
+static uint32_t read_register(unsigned offset)
+{
+    return cpu.has_x2apic ? (uint32_t)x86_read_msr(MSR_X2APIC(offset)) : *mapped_register(offset);
+}
+
+/* Firmware may have left these at vectors of its own. What it takes as an SMI stays its own. */
+static void mask_unused_sources(void)
+{
+    /* An APIC has one more of them for each entry in its table beyond the first three. */
+    static const uint16_t sources[] = {REGISTER_ERROR, REGISTER_COUNTERS, REGISTER_THERMAL,
+                                       REGISTER_CORRECTED_ERROR};
+    unsigned entries = (uint8_t)(read_register(REGISTER_VERSION) >> 16) + 1U;
+    for (unsigned i = 0; i < ARRAY_LENGTH(sources) && 3 + i < entries; i++) {
+        if ((read_register(sources[i]) & DELIVERY_MODE) != DELIVER_AS_SMI)
+            write_register(sources[i], MASKED | VECTOR_SPURIOUS);
+    }
 }
 
 /* Unlike other wrmsr instructions, those to an x2APIC or the deadline may pass earlier stores. */
@@ -80,6 +105,7 @@ void apic_init(volatile void *address)
 
     write_register(REGISTER_SPURIOUS, APIC_ENABLE | VECTOR_SPURIOUS);
     write_register(REGISTER_PRIORITY, 0);
+    mask_unused_sources();
     write_register(REGISTER_LINT0, MASKED);
     write_register(REGISTER_LINT1, address == (void *)APIC_ADDRESS ? DELIVER_AS_NMI : MASKED);
     write_register(REGISTER_DIVIDER, DIVIDE_BY_1);
@@ -101,8 +127,7 @@ void apic_start_counting(void)
 
 uint32_t apic_count(void)
 {
-    return cpu.has_x2apic ? (uint32_t)x86_read_msr(MSR_X2APIC(REGISTER_CURRENT_COUNT))
-                          : *mapped_register(REGISTER_CURRENT_COUNT);
+    return read_register(REGISTER_CURRENT_COUNT);
 }
 
 uint64_t platform_now(struct core *core)
