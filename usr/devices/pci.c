@@ -140,7 +140,7 @@ static uint32_t settable_bits(struct function *function, unsigned offset)
     return bits;
 }
 
-void pci_measure_bars(struct function *function, struct bar bars[PCI_BARS])
+static void measure_bars(struct function *function, struct bar bars[PCI_BARS])
 {
     uint16_t command = CONFIG(function, 16, PCI_COMMAND);
     CONFIG(function, 16, PCI_COMMAND) = command & ~(PCI_COMMAND_MEMORY | COMMAND_PORTS);
@@ -159,6 +159,16 @@ void pci_measure_bars(struct function *function, struct bar bars[PCI_BARS])
         bar->bytes = bar->base != 0 ? bits & -bits : 0;
     }
     CONFIG(function, 16, PCI_COMMAND) = command | PCI_COMMAND_MEMORY;
+}
+
+/* Only once: measuring changes the machine's memory map under the other cores, which QEMU does not
+ * always survive, and any program can make the NIC driver claim its card again. */
+void pci_measure_bars(struct function *function, struct bar bars[PCI_BARS])
+{
+    if (!function->has_measured_bars)
+        measure_bars(function, function->bars);
+    function->has_measured_bars = true;
+    memcpy(bars, function->bars, sizeof function->bars);
 }
 
 void pci_set_bus_master(struct function *function, bool on)

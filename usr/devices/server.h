@@ -19,10 +19,16 @@ struct window {
     volatile uint8_t *bytes; /* the first that was asked for */
 };
 
+struct bar {
+    genpaddr_t base;
+    gensize_t bytes; /* 0 unless it is memory, and has an address */
+};
+
 struct function {
     uint32_t address;
     volatile uint8_t *config;
-    bool is_claimed;
+    bool is_claimed, has_measured_bars;
+    struct bar bars[PCI_BARS];
     uint64_t dma_faults, last_fault_address;
 };
 
@@ -41,10 +47,7 @@ struct claim {
         uint32_t number; /* among all the I/O APICs' inputs */
         bool is_active_low;
     } line;
-    struct bar {
-        genpaddr_t base;
-        gensize_t bytes; /* 0 unless it is memory, and has an address */
-    } bars[PCI_BARS];
+    struct bar bars[PCI_BARS];
     struct window msix_table;
     struct loans registers, interrupts;
     LIST_HEAD(, dma_frame) frames;
