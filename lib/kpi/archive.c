@@ -15,7 +15,7 @@ errval_t archive_find(const void *archive, size_t bytes, const char *name,
                       const struct archive_entry **found)
 {
     const struct archive_header *header = archive;
-    if (bytes < sizeof *header ||
+    if (bytes < sizeof *header || (uintptr_t)archive % _Alignof(struct archive_header) != 0 ||
         __builtin_memcmp(header->magic, ARCHIVE_MAGIC, sizeof header->magic) != 0 ||
         header->version != ARCHIVE_VERSION ||
         header->count > (bytes - sizeof *header) / sizeof *header->entries)

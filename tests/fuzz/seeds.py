@@ -108,6 +108,8 @@ def multiboot():
     information = _multiboot2(module_tag, memory_tag, _tag(12, bytes(8)), _tag(8, screen))
     font = _archive({".font": bytes(95 * 16)}).rstrip(b"\0")
     yield "uefi", information.ljust(0x1000 - INPUT_ADDRESS, b"\0") + font
+    moved = information.replace(module_tag, _tag(0x44460003, struct.pack("<QQ", 0x1004, 0x3000)))
+    yield "misaligned", moved.ljust(0x1004 - INPUT_ADDRESS, b"\0") + font
     yield "map", b"\2" + b"".join(struct.pack("<QQB", *entry) for entry in MEMORY_MAP)
 
 

@@ -2,7 +2,6 @@
 
 import re
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -89,8 +88,10 @@ def test_a_huge_file_is_refused_unread(name):
             file.truncate(1 << 36)
         with pytest.raises(SourceError, match=f"at most {FILE_BYTES_MAX} bytes"):
             READERS[name](path)
-    with pytest.raises(SourceError, match="not a text file"):
-        READERS[name](Path("/dev/zero"))
+        path.unlink()
+        path.symlink_to("/dev/zero")
+        with pytest.raises(SourceError, match="not a text file"):
+            READERS[name](path)
 
 
 GROWING = {

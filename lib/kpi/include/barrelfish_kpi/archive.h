@@ -21,7 +21,7 @@ struct archive_header {
 
 /* Find a file in the `bytes` bytes at `archive`. The entry lies within them, and so does its file.
  *
- * SPAWN_ERR_ARCHIVE_INVALID  wrong magic or version, or an entry out of bounds
+ * SPAWN_ERR_ARCHIVE_INVALID  misaligned, wrong magic or version, or an entry out of bounds
  * SPAWN_ERR_FIND_MODULE      no such name */
 errval_t archive_find(const void *archive, size_t bytes, const char *name,
                       const struct archive_entry **found);
