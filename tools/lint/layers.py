@@ -22,7 +22,18 @@ MAY_USE = {
     "hake": [],
     "tools": ["hake"],
 }
-LIBRARY_OS_LAYERS = ["base", "cap", "thread", "event", "vm", "heap", "chan", "client", "start", "span"]
+LIBRARY_OS_LAYERS = [
+    "base",
+    "cap",
+    "thread",
+    "event",
+    "vm",
+    "heap",
+    "chan",
+    "client",
+    "start",
+    "span",
+]
 # The boot code and the CPU driver are linked into one file, by the latter's Hakefile.
 LINKS_IN = {"kernel/Hakefile": "boot"}
 

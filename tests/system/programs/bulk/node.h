@@ -42,8 +42,8 @@ enum action {
     PASS_OTHER_BUFFER,
     PASS_NOTHING,
     PASS_OUTSIDE, /* two valid bytes at the argument's offset, or with 0 at the last byte */
-    SCRIBBLE, /* on the rings; the argument is a seed */
-    BABBLE,   /* messages with random fields; likewise */
+    SCRIBBLE,     /* on the rings; the argument is a seed */
+    BABBLE,       /* messages with random fields; likewise */
     REVOKE_RINGS,
 };
 
