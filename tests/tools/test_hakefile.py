@@ -57,7 +57,7 @@ def test_find_takes_another_folders_c_files(load, write):
     write("app/deeper/c.h")
     text = '[ build application { target = "a", cFiles = [ "a.c" ] ++ find (cInDir "deeper") } ]'
     assert summary(load(text)) == [("a", ["a.c", "c.c"])]
-    with pytest.raises(SourceError, match="cannot list .*gone: No such file"):
+    with pytest.raises(SourceError, match=r"cannot list .*gone: No such file"):
         load(text.replace("deeper", "gone"))
 
 

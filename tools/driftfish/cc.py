@@ -63,16 +63,8 @@ def arguments(layout: Layout, words: Sequence[str]) -> list[str | Path]:
     script: list[str | Path] = [] if "-T" in names else ["-T", layout.domain_linker_script]
     archives = [*map(layout.library, DEFAULT_LIBRARIES), *layout.newlib_archives]
     group: list[str | Path] = ["-Wl,--start-group", *archives, "-lgcc", "-Wl,--end-group"]
-    return [
-        *ours,
-        *compiler.adapt(flags.GUEST_LINK),
-        *script,
-        *theirs,
-        *includes,
-        "-x",
-        "none",
-        *group,
-    ]
+    link = compiler.adapt(flags.GUEST_LINK)
+    return [*ours, *link, *script, *theirs, *includes, "-x", "none", *group]
 
 
 def _options(words: Sequence[str]) -> Iterator[Option]:
