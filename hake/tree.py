@@ -92,7 +92,8 @@ def _add_counting_twin(
     twin = dataclasses.replace(
         target,
         name=f"coverage/{target.name}",
-        c_flags=[*target.c_flags, "-O0", "--coverage"],
+        # Some tests run threads, which would lose each other's counts.
+        c_flags=[*target.c_flags, "-O0", "--coverage", "-fprofile-update=atomic"],
         link_flags=[*target.link_flags, "--coverage"],
         sanitize=False,
     )
