@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hake.evaluate import ARCHITECTURE, Record, Text, entries, list_of, text_of
 from hake.layout import Layout
+from hake.ninja import check_path
 from hake.source import Place, SourceError, suggestion
 from hake.targets import Kind, Target
 
@@ -98,6 +99,7 @@ class _Entry:
         if {"", ".", ".."} & set(relative.split("/")):
             message = f"expected a target such as hello or examples/hello, not '{name.value}'"
             raise SourceError(name.place, message)
+        check_path(relative, name.place)
         return relative
 
     def _linker_script(self, kind: Kind) -> Path | None:
@@ -131,6 +133,7 @@ class _Entry:
     def _file(self, text: Text) -> Path:
         if not os.path.isfile(path := self._path(text.value)):
             raise SourceError(text.place, f"there is no file {path}")
+        check_path(text.value, text.place)
         return path
 
     def _interfaces(self, plain_field: str, extra_field: str) -> list[Path]:

@@ -14,11 +14,16 @@ def shell_words(words: Iterable[Word]) -> str:
     return shlex.join(map(str, words)).replace("$", "$$")
 
 
+def check_path(path: str, place: Place) -> None:
+    """Refuse what Ninja has no way to write in a path."""
+    if "|" in path or "\n" in path:
+        raise SourceError(place, "Ninja cannot use a path with '|' or a line break")
+
+
 def _paths(paths: Iterable[Word]) -> list[str]:
     escaped = []
     for path in map(str, paths):
-        if "|" in path or "\n" in path:
-            raise SourceError(Place(Path(path)), "Ninja cannot use a path with '|' or a line break")
+        check_path(path, Place(Path(path)))
         escaped.append(path.replace("$", "$$").replace(" ", "$ ").replace(":", "$:"))
     return escaped
 

@@ -3,7 +3,7 @@
 import shlex
 import subprocess
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from hake import hakefile
@@ -82,6 +82,7 @@ def test_flags_reach_the_compiler_as_they_were_meant(data, flags, folder):
 
 
 @given(files.damaged(SAMPLE, WORDS))
+@example(SAMPLE.replace('"server"', '"serv|er"').encode())
 def test_a_damaged_file_is_planned_or_refused(content):
     with files.saved("Hakefile", content) as path:
         try:
