@@ -246,6 +246,10 @@ static void queues_leave_no_memory_behind(void)
         for (int i = 0; i < 10; i++)
             check_nic_works();
         await_shutdown(0);
+        /* The driver gives up the device before the queue's memory, and answers after both. */
+        uint32_t count;
+        CHECK_OK(nic_count(&count));
+        inspect_trim_servers();
         CHECK_OK(inspect_settle());
         free[round] = free_bytes();
     }
