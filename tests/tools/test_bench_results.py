@@ -162,8 +162,8 @@ def test_only_counted_medians_above_their_target_miss():
     lines = []
     table = Table(known, lines.append, {result("udp", 0).key: result("udp", 1000)})
     for each in (result("met", 100), result("missed", 101), result("udp", 501)):
-        table.add(each)
-    table.add(result("timed", 5000, "TSC ticks"))
+        table.add([each])
+    table.add([result("timed", 5000, "TSC ticks")])
     table.finish()
     assert [" ".join(line.split()) for line in lines[1:]] == [
         "met 100 100 0 100 9 100 - - guest instructions",

@@ -174,7 +174,6 @@ def _add_machine_options(parser: argparse.ArgumentParser, cores: int) -> None:
         "--machine",
         dest="kind",
         choices=["qemu", "timed"],
-        default="qemu",
         help="QEMU (default), or Bochs with a clock for each core that counts modelled cycles",
     )
     add("--model", type=_path, metavar="FILE", help="the timed machine's sizes and prices, as TOML")
@@ -294,9 +293,15 @@ def _add_bench_options(parser: argparse.ArgumentParser) -> None:
         )
     add("--from-log", type=_path, metavar="FILE", help="read a captured log instead of booting")
     add("--against", choices=["linux"], help="run the same operations on Debian's kernel too")
+    add("--only", choices=["linux"], help="run them on that kernel alone")
     add("--linux-package", type=_path, metavar="FILE", help="take that kernel from this .deb")
     add("--accel", choices=["tcg", "kvm"], default="tcg", help="kvm gives times, not instructions")
-    add("names", nargs="*", metavar="NAME", help="a benchmark, or a pattern such as 'xcore_*'")
+    add(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help="a benchmark, a pattern such as 'xcore_*', or scaling",
+    )
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -440,7 +445,7 @@ def _choose_machine(chosen: argparse.Namespace) -> None:
         firmware=chosen.firmware,
         medium=getattr(chosen, "medium", None),
         accelerator=chosen.accel,
-        icount=getattr(chosen, "icount", chosen.kind == "qemu"),
+        icount=getattr(chosen, "icount", chosen.kind != "timed"),
         boot_options=chosen.boot_option,
         qemu_arguments=chosen.qemu_arg,
         network=_choose_network(chosen),

@@ -106,8 +106,8 @@ static errval_t spawn_round(const struct round *round, struct capref *domain)
 {
     const struct benchmark *benchmark = round->benchmark;
     if (benchmark->program) {
-        char *argv[] = {(char *)benchmark->program, (char *)benchmark->arguments[round->size],
-                        NULL};
+        char *argv[] = {(char *)benchmark->program, (char *)benchmark->subject, NULL, NULL};
+        argv[benchmark->subject ? 2 : 1] = (char *)benchmark->arguments[round->size];
         return spawn_program(0, argv[0], argv, NULL, SPAWN_FLAGS_DEFAULT, domain);
     }
     char details[40];

@@ -9,9 +9,6 @@
 
 /* For any program that links the library "measure". */
 
-/* Say something that a reader of the results should know. */
-__attribute__((format(printf, 1, 2))) void report_note(const char *format, ...);
-
 /* End without a result, because the machine lacks something. */
 _Noreturn void leave_out_benchmark(const char *reason);
 

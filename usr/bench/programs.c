@@ -1,16 +1,16 @@
 /* The benchmarks that are programs of their own, with their argument in a quick and a large run. */
 #include "experiments/portable/team.h"
 #include "harness.h"
+#include "scaling/portable/load.h"
 
 #define PROGRAM(name, path, quick, large)                     \
     SUITE_ENTRY(name, .traits = ONE_ROUND, .program = (path), \
                 .arguments = {[SIZE_QUICK] = (quick), [SIZE_LARGE] = (large)})
 
 PROGRAM(file_workloads, "file_workloads", "2", NULL)
-SUITE_ENTRY(udp_echo, .traits = ONE_ROUND, .program = "experiments/network",
-            .arguments = {"udp_echo", "udp_echo", "udp_echo"})
+SUITE_ENTRY(udp_echo, .traits = ONE_ROUND, .program = "experiments/network", .subject = "udp_echo")
 SUITE_ENTRY(http_request, .traits = ONE_ROUND, .program = "experiments/network",
-            .arguments = {"http_request", "http_request", "http_request"})
+            .subject = "http_request")
 PROGRAM(scale, "experiments/scale", "20", NULL)
 PROGRAM(raw_forward, "experiments/raw_forward", NULL, NULL)
 
@@ -26,6 +26,12 @@ EXPERIMENT(gcbench)
 
 #define TEAM_LOAD(name)                                                                 \
     SUITE_ENTRY(threads_##name, .traits = ONE_ROUND, .program = "experiments/pthreads", \
-                .arguments = {#name, #name, #name})
+                .subject = #name)
 
 TEAM_LOADS(TEAM_LOAD)
+
+#define SCALING_LOAD(name)                                                                   \
+    SUITE_ENTRY(scaling_##name, .traits = ONE_ROUND, .program = "scaling", .subject = #name, \
+                .arguments = {[SIZE_QUICK] = "--quick"})
+
+SCALING_LOADS(SCALING_LOAD)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from driftfish.errors import LaunchError
-from driftfish.machine import Machine
+from driftfish.machine import MAX_TIMED_CORES, Machine
 from hake.source import suggestion
 
 CATALOGUE = Path(__file__).parents[1] / "benchmarks.toml"
@@ -20,6 +20,14 @@ TWO_SOCKETS = [
 ]
 # The timed machine has no hyperthreads.
 TWO_TIMED_SOCKETS = {"cores": 4, "nodes": 2}
+# The name of all rows that begin so, and of their program; and what those rows have in common.
+SCALING = "scaling"
+SCALING_ROW: dict[str, Any] = {
+    "program": SCALING,
+    "machine": {"cores": MAX_TIMED_CORES, "memory_mib": 4096},
+    "recorded": False,
+    "timed": False,
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,10 @@ class Benchmark:
     timed: bool = True
     seconds: float = 0.2
 
+    @property
+    def is_scaling(self) -> bool:
+        return self.program == SCALING
+
     def is_on_linux(self, *, icount: bool) -> bool:
         """Under QEMU's -icount, Linux hangs as it starts a second core."""
         needs_cores = self.two_sockets or self.machine.get("cores", 1) > 1
@@ -55,15 +67,20 @@ Catalogue = Mapping[str, Benchmark]
 
 def load() -> dict[str, Benchmark]:
     rows = tomllib.loads(CATALOGUE.read_text())
-    return {name: Benchmark(**row) for name, row in rows.items()}
+    return {
+        name: Benchmark(**row, **(SCALING_ROW if name.startswith(SCALING) else {}))
+        for name, row in rows.items()
+    }
 
 
 def select(known: Sequence[str], patterns: Sequence[str]) -> list[str]:
     """The names that match the patterns, in the patterns' order, or all if there is none."""
     chosen: list[str] = []
     for pattern in patterns or ["*"]:
-        if not (matches := fnmatch.filter(known, pattern)) and patterns:
-            raise LaunchError(f"there is no benchmark '{pattern}'{suggestion(pattern, known)}")
+        matches = fnmatch.filter(known, f"{SCALING}_*" if pattern == SCALING else pattern)
+        if not matches and patterns:
+            hint = suggestion(pattern, [*known, SCALING])
+            raise LaunchError(f"there is no benchmark '{pattern}'{hint}")
         chosen += matches
     return list(dict.fromkeys(chosen))
 
@@ -73,7 +90,7 @@ def machine_for(
 ) -> Machine:
     """The row's machine, except for the command line's `choices` and its arguments for QEMU."""
     wishes = dict(row.machine)
-    if quick:  # it is there for 1 GiB pages, and zeroing those takes long
+    if quick and not row.is_scaling:  # it is there for 1 GiB pages, and zeroing those takes long
         wishes.pop("memory_mib", None)
     if row.iommu:
         wishes["network"] = replace(usual.network, iommu=True)

@@ -10,8 +10,9 @@ from typing import TextIO
 
 from driftfish import profile
 from driftfish.bench import catalogue, files, linux, runner
-from driftfish.bench.catalogue import Catalogue
-from driftfish.bench.results import CYCLES, INSTRUCTIONS, LINUX, OURS, Results
+from driftfish.bench.catalogue import SCALING, Catalogue
+from driftfish.bench.efficiency import LINUX_RECORD
+from driftfish.bench.results import CYCLES, INSTRUCTIONS, LINUX, OURS, Result, Results
 from driftfish.bench.table import Table, figure
 from driftfish.errors import LaunchError
 from driftfish.profile.profiler import Profiler
@@ -26,6 +27,7 @@ Outputs = list[tuple[Path, Callable[[Results], str]]]
 def bench(layout: Layout, options: argparse.Namespace) -> int:
     known = catalogue.load()
     outputs = _outputs(known, options)
+    options.against = options.against or options.only
     if options.list:
         _list(known, options)
         return 0
@@ -63,11 +65,52 @@ def _outputs(known: Catalogue, options: argparse.Namespace) -> Outputs:
 def _chosen(known: Catalogue, options: argparse.Namespace) -> list[str]:
     """A pattern passes over those that the machine cannot run, but a name does not."""
     names = catalogue.select(list(known), options.names)
+    asked = [pattern for pattern in options.names if pattern.startswith(SCALING)]
+    if not options.list:
+        scaling = catalogue.select(list(known), asked) if asked else []
+        if not (names := [n for n in names if n in scaling or not known[n].is_scaling]):
+            raise LaunchError(
+                f"these take minutes, so only a name that begins with '{SCALING}' runs them"
+            )
     unfit = [name for name in names if options.machine.is_timed and known[name].needs_qemu]
     for name in unfit:
         if name in options.names or unfit == names:
             raise LaunchError(f"'{name}' needs {known[name].needs_qemu}, and so QEMU")
     return [name for name in names if name not in unfit]
+
+
+def _prepare_for_scaling(options: argparse.Namespace) -> None:
+    """Parallel time needs a clock for each core, so the timed machine becomes the default."""
+    if options.accel == "kvm":
+        return
+    if options.kind == "qemu":
+        raise LaunchError(
+            f"'{SCALING}' needs --machine timed or --accel kvm: QEMU counts the work of all cores "
+            "together"
+        )
+    options.machine = replace(options.machine, is_timed=True, icount=False)
+
+
+def _explain_scaling(options: argparse.Namespace) -> None:
+    sentences = (
+        []
+        if "cores" in options.machine_choices
+        else ["64 cores take minutes, and --cores N fewer."]
+    )
+    if not options.against:
+        sentences.append("--against linux measures Linux too, which takes far longer.")
+    if not (options.json or options.csv):
+        sentences.append("--json FILE keeps the results for `driftfish plot`.")
+    if sentences:
+        print(f"driftfish: {' '.join(sentences)}", file=sys.stderr)
+
+
+def _recorded_linux(layout: Layout, options: argparse.Namespace) -> list[Result]:
+    """Its parallel efficiency, if this machine is of the kind that the record's was."""
+    machine, path = options.machine, layout.root / LINUX_RECORD
+    is_alike = machine.is_timed and machine.model is None and (machine.nodes or 1) == 1
+    is_wanted = is_alike and not options.against and path.is_file()
+    return list(files.load(path).of(LINUX).values()) if is_wanted else []
 
 
 def _on_linux(known: Catalogue, names: list[str], options: argparse.Namespace) -> list[str]:
@@ -106,8 +149,8 @@ def _read(known: Catalogue, options: argparse.Namespace, stream: TextIO) -> Resu
         known, lambda line: print(line, file=stream), results.of(LINUX) if is_beside else None
     )
     for run in results.runs:
-        for result in [] if is_beside and run.fact("system") == LINUX else run.results:
-            table.add(result, has_target=run.fact("system") != LINUX)
+        is_linux = run.fact("system") == LINUX
+        table.add([] if is_beside and is_linux else run.results, is_linux=is_linux)
     table.finish()
     print(*results.descriptions(), sep="\n", file=stream, flush=True)
     for note in (note for run in results.runs for note in run.notes):
@@ -122,6 +165,9 @@ def _measure(
     stream: TextIO,
     profiler: Profiler | None,
 ) -> tuple[Results, int]:
+    is_scaling = any(pattern.startswith(SCALING) for pattern in options.names)
+    if is_scaling:
+        _prepare_for_scaling(options)
     options.machine.check()
     names = _chosen(known, options)
     programs = Programs(layout)
@@ -135,13 +181,17 @@ def _measure(
     if options.against and not matched:
         raise LaunchError("Linux has none of these benchmarks; see --list --against linux")
     theirs = runner.plan(known, matched, LINUX, options)
-    ours = runner.plan(known, names, OURS, options)
+    ours = runner.plan(known, [] if options.only else names, OURS, options)
+    if is_scaling:
+        _explain_scaling(options)
     guest = linux.Guest(layout, options.linux_package, matched) if theirs else None
     if options.machine.is_timed:
         build.program(layout)  # with a progress bar of its own
     boots = runner.Runner(layout, known, options, guest, profiler)
 
-    steps = [(f"{name} on Linux", 1.0) for each in theirs for name in each.names]
+    steps = [
+        (f"{name} on Linux", max(known[name].seconds, 1)) for each in theirs for name in each.names
+    ]
     steps += [(name, known[name].seconds) for each in ours for name in each.names]
     with contextlib.closing(Progress(steps, wanted=not options.verbose)) as progress:
 
@@ -149,8 +199,10 @@ def _measure(
             progress.print(line, stream)
 
         # Linux goes first, so that each row can be shown whole as it arrives.
-        boots.run(theirs, progress, lambda _result: None, show)
-        table = Table(known, show, Results(boots.runs).of(LINUX))
+        alone = Table(known, show if options.only else lambda _line: None)
+        boots.run(theirs, progress, lambda found: alone.add(found, is_linux=True), show)
+        recorded = _recorded_linux(layout, options) if is_scaling else []
+        table = Table(known, show, Results(boots.runs).of(LINUX), recorded)
         boots.run(ours, progress, table.add, show)
     results = Results(boots.runs)
     table.finish()

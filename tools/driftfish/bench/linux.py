@@ -23,16 +23,19 @@ from hake.layout import Layout
 PROCESSOR = ["-cpu", "max,-erms,-fsrm,-la57"]
 TUNING = "mitigations=off init_on_alloc=0 randomize_kstack_offset=off"
 COMMAND_LINE = f"console=ttyS0 panic=-1 {TUNING} BENCH_GUEST=1"
-FOLDERS = ["linux", "portable", "experiments/portable"]
+FOLDERS = ["linux", "portable", "experiments/portable", "scaling/portable"]
 # The same for the timed machine, whose idle cores halt as Driftfish's do.
 TIMED_WORDS = ["clearcpuid=erms", "idle=halt", "tsc=reliable"]
 # These take most of its boot there, and no benchmark needs them.
 SKIPPED = "ftrace_check_for_weak_functions,init_kprobes,load_system_certificate_list"
 TIMED_WORDS += [f"initcall_blacklist={SKIPPED}"]
-SERVER_SOURCES = [
+OTHER_SOURCES = [
     *("httpd/request.c", "httpd/response.c", "httpd/server.c"),
-    *("udp_echo/echo.c", "bench/network/loaded.c"),
+    *("udp_echo/echo.c", "bench/network/loaded.c", "bench/workloads/workloads.c"),
 ]
+# As usr/ports/Hakefile builds it for Driftfish.
+SQLITE_FLAGS = ["-w", "-O1", "-DSQLITE_THREADSAFE=0", "-DHAVE_USLEEP"]
+SQLITE_FLAGS += ["-DSQLITE_OMIT_LOAD_EXTENSION", "-DSQLITE_OMIT_WAL"]
 
 
 class Guest:
@@ -41,15 +44,25 @@ class Guest:
         self._kernel = linux_package.kernel(layout, package)
         bench = layout.root / "usr/bench"
         sources = [path for folder in FOLDERS for path in sorted(bench.glob(f"{folder}/*.c"))]
-        sources += [layout.root / "usr" / name for name in SERVER_SOURCES]
+        sources += [layout.root / "usr" / name for name in OTHER_SOURCES]
         options = []
         if "gcbench" in names and (headers := layout.deps / "libgc/include").is_dir():
             sources += [bench / "experiments/gc" / name for name in ("linux.c", "trees.c")]
             options = ["-isystem", str(headers), "-fno-strict-aliasing"]
-        self._programs = {
-            "init": _compile(sources, options),
-            "init-true": _compile([layout.root / "usr/true/main.c"]),
-        }
+        with tempfile.TemporaryDirectory(prefix="driftfish-linux.") as folder:
+            if "scaling_sqlite" in names and (sqlite := layout.deps / "sqlite").is_dir():
+                sources += [bench / "workloads/database.c"]
+                sources += [
+                    _compile(
+                        [sqlite / "sqlite3.c"], [*SQLITE_FLAGS, "-c"], Path(folder, "sqlite.o")
+                    )
+                ]
+                options += ["-isystem", str(sqlite)]
+            programs = [
+                _compile(sources, options, Path(folder, "init")),
+                _compile([layout.root / "usr/true/main.c"], [], Path(folder, "init-true")),
+            ]
+            self._programs = {path.name: path.read_bytes() for path in programs}
 
     def boot(
         self,
@@ -97,18 +110,16 @@ class Guest:
             return 0
 
 
-def _compile(sources: Sequence[Path], options: Sequence[str] = ()) -> bytes:
+def _compile(sources: Sequence[Path], options: Sequence[str], output: Path) -> Path:
     compiler = host.find_tool("gcc", package="gcc")
-    with tempfile.TemporaryDirectory(prefix="driftfish-linux.") as folder:
-        program = Path(folder, "program")
-        flags = ["-std=gnu11", "-O2", "-static", "-s", "-pthread", *options]
-        status, printed = host.capture([compiler, *flags, "-o", program, *sources])
-        if status != 0:
-            raise LaunchError(
-                "cannot build the benchmarks for Linux, which need the host's static C library "
-                f"(Debian's package libc6-dev):\n{printed}"
-            )
-        return program.read_bytes()
+    flags = ["-std=gnu11", "-O2", "-static", "-s", "-pthread", *options]
+    status, printed = host.capture([compiler, *flags, "-o", output, *sources])
+    if status != 0:
+        raise LaunchError(
+            "cannot build the benchmarks for Linux, which need the host's static C library "
+            f"(Debian's package libc6-dev):\n{printed}"
+        )
+    return output
 
 
 def _cpio(files: Mapping[str, bytes]) -> bytes:

@@ -21,6 +21,10 @@ from hake.layout import Layout
 
 TRACED = "breakdown"
 STATUS_BENCHMARK_FAILED = 1
+# The workers of a scaling row wake their machine, so it would never be seen to hang.
+SCALING_TIMEOUT_SECONDS = 2 * 3600
+
+OnResults = Callable[[Sequence[Result]], None]  # is given those of each benchmark, at its end
 
 
 @dataclass(frozen=True)
@@ -64,12 +68,11 @@ def plan(
 class _Console:
     """Takes a guest's output as it comes."""
 
-    def __init__(
-        self, progress: Progress, on_result: Callable[[Result], None], around: rig.Rig
-    ) -> None:
+    def __init__(self, progress: Progress, on_results: OnResults, around: rig.Rig) -> None:
         self.records: list[log.Record] = []
-        self._progress, self._on_result, self._rig = progress, on_result, around
+        self._progress, self._on_results, self._rig = progress, on_results, around
         self._partial = b""
+        self._results: list[Result] = []
 
     def feed(self, data: bytes) -> None:
         *lines, self._partial = (self._partial + data).split(b"\n")
@@ -85,11 +88,16 @@ class _Console:
     def _show(self, record: log.Record) -> None:
         if record.kind == "result":
             with contextlib.suppress(ValueError):  # the run's own account names it
-                self._on_result(log.parse_result(record.text))
+                self._results.append(log.parse_result(record.text))
         elif record.kind == "note":
             self._progress.print(record.text.replace(" ", ": ", 1), sys.stderr)
         elif record.kind == "done":
+            self.show_results()
             self._progress.advance()
+
+    def show_results(self) -> None:
+        self._on_results(self._results)
+        self._results = []
 
 
 class Runner:
@@ -111,7 +119,7 @@ class Runner:
         self,
         boots: Sequence[Boot],
         progress: Progress,
-        on_result: Callable[[Result], None],
+        on_results: OnResults,
         show: Callable[[str], None],
     ) -> None:
         """A failed benchmark leaves the others to run; a time-out or a panic does not.
@@ -124,7 +132,7 @@ class Runner:
                 self.runs.append(Run({"system": each.system}, missing=[sentence]))
                 continue
             try:
-                self._run_one(each, progress, on_result, show)
+                self._run_one(each, progress, on_results, show)
             except LaunchError as error:
                 if not self.runs:
                     raise
@@ -136,14 +144,15 @@ class Runner:
         self,
         each: Boot,
         progress: Progress,
-        on_result: Callable[[Result], None],
+        on_results: OnResults,
         show: Callable[[str], None],
     ) -> None:
         with rig.set_up(each.rig, each.machine, each.system) as around:
-            console = _Console(progress, on_result, around)
+            console = _Console(progress, on_results, around)
             dump = bytearray()
             status = self._boot(each, around, console, dump)
             console.feed(b"\n")
+            console.show_results()
         runs = log.assemble(console.records).runs
         if not runs:
             sentence = f"these benchmarks did not start: {', '.join(each.names)}"
@@ -166,6 +175,8 @@ class Runner:
             *(["--quick"] if options.quick else []),
             *each.names,
         ]
+        is_scaling = self._catalogue[each.names[0]].is_scaling
+        timeout = options.timeout or (SCALING_TIMEOUT_SECONDS if is_scaling else None)
         if each.system != OURS:
             assert self._linux
             modules = [m for name in each.names for m in self._catalogue[name].linux_modules]
@@ -174,7 +185,7 @@ class Runner:
                 arguments,
                 modules,
                 console=console.feed,
-                timeout=options.timeout,
+                timeout=timeout,
                 verbose=options.verbose,
             )
         return boot(
@@ -183,7 +194,7 @@ class Runner:
             self._programs,
             [*around.servers, Instance("bench", arguments)],
             console=console.feed,
-            timeout=options.timeout,
+            timeout=timeout,
             verbose=options.verbose,
             trace=dump.extend if each.names == [TRACED] else None,
             profiler=self._profiler,

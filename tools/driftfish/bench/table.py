@@ -1,8 +1,9 @@
 """Results as a table for the terminal, beside their targets and Linux's."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from driftfish.bench.catalogue import Catalogue
+from driftfish.bench.efficiency import EfficiencyTable, is_point
 from driftfish.bench.results import AWAY, CYCLES, INSTRUCTIONS, TICKS, Key, Result
 
 ROW = "{:<28} {:>11} {:>11} {:>11} {:>11} {:>7} {:>9} {:<4}{}  {}"
@@ -35,21 +36,39 @@ def target_of(result: Result, catalogue: Catalogue, linux: Result | None = None)
 
 
 class Table:
-    """Shows a row as each result arrives. `linux` adds two columns."""
+    """Shows rows as results arrive. `linux` adds two columns, or rows of parallel efficiency.
+
+    Without it, those rows show `recorded`, which is of an earlier run of Linux.
+    """
 
     def __init__(
         self,
         catalogue: Catalogue,
         show: Callable[[str], None],
         linux: Mapping[Key, Result] | None = None,
+        recorded: Iterable[Result] = (),
     ) -> None:
         self._catalogue = catalogue
         self._show = show
         self._linux = linux
         self._rows = 0
         self._met: dict[str, bool] = {}
+        peer = ("Linux", linux.values()) if linux else ("Linux, recorded", recorded)
+        self._efficiency = EfficiencyTable(show, *peer)
 
-    def add(self, result: Result, *, has_target: bool = True) -> None:
+    def add(self, results: Sequence[Result], *, is_linux: bool = False) -> None:
+        """Each benchmark's results come together."""
+        for result in results:
+            if not is_point(result):
+                self._add_row(result, has_target=not is_linux)
+        system = "Linux" if is_linux else "Driftfish"
+        for name in dict.fromkeys(result.benchmark for result in results):
+            points = [result for result in results if result.benchmark == name]
+            has_target = not is_linux and any(result.unit == CYCLES for result in points)
+            if met := self._efficiency.add(points, system, has_target=has_target):
+                self._met[name] = all(met)
+
+    def _add_row(self, result: Result, *, has_target: bool) -> None:
         if not self._rows:
             names = ("median", "mean", "min", "p99", "samples", "target")
             beside = BESIDE_LINUX.format("Linux", "ratio") if self._linux else ""

@@ -116,6 +116,8 @@ BENCHMARK(timer)
 
 int main(int argc, char *argv[])
 {
+    if (argc == 2 && strcmp(argv[1], WORKER_OPTION) == 0)
+        return worker_main();
     /* A container's first process has the number 1 too. */
     is_guest = getpid() == 1 && getenv("BENCH_GUEST");
     if (is_guest)

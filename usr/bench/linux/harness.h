@@ -28,9 +28,6 @@ _Noreturn void check_failed(const char *file, int line, const char *condition);
         ticks_taken;                                      \
     })
 
-/* Say something that a reader of the results should know. */
-__attribute__((format(printf, 1, 2))) void report_note(const char *format, ...);
-
 /* End without a result, because the machine lacks something. */
 _Noreturn void leave_out_benchmark(const char *reason);
 
@@ -48,6 +45,19 @@ void pin_to(int core);
 
 /* Let it, and the threads that it starts, use all processors. Returns their number. */
 unsigned unpin(void);
+
+/* The processor with this place among those that the program may use. */
+int nth_core(unsigned place);
+
+/* The path of Driftfish's `true`, built for Linux; the benchmark is left out if it is missing. */
+char *path_of_true(void);
+
+/* Start that program and wait for it. True if it succeeded. */
+bool spawn_and_wait(char *path);
+
+/* With this option, the program is a worker of ../scaling. */
+#define WORKER_OPTION "--worker"
+int worker_main(void);
 
 /* Choose the processor that measures, before anything else. */
 void machine_start(void);

@@ -60,11 +60,18 @@ unsigned unpin(void)
     return (unsigned)CPU_COUNT(&allowed);
 }
 
+int nth_core(unsigned place)
+{
+    int core = 0;
+    while (!CPU_ISSET(core, &allowed) || place-- > 0)
+        core++;
+    return core;
+}
+
 void machine_start(void)
 {
     CHECK(sched_getaffinity(0, sizeof allowed, &allowed) == 0);
-    while (!CPU_ISSET(own_core, &allowed))
-        own_core++;
+    own_core = nth_core(0);
     pin_to(own_core);
 }
 

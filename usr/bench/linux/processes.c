@@ -183,7 +183,7 @@ SCHEDULED(thread_create_join, 0)
     CHECK(turns == samples->seen);
 }
 
-static bool spawn_and_wait(char *path)
+bool spawn_and_wait(char *path)
 {
     pid_t child;
     int status;
@@ -191,14 +191,21 @@ static bool spawn_and_wait(char *path)
            waitpid(child, &status, 0) == child && status == 0;
 }
 
-/* The program is Driftfish's `true`, linked statically, with this one's name and "-true". */
-SCHEDULED(spawn_wait, 0)
+/* It is linked statically, and has this program's name and "-true". */
+char *path_of_true(void)
 {
-    char own[PATH_MAX] = "", path[PATH_MAX + sizeof "-true"];
+    static char path[PATH_MAX + sizeof "-true"];
+    char own[PATH_MAX] = "";
     CHECK(readlink("/proc/self/exe", own, sizeof own - 1) > 0);
     snprintf(path, sizeof path, "%s-true", own);
     if (access(path, X_OK) != 0)
         leave_out_benchmark("bench-linux-true is not beside bench-linux");
+    return path;
+}
+
+SCHEDULED(spawn_wait, 0)
+{
+    char *path = path_of_true();
     while (samples->count < SPAWN_SAMPLES)
         samples_add(samples, TICKS(spawn_and_wait(path)));
 }

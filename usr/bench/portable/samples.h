@@ -24,6 +24,9 @@ bool samples_add(struct samples *samples, uint64_t value);
  * stamp counter ticks. Each system defines this. */
 void report(const char *name, struct samples *samples, const char *unit);
 
+/* Say something that a reader of the results should know. Each system defines this too. */
+__attribute__((format(printf, 1, 2))) void report_note(const char *format, ...);
+
 /* Add `more` to a sum of `earlier` terms. Only events that every term has remain counted. */
 void events_add(struct event_counts *sum, size_t earlier, const struct event_counts *more);
 

@@ -21,7 +21,8 @@ struct benchmark {
     unsigned traits;
     void (*run)(void);
     const char *program;          /* instead of `run` */
-    const char *arguments[SIZES]; /* the program's one argument, or NULL */
+    const char *subject;          /* the program's first argument, or NULL */
+    const char *arguments[SIZES]; /* one more, or NULL */
     struct benchmark *next;
 };
 

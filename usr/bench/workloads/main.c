@@ -1,7 +1,8 @@
 /* Runs each workload in 1 to 32 instances, dealt over the cores, with one fresh file server and
  * with one on each core that has an instance. An argument lowers the 32. */
+#include "../harness.h"
 #include "../measure/collector.h"
-#include "workloads.h"
+#include "../scaling/portable/load.h"
 
 #include <barrelfish/nameservice_client.h>
 #include <barrelfish/spawn_client.h>
@@ -12,31 +13,33 @@
 #define INSTANCES_MAX 32
 #define TEXT_BYTES 64
 
+static const struct workload {
+    const char *name;
+    const struct load *load;
+} workloads[] = {{"tar", &tar_load},
+                 {"untar", &untar_load},
+                 {"find", &find_load},
+                 {"sqlite", &sqlite_load},
+                 {"postmark", &postmark_load}};
+
 struct trial {
     const struct workload *workload;
     unsigned number, instances, servers, cores;
 };
-
-static void report_one(const char *name, uint64_t value, const char *unit)
-{
-    report(name, &(struct samples){.count = 1, .values = {value}}, unit);
-}
 
 /* The phase is "prepare", "run", or "count", which runs and reports the capability operations. */
 static int be_instance(const struct workload *workload, const char *phase)
 {
     if (strcmp(phase, "prepare") == 0) {
         VERIFY(mkdir(getenv("PWD"), 0755) == 0);
-        if (workload->prepare)
-            workload->prepare();
+        if (workload->load->prepare)
+            workload->load->prepare();
         return 0;
     }
-    workload->run();
-    if (strcmp(phase, "count") == 0) {
-        char name[TEXT_BYTES];
-        (void)snprintf(name, sizeof name, "%s_cap_ops", workload->name);
-        report_one(name, driftfish_files_count_operations(), "operations");
-    }
+    workload->load->run();
+    if (strcmp(phase, "count") == 0)
+        report_value(driftfish_files_count_operations(), "operations", "%s_cap_ops",
+                     workload->name);
     return 0;
 }
 
@@ -81,10 +84,8 @@ static void measure(struct trial *trial, char *phase)
     uint64_t start = tsc_before();
     run_phase(trial, phase);
     uint64_t each = (tsc_after() - start) / trial->instances;
-    (void)snprintf(name, sizeof name, "%s_x%u_fs%u", trial->workload->name, trial->instances,
-                   count);
     if (strcmp(phase, "run") == 0)
-        report_one(name, each, "ticks");
+        report_value(each, "ticks", "%s_x%u_fs%u", trial->workload->name, trial->instances, count);
     for (unsigned core = 0; core < count; core++) {
         uint8_t status;
         MUST(spawn_kill(servers[core]));
@@ -96,14 +97,14 @@ static void measure(struct trial *trial, char *phase)
 int main(int argc, char *argv[])
 {
     unsigned long number = argc > 1 ? strtoul(argv[1], NULL, 10) : INSTANCES_MAX;
-    if (argc == 3 && number < WORKLOAD_COUNT)
+    if (argc == 3 && number < ARRAY_LENGTH(workloads))
         return be_instance(&workloads[number], argv[2]);
     if (argc > 2 || number < 1 || number > INSTANCES_MAX) {
         printf("usage: file_workloads [INSTANCES, from 1 to %d]\n", INSTANCES_MAX);
         return EXIT_FAILURE;
     }
     struct trial trial = {.cores = sysconf(_SC_NPROCESSORS_ONLN)};
-    for (size_t i = 0; i < WORKLOAD_COUNT; i++) {
+    for (size_t i = 0; i < ARRAY_LENGTH(workloads); i++) {
         trial.workload = &workloads[i];
         trial.instances = trial.servers = 1;
         measure(&trial, "count");

@@ -1,10 +1,14 @@
-/* tar and untar of five files in 4 MiB, find among 80 entries, eight rows in SQLite, and a mail
- * server's churn in the manner of PostMark. */
-#include "workloads.h"
+/* Applications of SemperOS's evaluation: tar and untar of five files in 4 MiB, find among 80
+ * entries, and a mail server's churn in the manner of PostMark. Each works in the current
+ * directory. */
+#include "../scaling/portable/load.h"
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sqlite3.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,11 +16,13 @@
 #define SMALLEST_MEMBER (128L * 1024)
 #define FOLDERS 8
 #define FILES_PER_FOLDER 9
-#define ROWS 8
 #define MAILBOXES 20
 #define TRANSACTIONS 100
+/* The members and the archive, in a file system that may have half of the memory. */
+#define ARCHIVER_BYTES (16 * MIB)
 
-static char buffer[8192];
+static long buffer[8192 / sizeof(long)];
+static long mailbox_bytes[MAILBOXES];
 
 struct member_header {
     char name[504];
@@ -28,13 +34,27 @@ static struct member_header member(int index)
     return (struct member_header){{(char)('a' + index)}, SMALLEST_MEMBER << index};
 }
 
-/* Without a source, from the buffer. */
+/* Without a source, each piece begins with the number of bytes that are left. */
 static void copy(int to, int from, long bytes)
 {
     for (long step; bytes > 0; bytes -= step) {
         step = MIN(bytes, (long)sizeof buffer);
+        buffer[0] = bytes;
         VERIFY((from < 0 || read(from, buffer, step) == step) && write(to, buffer, step) == step);
     }
+}
+
+static void check_contents(int file, long bytes)
+{
+    for (long step; bytes > 0; bytes -= step) {
+        step = MIN(bytes, (long)sizeof buffer);
+        VERIFY(read(file, buffer, step) == step && buffer[0] == bytes);
+    }
+}
+
+static void check_end_and_remove(int file, const char *name)
+{
+    VERIFY(read(file, buffer, 1) == 0 && close(file) == 0 && unlink(name) == 0);
 }
 
 static void create_file(const char *name, int from, long bytes)
@@ -67,6 +87,20 @@ static void tar(void)
     VERIFY(close(archive) == 0);
 }
 
+static void check_archive(void)
+{
+    int archive = open("archive", O_RDONLY);
+    for (int i = 0; i < MEMBERS; i++) {
+        struct member_header header, expected = member(i);
+        VERIFY(read(archive, &header, sizeof header) == sizeof header);
+        VERIFY(memcmp(&header, &expected, sizeof header) == 0);
+        check_contents(archive, header.bytes);
+    }
+    check_end_and_remove(archive, "archive");
+}
+
+const struct load tar_load = {create_members, tar, check_archive, .bytes = ARCHIVER_BYTES};
+
 static void create_archive(void)
 {
     int archive = creat("archive", 0644);
@@ -85,6 +119,18 @@ static void untar(void)
         create_file(header.name, archive, header.bytes);
     VERIFY(count == MEMBERS && close(archive) == 0);
 }
+
+static void check_members(void)
+{
+    for (int i = 0; i < MEMBERS; i++) {
+        struct member_header header = member(i);
+        int file = open(header.name, O_RDONLY);
+        check_contents(file, header.bytes);
+        check_end_and_remove(file, header.name);
+    }
+}
+
+const struct load untar_load = {create_archive, untar, check_members, .bytes = ARCHIVER_BYTES};
 
 static void create_tree(void)
 {
@@ -121,30 +167,13 @@ static void find(void)
     VERIFY(search(".") == FOLDERS * (1 + FILES_PER_FOLDER));
 }
 
-static int count_row(void *count, int columns, char **values, char **names)
-{
-    (void)columns, (void)values, (void)names;
-    ++*(int *)count;
-    return 0;
-}
-
-static void database(void)
-{
-    sqlite3 *db;
-    int rows = 0;
-    VERIFY(sqlite3_open("test.db", &db) == SQLITE_OK);
-    VERIFY(sqlite3_exec(db, "CREATE TABLE t(id INTEGER PRIMARY KEY, v)", NULL, NULL, NULL) == 0);
-    for (int i = 0; i < ROWS; i++)
-        VERIFY(sqlite3_exec(db, "INSERT INTO t(v) VALUES ('value')", NULL, NULL, NULL) == 0);
-    VERIFY(sqlite3_exec(db, "SELECT * FROM t", count_row, &rows, NULL) == 0 && rows == ROWS);
-    VERIFY(sqlite3_close(db) == SQLITE_OK);
-}
+const struct load find_load = {.prepare = create_tree, .run = find};
 
 /* A transaction reads or appends to one file, and then replaces another. */
 static void postmark(void)
 {
     unsigned seed = 1;
-    long sizes[MAILBOXES];
+    long *const sizes = mailbox_bytes;
     for (int step = 0; step < MAILBOXES + TRANSACTIONS; step++) {
         int used = rand_r(&seed) % MAILBOXES;
         int replaced = step < MAILBOXES ? step : rand_r(&seed) % MAILBOXES;
@@ -162,7 +191,14 @@ static void postmark(void)
     }
 }
 
-const struct workload workloads[WORKLOAD_COUNT] = {
-    {"tar", create_members, tar}, {"untar", create_archive, untar}, {"find", create_tree, find},
-    {"sqlite", NULL, database},   {"postmark", NULL, postmark},
-};
+static void check_mailboxes(void)
+{
+    for (int i = 0; i < MAILBOXES; i++) {
+        const char name[] = {(char)('a' + i), '\0'};
+        struct stat status;
+        VERIFY(stat(name, &status) == 0 && status.st_size == mailbox_bytes[i]);
+        VERIFY(unlink(name) == 0);
+    }
+}
+
+const struct load postmark_load = {.run = postmark, .check = check_mailboxes};
