@@ -38,6 +38,12 @@ def _count_up_to(limit: int) -> Callable[[str], int]:
     return count
 
 
+def crowd_sizes(text: str) -> list[int]:
+    """Numbers of workers, between commas or blanks."""
+    words = text.replace(",", " ").split() or [text]
+    return sorted(set(map(_count_up_to(MAX_CORES), words)))
+
+
 def _mebibytes(text: str) -> int:
     found = re.fullmatch(r"\s*(\d{1,15}(?:\.\d+)?) ?(?:([kmgt])(?:i?b)?)?\s*", text.lower())
     if not found:
@@ -282,6 +288,13 @@ def _add_bench_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--list", action="store_true", help="name the benchmarks and their targets")
     add("--quick", action="store_true", help="fewer rounds and smaller sizes")
+    add(
+        "--workers",
+        type=crowd_sizes,
+        metavar="N,...",
+        help="for scaling: the numbers of cores at work; default 1, 2, 4 and so on",
+    )
+    add("--warm", action="store_true", help="for scaling: time a second pass of each crowd too")
     for form in ("json", "csv"):
         add(
             f"--{form}",

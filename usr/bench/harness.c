@@ -102,14 +102,26 @@ static void drop_ballast(struct ballast *ballast)
     MUST(ram_available(NULL, NULL));
 }
 
+static errval_t spawn_own_program(const struct round *round, struct capref *domain)
+{
+    const struct benchmark *benchmark = round->benchmark;
+    const bool has_crowds = benchmark->traits & HAS_CROWDS;
+    const char *const words[] = {benchmark->subject, benchmark->arguments[round->size],
+                                 has_crowds ? round->crowds.workers : NULL,
+                                 has_crowds && round->crowds.adds_warm_pass ? "--warm" : NULL};
+    char *argv[1 + ARRAY_LENGTH(words) + 1] = {(char *)benchmark->program};
+    for (size_t i = 0, count = 1; i < ARRAY_LENGTH(words); i++) {
+        if (words[i])
+            argv[count++] = (char *)words[i];
+    }
+    return spawn_program(0, argv[0], argv, NULL, SPAWN_FLAGS_DEFAULT, domain);
+}
+
 static errval_t spawn_round(const struct round *round, struct capref *domain)
 {
     const struct benchmark *benchmark = round->benchmark;
-    if (benchmark->program) {
-        char *argv[] = {(char *)benchmark->program, (char *)benchmark->subject, NULL, NULL};
-        argv[benchmark->subject ? 2 : 1] = (char *)benchmark->arguments[round->size];
-        return spawn_program(0, argv[0], argv, NULL, SPAWN_FLAGS_DEFAULT, domain);
-    }
+    if (benchmark->program)
+        return spawn_own_program(round, domain);
     char details[40];
     snprintf(details, sizeof details, "%u %d %d", round->number, round->partner, round->size);
     char *argv[] = {program, "--run", (char *)benchmark->name, details, NULL};

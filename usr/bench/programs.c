@@ -30,8 +30,8 @@ EXPERIMENT(gcbench)
 
 TEAM_LOADS(TEAM_LOAD)
 
-#define SCALING_LOAD(name)                                                                   \
-    SUITE_ENTRY(scaling_##name, .traits = ONE_ROUND, .program = "scaling", .subject = #name, \
-                .arguments = {[SIZE_QUICK] = "--quick"})
+#define SCALING_LOAD(name)                                                              \
+    SUITE_ENTRY(scaling_##name, .traits = ONE_ROUND | HAS_CROWDS, .program = "scaling", \
+                .subject = #name, .arguments = {[SIZE_QUICK] = "--quick"})
 
 SCALING_LOADS(SCALING_LOAD)

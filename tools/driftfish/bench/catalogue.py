@@ -73,12 +73,19 @@ def load() -> dict[str, Benchmark]:
     }
 
 
+def loads(known: Catalogue) -> list[str]:
+    """The rows that measure parallel efficiency."""
+    return [name for name, row in known.items() if row.is_scaling]
+
+
 def select(known: Sequence[str], patterns: Sequence[str]) -> list[str]:
     """The names that match the patterns, in the patterns' order, or all if there is none."""
     chosen: list[str] = []
     for pattern in patterns or ["*"]:
         matches = fnmatch.filter(known, f"{SCALING}_*" if pattern == SCALING else pattern)
         if not matches and patterns:
+            if (row := f"{SCALING}_{pattern}") in known:
+                raise LaunchError(f"the load '{pattern}' is called {row}")
             hint = suggestion(pattern, [*known, SCALING])
             raise LaunchError(f"there is no benchmark '{pattern}'{hint}")
         chosen += matches

@@ -8,11 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
-from driftfish import profile
-from driftfish.bench import catalogue, files, linux, runner
+from driftfish import profile, signals
+from driftfish.bench import catalogue, files, linux, runner, scaling
 from driftfish.bench.catalogue import SCALING, Catalogue
-from driftfish.bench.efficiency import LINUX_RECORD
-from driftfish.bench.results import CYCLES, INSTRUCTIONS, LINUX, OURS, Result, Results
+from driftfish.bench.results import CYCLES, INSTRUCTIONS, LINUX, OURS, Results
 from driftfish.bench.table import Table, figure
 from driftfish.errors import LaunchError
 from driftfish.profile.profiler import Profiler
@@ -28,6 +27,9 @@ def bench(layout: Layout, options: argparse.Namespace) -> int:
     known = catalogue.load()
     outputs = _outputs(known, options)
     options.against = options.against or options.only
+    scaling.check_options(options)
+    if scaling.is_asked_for(options) and not options.from_log:
+        scaling.choose_machine(options)
     if options.list:
         _list(known, options)
         return 0
@@ -38,13 +40,22 @@ def bench(layout: Layout, options: argparse.Namespace) -> int:
             results = _read(known, options, stream)
             status = runner.STATUS_BENCHMARK_FAILED * any(run.failed for run in results.runs)
         else:
-            results, status = _measure(layout, known, options, stream, profiler)
-        # A run that came to nothing leaves an earlier file alone.
-        for path, render in outputs if results.systems() or status == 0 else []:
-            files.write(path, render(results))
+            results = Results()
+            try:
+                status = _measure(layout, known, options, stream, profiler, results)
+            except signals.Signalled as signalled:
+                _store(results, outputs, signalled.number)
+                raise
+        _store(results, outputs, status)
     for complaint in results.complaints():
         print(f"driftfish: {complaint}", file=sys.stderr)
     return status
+
+
+def _store(results: Results, outputs: Outputs, status: int) -> None:
+    """A run that came to nothing leaves an earlier file alone."""
+    for path, render in outputs if results.systems() or status == 0 else []:
+        files.write(path, render(results))
 
 
 def _outputs(known: Catalogue, options: argparse.Namespace) -> Outputs:
@@ -67,8 +78,8 @@ def _chosen(known: Catalogue, options: argparse.Namespace) -> list[str]:
     names = catalogue.select(list(known), options.names)
     asked = [pattern for pattern in options.names if pattern.startswith(SCALING)]
     if not options.list:
-        scaling = catalogue.select(list(known), asked) if asked else []
-        if not (names := [n for n in names if n in scaling or not known[n].is_scaling]):
+        loads = catalogue.select(list(known), asked) if asked else []
+        if not (names := [n for n in names if n in loads or not known[n].is_scaling]):
             raise LaunchError(
                 f"these take minutes, so only a name that begins with '{SCALING}' runs them"
             )
@@ -77,40 +88,6 @@ def _chosen(known: Catalogue, options: argparse.Namespace) -> list[str]:
         if name in options.names or unfit == names:
             raise LaunchError(f"'{name}' needs {known[name].needs_qemu}, and so QEMU")
     return [name for name in names if name not in unfit]
-
-
-def _prepare_for_scaling(options: argparse.Namespace) -> None:
-    """Parallel time needs a clock for each core, so the timed machine becomes the default."""
-    if options.accel == "kvm":
-        return
-    if options.kind == "qemu":
-        raise LaunchError(
-            f"'{SCALING}' needs --machine timed or --accel kvm: QEMU counts the work of all cores "
-            "together"
-        )
-    options.machine = replace(options.machine, is_timed=True, icount=False)
-
-
-def _explain_scaling(options: argparse.Namespace) -> None:
-    sentences = (
-        []
-        if "cores" in options.machine_choices
-        else ["64 cores take minutes, and --cores N fewer."]
-    )
-    if not options.against:
-        sentences.append("--against linux measures Linux too, which takes far longer.")
-    if not (options.json or options.csv):
-        sentences.append("--json FILE keeps the results for `driftfish plot`.")
-    if sentences:
-        print(f"driftfish: {' '.join(sentences)}", file=sys.stderr)
-
-
-def _recorded_linux(layout: Layout, options: argparse.Namespace) -> list[Result]:
-    """Its parallel efficiency, if this machine is of the kind that the record's was."""
-    machine, path = options.machine, layout.root / LINUX_RECORD
-    is_alike = machine.is_timed and machine.model is None and (machine.nodes or 1) == 1
-    is_wanted = is_alike and not options.against and path.is_file()
-    return list(files.load(path).of(LINUX).values()) if is_wanted else []
 
 
 def _on_linux(known: Catalogue, names: list[str], options: argparse.Namespace) -> list[str]:
@@ -131,7 +108,8 @@ def _list(known: Catalogue, options: argparse.Namespace) -> None:
 
 def _read(known: Catalogue, options: argparse.Namespace, stream: TextIO) -> Results:
     has_machine = options.machine_choices or options.machine.is_timed
-    if options.against or options.quick or options.profile or has_machine:
+    has_crowds = options.workers or options.warm
+    if options.against or options.quick or options.profile or has_machine or has_crowds:
         raise LaunchError("--from-log boots nothing, so it takes no options for a run")
     results = files.load(options.from_log)
     if options.names:
@@ -164,10 +142,9 @@ def _measure(
     options: argparse.Namespace,
     stream: TextIO,
     profiler: Profiler | None,
-) -> tuple[Results, int]:
-    is_scaling = any(pattern.startswith(SCALING) for pattern in options.names)
-    if is_scaling:
-        _prepare_for_scaling(options)
+    results: Results,
+) -> int:
+    """Add each boot to `results` as it ends, and return the exit status."""
     options.machine.check()
     names = _chosen(known, options)
     programs = Programs(layout)
@@ -182,12 +159,12 @@ def _measure(
         raise LaunchError("Linux has none of these benchmarks; see --list --against linux")
     theirs = runner.plan(known, matched, LINUX, options)
     ours = runner.plan(known, [] if options.only else names, OURS, options)
-    if is_scaling:
-        _explain_scaling(options)
+    for line in scaling.advice(known, [*theirs, *ours], options):
+        print(f"driftfish: {line}", file=sys.stderr)
     guest = linux.Guest(layout, options.linux_package, matched) if theirs else None
     if options.machine.is_timed:
         build.program(layout)  # with a progress bar of its own
-    boots = runner.Runner(layout, known, options, guest, profiler)
+    boots = runner.Runner(layout, known, options, guest, results.runs, profiler)
 
     steps = [
         (f"{name} on Linux", max(known[name].seconds, 1)) for each in theirs for name in each.names
@@ -201,11 +178,10 @@ def _measure(
         # Linux goes first, so that each row can be shown whole as it arrives.
         alone = Table(known, show if options.only else lambda _line: None)
         boots.run(theirs, progress, lambda found: alone.add(found, is_linux=True), show)
-        recorded = _recorded_linux(layout, options) if is_scaling else []
-        table = Table(known, show, Results(boots.runs).of(LINUX), recorded)
+        recorded = scaling.recorded_linux(layout, options)
+        table = Table(known, show, results.of(LINUX), recorded)
         boots.run(ours, progress, table.add, show)
-    results = Results(boots.runs)
     table.finish()
     for description in results.descriptions():
         print(description, file=stream, flush=True)
-    return results, boots.status
+    return boots.status

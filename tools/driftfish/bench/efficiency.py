@@ -36,6 +36,10 @@ class Curve:
 Curves = Mapping[tuple[str, str], Curve]  # by benchmark and pass
 
 
+def load_of(benchmark: str) -> str:
+    return benchmark.removeprefix(f"{SCALING}_")
+
+
 def is_point(result: Result) -> bool:
     return bool(POINT.fullmatch(result.name))
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from driftfish import trace
+from driftfish import signals, trace
 from driftfish.archive import Instance
 from driftfish.bench import breakdown, linux, log, rig
 from driftfish.bench.catalogue import Catalogue, machine_for
@@ -51,7 +51,8 @@ def plan(
             row = replace(row, two_sockets=row.two_sockets and usual.is_timed, iommu=False)
         machine = machine_for(row, usual, choices, quick=options.quick)
         machine.check()
-        is_apart = row.rig or name == TRACED
+        # A load would find its homes where earlier ones left them. Linux's boot is too dear.
+        is_apart = row.rig or name == TRACED or (row.is_scaling and system == OURS)
         same = [
             each
             for each in shared
@@ -107,9 +108,10 @@ class Runner:
         catalogue: Catalogue,
         options: argparse.Namespace,
         guest: linux.Guest | None,
+        runs: list[Run],
         profiler: Profiler | None = None,
     ) -> None:
-        self.runs: list[Run] = []
+        self.runs = runs
         self.status = 0
         self._layout, self._catalogue, self._options = layout, catalogue, options
         self._programs = Programs(layout)
@@ -124,7 +126,7 @@ class Runner:
     ) -> None:
         """A failed benchmark leaves the others to run; a time-out or a panic does not.
 
-        What has been measured by then is kept.
+        What has been measured by then is kept, as it is after a signal.
         """
         for each in boots:
             if self.status not in (0, STATUS_BENCHMARK_FAILED):
@@ -150,7 +152,11 @@ class Runner:
         with rig.set_up(each.rig, each.machine, each.system) as around:
             console = _Console(progress, on_results, around)
             dump = bytearray()
-            status = self._boot(each, around, console, dump)
+            try:
+                status = self._boot(each, around, console, dump)
+            except signals.Signalled:
+                self.runs += log.assemble(console.records).runs
+                raise
             console.feed(b"\n")
             console.show_results()
         runs = log.assemble(console.records).runs
@@ -173,6 +179,8 @@ class Runner:
             "--log",
             "--away",
             *(["--quick"] if options.quick else []),
+            *(["--workers", ",".join(map(str, options.workers))] if options.workers else []),
+            *(["--warm"] if options.warm else []),
             *each.names,
         ]
         is_scaling = self._catalogue[each.names[0]].is_scaling

@@ -11,7 +11,7 @@
 #include <termios.h>
 
 #define NOTE_BYTES 256
-#define MESSAGES_MAX 64
+#define MESSAGES_MAX 256
 
 /* What a round sends its parent. It is a note if it has no samples. */
 struct message {
@@ -38,6 +38,11 @@ bool is_init_of_guest(void)
 enum size run_size(void)
 {
     return own_round.size;
+}
+
+struct crowd_options run_crowds(void)
+{
+    return own_round.crowds;
 }
 
 int partner_core(void)

@@ -36,6 +36,7 @@ bool is_init_of_guest(void);
 
 /* Whether the run is to be short, usual or large. */
 enum size run_size(void);
+struct crowd_options run_crowds(void);
 
 /* The other processor of a CROSS_CORE benchmark. */
 int partner_core(void);

@@ -4,7 +4,6 @@
 
 #include "../scaling/portable/crowd.h"
 #include <signal.h>
-#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -93,7 +92,14 @@ static void measure(const char *load)
         path_of_true();
     const unsigned cores = unpin();
     pin_to(nth_core(0));
-    CHECK(measure_scaling(load, MIN(cores, WORKERS_MAX), run_size() == SIZE_QUICK));
+    const struct crowd_options wish = run_crowds();
+    struct crowd_sizes sizes = usual_sizes(cores, run_size() == SIZE_QUICK);
+    if (wish.workers && !read_sizes(wish.workers, cores, &sizes)) {
+        fprintf(stderr, "--workers takes numbers from 1 to %u, not '%s'\n", sizes.most,
+                wish.workers);
+        _exit(EXIT_FAILURE);
+    }
+    CHECK(measure_scaling(load, &sizes, wish.adds_warm_pass));
 }
 
 #define SCALING_LOAD(name)                    \

@@ -20,6 +20,7 @@ static struct benchmark *benchmarks;
 static struct {
     bool lists, frames, shows_table, includes_programs, goes_away;
     enum size size;
+    struct crowd_options crowds;
     unsigned pause_seconds;
     const struct benchmark **plan;
     size_t planned;
@@ -167,7 +168,8 @@ static bool run_away(void)
 static bool run(const struct benchmark *benchmark)
 {
     size_t earlier = result_count;
-    current = (struct round){.benchmark = benchmark, .partner = 1, .size = wish.size};
+    current = (struct round){
+        .benchmark = benchmark, .partner = 1, .size = wish.size, .crowds = wish.crowds};
     bool has_passed = benchmark->traits & CROSS_CORE ? run_placements() : run_rounds(UNPLACED);
     if (benchmark->traits & ANY_CORE && wish.goes_away)
         has_passed &= run_away();
@@ -231,9 +233,13 @@ static bool read_command_line(char *argv[])
             wish.size = SIZE_LARGE;
         } else if (strcmp(*word, "--pause") == 0 && read_pause(word[1])) {
             word++;
+        } else if (strcmp(*word, "--workers") == 0 && word[1]) {
+            wish.crowds.workers = *++word;
+        } else if (strcmp(*word, "--warm") == 0) {
+            wish.crowds.adds_warm_pass = true;
         } else if (**word == '-') {
             printf("usage: %s [--suite | --log | --list] [--quick | --large] [--away] "
-                   "[--pause SECONDS] [NAME...]\n",
+                   "[--workers N,...] [--warm] [--pause SECONDS] [NAME...]\n",
                    argv[0]);
             return false;
         } else if (suite_find(*word)) {

@@ -11,7 +11,8 @@
 enum trait {
     ONE_ROUND = 1,  /* it takes long, and varies the layout itself */
     CROSS_CORE = 2, /* it runs once for each placement of partner_core() that the machine has */
-    ANY_CORE = 4    /* it stays on its own core, so --away runs it on a second one as well */
+    ANY_CORE = 4,   /* it stays on its own core, so --away runs it on a second one as well */
+    HAS_CROWDS = 8  /* its program also takes the list of --workers, and --warm */
 };
 
 enum size { SIZE_USUAL, SIZE_QUICK, SIZE_LARGE, SIZES };
@@ -46,11 +47,17 @@ const struct benchmark *suite_find(const char *name);
 /* Carry out a command line, and return the exit status. */
 int suite_main(int argc, char *argv[]);
 
+struct crowd_options {
+    const char *workers; /* the list of --workers, or NULL */
+    bool adds_warm_pass;
+};
+
 struct round {
     const struct benchmark *benchmark;
     unsigned number; /* from 0 */
     int core, partner;
     enum size size;
+    struct crowd_options crowds;
 };
 
 /* During a round: take in what it has measured, sorted, or what it has to say. */

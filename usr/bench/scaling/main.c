@@ -1,5 +1,5 @@
-/* scaling [LOAD...] [--quick] [WORKERS]: the parallel efficiency of a worker program on each core.
- * This is Driftfish's side of portable/crowd.h. */
+/* scaling [LOAD...] [--quick] [--warm] [WORKERS,...]: the parallel efficiency of a worker program
+ * on each core. This is Driftfish's side of portable/crowd.h. */
 #include "../harness.h"
 #include "portable/crowd.h"
 
@@ -77,9 +77,11 @@ const char *scratch_folder(void)
     return "/tmp";
 }
 
-static int usage(long cores)
+static int usage(unsigned cores)
 {
-    printf("usage: scaling [LOAD...] [--quick] [WORKERS, from 1 to %ld]; the loads are", cores);
+    printf("usage: scaling [LOAD...] [--quick] [--warm] [WORKERS,...]\n"
+           "A crowd has from 1 to %u workers, and the loads are",
+           cores);
     for (size_t i = 0; i < ARRAY_LENGTH(load_names); i++)
         printf(" %s", load_names[i]);
     putchar('\n');
@@ -92,24 +94,28 @@ int main(int argc, char *argv[])
     if (argc == 2 && strcmp(argv[1], "--worker") == 0)
         return be_worker(map_board(cap_argcn), disp_get_core_id());
 
-    const long cores = sysconf(_SC_NPROCESSORS_ONLN);
-    long most = cores;
-    bool is_quick = false, has_load = false, has_passed = true;
-    for (char **word = argv + 1, *end; *word; word++) {
-        if (is_load(*word)) {
+    const unsigned cores = sysconf(_SC_NPROCESSORS_ONLN);
+    const char *list = NULL;
+    bool is_quick = false, adds_warm_pass = false, has_load = false, has_passed = true;
+    for (char **word = argv + 1; *word; word++) {
+        if (is_load(*word))
             has_load = true;
-        } else if (strcmp(*word, "--quick") == 0) {
+        else if (strcmp(*word, "--quick") == 0)
             is_quick = true;
-        } else {
-            most = strtol(*word, &end, 10);
-            if (*end != '\0' || most < 1 || most > cores)
-                return usage(cores);
-        }
+        else if (strcmp(*word, "--warm") == 0)
+            adds_warm_pass = true;
+        else if (list == NULL)
+            list = *word;
+        else
+            return usage(cores);
     }
+    struct crowd_sizes sizes = usual_sizes(cores, is_quick);
+    if (list && !read_sizes(list, cores, &sizes))
+        return usage(cores);
     const char *const *names = has_load ? (const char *const *)argv + 1 : load_names;
     for (size_t i = 0; i < (has_load ? (size_t)argc - 1 : ARRAY_LENGTH(load_names)); i++) {
         if (is_load(names[i]))
-            has_passed &= measure_scaling(names[i], (unsigned)most, is_quick);
+            has_passed &= measure_scaling(names[i], &sizes, adds_warm_pass);
     }
     return has_passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

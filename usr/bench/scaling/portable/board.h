@@ -16,7 +16,7 @@ enum pass { COLD, WARM, PASSES };
 
 struct board {
     char load[RESULT_NAME_BYTES], folder[FOLDER_BYTES];
-    unsigned workers;
+    unsigned workers, passes;
     long id;
     _Alignas(64) atomic_uint arrivals; /* at all meetings together */
     _Alignas(64) atomic_uint meetings; /* those whose end has been named */

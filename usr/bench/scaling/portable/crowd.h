@@ -1,9 +1,10 @@
 /* Parallel efficiency: the time that one worker takes on the idle machine, over the time from the
  * start of a crowd of them until its last has finished.
  *
- * Every crowd is of fresh programs, which do their load twice: a cold pass and a warm one. A pass
- * is compared with the same pass of the lone worker, which runs on the first core. The crowds grow,
- * so each has cores that meet the load for the first time, as the lone worker's did. */
+ * Every crowd is of fresh programs, so its pass over the load is cold. A warm pass can follow, to
+ * tell the cost of a first use from lasting contention. A pass is compared with the same pass of
+ * the lone worker, which runs on the first core. The crowds grow, so each has cores that meet the
+ * load for the first time, as the lone worker's did. */
 #ifndef BENCH_SCALING_CROWD_H
 #define BENCH_SCALING_CROWD_H
 
@@ -14,10 +15,20 @@
 /* Whether there is a load of this name. */
 bool is_load(const char *name);
 
-/* Measure the load with 1, 2, 4 ... `most` workers, or with only the first and last of those if
- * `is_quick`. Report scaling_NAME/PASS/WORKERS in ticks and in percent. False if a worker failed.
- */
-bool measure_scaling(const char *name, unsigned most, bool is_quick);
+struct crowd_sizes {
+    unsigned most;                   /* that the machine has cores for */
+    bool is_wanted[WORKERS_MAX + 1]; /* by the number of workers */
+};
+
+/* 1, 2, 4 ... workers and one on every core, or only the last of those if `is_quick`. */
+struct crowd_sizes usual_sizes(unsigned cores, bool is_quick);
+
+/* Read a list such as "8,32". False if it is none, or has a crowd that the cores cannot hold. */
+bool read_sizes(const char *list, unsigned cores, struct crowd_sizes *sizes);
+
+/* Measure the load with the smallest crowd that can do it, and then with the larger ones of
+ * `sizes`. Report scaling_NAME/PASS/WORKERS in ticks and in percent. False if a worker failed. */
+bool measure_scaling(const char *name, const struct crowd_sizes *sizes, bool adds_warm_pass);
 
 /* In a worker's main(). Returns its exit status. */
 int be_worker(void *board, unsigned number);

@@ -12,10 +12,10 @@
 #define WORKER_BYTES (2 * MIB) /* a program, and what servers keep for it */
 #define RAGGED_START_PERCENT 2
 
-/* Ticks from the first worker's beginning: to the last one's end, and to the last one's beginning.
- */
+/* In ticks from the first worker's beginning. */
 struct timing {
-    uint64_t whole, start;
+    uint64_t whole; /* to the last one's end */
+    uint64_t start; /* to the last one's beginning */
 };
 
 static const char *const pass_names[PASSES] = {"cold", "warm"};
@@ -57,9 +57,9 @@ static struct timing time_of_pass(void)
     return (struct timing){end - first, latest - first};
 }
 
-static bool lead_passes(struct timing timings[PASSES])
+static bool lead_passes(unsigned passes, struct timing timings[PASSES])
 {
-    for (enum pass pass = COLD; pass < PASSES; pass++) {
+    for (enum pass pass = COLD; pass < passes; pass++) {
         bool has_begun = board_hold_meeting(board);
         if (!has_begun || !board_hold_meeting(board))
             return false;
@@ -68,20 +68,22 @@ static bool lead_passes(struct timing timings[PASSES])
     return board_hold_meeting(board);
 }
 
-static bool run_crowd(const char *name, unsigned workers, struct timing timings[PASSES])
+static bool run_crowd(const char *name, unsigned workers, unsigned passes,
+                      struct timing timings[PASSES])
 {
     if (board == NULL)
         board = board_create(sizeof *board);
     memset(board, 0, sizeof *board);
     snprintf(board->load, sizeof board->load, "%s", name);
     board->workers = workers;
+    board->passes = passes;
     board->id = getpid();
     make_folders();
 
     unsigned started = 0;
     while (started < workers && worker_start(started))
         started++;
-    bool has_passed = started == workers && lead_passes(timings);
+    bool has_passed = started == workers && lead_passes(passes, timings);
     for (unsigned number = 0; number < started; number++)
         has_passed &= worker_finish(number, !has_passed);
     remove_tree(board->folder);
@@ -102,7 +104,7 @@ static void report_pass(enum pass pass, struct timing crowd, struct timing alone
     }
 }
 
-bool measure_scaling(const char *name, unsigned most, bool is_quick)
+bool measure_scaling(const char *name, const struct crowd_sizes *sizes, bool adds_warm_pass)
 {
     const struct load *load = load_named(name);
     if (load == NULL) {
@@ -110,25 +112,25 @@ bool measure_scaling(const char *name, unsigned most, bool is_quick)
         return true;
     }
     const unsigned least = MAX(load->least_workers, 1);
-    if (most < least)
+    if (sizes->most < least)
         report_note("it is left out: it needs %u cores", least);
+    const unsigned passes = adds_warm_pass ? PASSES : 1;
     struct timing alone[PASSES], timings[PASSES];
-    for (unsigned workers = least; workers <= most;) {
+    for (unsigned workers = least; workers <= sizes->most; workers++) {
+        if (workers > least && !sizes->is_wanted[workers])
+            continue;
         const size_t bytes = workers * (load->bytes + WORKER_BYTES);
         if (bytes > available_memory()) {
             report_note("crowds of %u or more are left out: they need %lu MiB free", workers,
                         bytes / MIB);
             break;
         }
-        if (!run_crowd(name, workers, timings))
+        if (!run_crowd(name, workers, passes, timings))
             return false;
         if (workers == least)
             memcpy(alone, timings, sizeof alone);
-        for (enum pass pass = COLD; pass < PASSES; pass++)
+        for (enum pass pass = COLD; pass < passes; pass++)
             report_pass(pass, timings[pass], alone[pass]);
-        if (workers == most)
-            break;
-        workers = is_quick ? most : MIN(2 * workers, most);
     }
     return true;
 }

@@ -68,7 +68,7 @@ int be_worker(void *shared, unsigned number)
     VERIFY(load && number < board->workers && chdir(folder) == 0);
     if (load->prepare)
         load->prepare();
-    for (enum pass pass = COLD; pass < PASSES; pass++) {
+    for (enum pass pass = COLD; pass < board->passes; pass++) {
         board_meet(board);
         const uint64_t begin = tsc_before();
         load->run();
