@@ -309,7 +309,7 @@ def test_every_figure_finds_its_results_and_its_paper():
     recorded = {key.benchmark for key in record.of("driftfish")}
     figures = list(panels.figures(record))
     for figure in figures:
-        assert set(figure.needs.split()) <= known.keys()
+        assert set(figure.needs.split()) <= {*known, catalogue.SCALING}
         assert figure.panels or recorded.isdisjoint(figure.needs.split())
     assert {figure.name for figure in figures if figure.needs} >= panels.publications().keys()
 

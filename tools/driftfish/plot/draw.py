@@ -28,6 +28,7 @@ HATCHES = ("", "", "/////", ".....", "\\" * 5, "xxxxx", "-----", "|||||", "+++++
 MARKERS = "osD^vP*X"
 DASHES = ("-", "--", "-.", ":")
 PUBLISHED_BACKGROUND = "#f3f0e8"
+BAND_COLOUR = "#ddd6c1"
 COLUMN_INCHES = 3.3
 PANEL_INCHES, HEADING_INCHES, TALLEST_INCHES = 1.8, 0.45, 60
 ROW_INCHES, LEGEND_ROW_INCHES = 0.11, 0.14
@@ -167,6 +168,19 @@ def _lines(axes: Axes, panel: Panel, order: Sequence[str]) -> None:
             marker=MARKERS[index % len(MARKERS)],
             markersize=4,
             markerfacecolor="none",  # so that equal lines do not hide each other
+        )
+    if panel.band:
+        low, high, meaning = panel.band
+        axes.axhspan(low, high, color=BAND_COLOUR, linewidth=0)
+        place = axes.get_yaxis_transform()
+        axes.text(
+            0.99,
+            (low + high) / 2,
+            meaning,
+            transform=place,
+            ha="right",
+            va="center",
+            fontsize=VALUE_POINTS,
         )
     if number_of(labels[0]) > 0:
         axes.set_xscale("log", base=2)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from driftfish.bench import efficiency
 from driftfish.bench.results import AWAY, LINUX, OURS, TICKS, Key, Result, Results
 from driftfish.errors import LaunchError
 
@@ -41,6 +42,7 @@ class Panel:
     unit: str = ""
     across: str = ""  # what the labels are
     series: dict[str, dict[str, Value]] = field(default_factory=dict)
+    band: tuple[float, float, str] | None = None  # a range of values to mark, and what it is
 
     @property
     def is_sideways(self) -> bool:
@@ -289,6 +291,31 @@ def _file_workloads(medians: _Medians) -> list[Panel]:
     return [one, many]
 
 
+SEMPEROS_BAND = (70, 78, "SemperOS at 512 instances, by another method")
+APPLICATIONS = ("tar", "untar", "find", "sqlite", "postmark")
+
+
+def _scaling(wanted_pass: str) -> Callable[[_Medians], list[Panel]]:
+    def build(medians: _Medians) -> list[Panel]:
+        panels = []
+        for kind, band in (("the system's services", None), ("applications", SEMPEROS_BAND)):
+            for system, rows in (("Driftfish", medians.ours), ("Linux", medians.linux)):
+                panel = Panel("lines", f"{system}: {kind}", across="cores at work", band=band)
+                for (name, its_pass), curve in efficiency.curves(rows.values()).items():
+                    load = efficiency.load_of(name)
+                    if its_pass == wanted_pass and (load in APPLICATIONS) == bool(band):
+                        for cores, percent in curve.percent.items():
+                            panel.add(load, str(cores), percent, "percent")
+                panels.append(panel)
+        return panels
+
+    return build
+
+
+EFFICIENCY = (
+    "One worker's time on the idle machine, over the time until the last of all has finished. "
+    "The load revoke is measured against four workers."
+)
 HIDDEN = "Under -icount a miss in the TLB or a cache costs nothing, so it shows no difference."
 SUMMED = (
     "Under -icount the instructions of all cores are added up, so it shows work and no speed-up."
@@ -340,6 +367,8 @@ FIGURES: list[tuple[str, str, str, str, Callable[[_Medians], list[Panel]]]] = [
         SUMMED,
         _file_workloads,
     ),
+    ("scaling", "Parallel efficiency, cold", "scaling", EFFICIENCY, _scaling(efficiency.COLD)),
+    ("scaling_warm", "Parallel efficiency, warm", "scaling", EFFICIENCY, _scaling(efficiency.WARM)),
 ]
 
 
