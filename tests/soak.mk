@@ -4,13 +4,14 @@
 #   make soak-endurance  10,000 spawns and kills, and the full sizes of the benchmark `scale`
 #   make soak-boots      200 boots on 1 to 64 cores, in each mode of the emulator
 #   make soak-httpd      a minute of wrk: no error, no wrong byte, no growth in memory
+#   make soak-models     the larger searches of the Promela models
 #   make soak-random     ten million random system calls, and 300,000 random messages to servers
 
 SOAK_PYTEST = env -u MAKEFLAGS -u MFLAGS -u MAKELEVEL DRIFTFISH_SOAK=1 $(VENV_PYTHON) -m pytest -q
 
-.PHONY: soak soak-endurance soak-boots soak-random
+.PHONY: soak soak-endurance soak-boots soak-models soak-random
 
-soak: soak-protocol soak-endurance soak-boots soak-random
+soak: soak-protocol soak-endurance soak-boots soak-models soak-random
 
 soak-endurance: test-programs
 	@$(SOAK_PYTEST) tests/system/test_endurance.py -k "not test_boots"
@@ -22,6 +23,9 @@ soak-boots: run-packages all $(PYTHON_TEST)
 soak: soak-httpd
 soak-httpd: test-programs
 	@$(SOAK_PYTEST) tests/system/network/test_httpd.py -k under_load
+
+soak-models: test-programs
+	@$(SOAK_PYTEST) tests/model
 
 soak-random: test-programs
 	@$(SOAK_PYTEST) -rP tests/system/test_random_programs.py
