@@ -4,8 +4,13 @@
 #include "irefs.h"
 #include "self.h"
 #include "transport.h"
+#include <barrelfish_kpi/free_map.h>
 #include <barrelfish_kpi/invoke_stubs.h>
 #include <barrelfish_kpi/ledger.h>
+
+#define STAY_MICROSECONDS 200
+
+static uint64_t stay_ends_at;
 
 void env_send(struct capops *capops, unsigned core, const struct message *message)
 {
@@ -21,6 +26,12 @@ errval_t env_take(struct capops *capops, unsigned ticket, struct monitor_request
     errval_t err = invoke_kernel_take(CAP_KERNEL, ticket, request, &waiting);
     *more = waiting != 0;
     return err;
+}
+
+void env_give_up(struct capops *capops, unsigned ticket)
+{
+    (void)capops;
+    invoke_kernel_give_up(CAP_KERNEL, ticket);
 }
 
 void env_complete(struct capops *capops, unsigned ticket, errval_t result, uint64_t value)
@@ -64,10 +75,23 @@ errval_t env_serve(struct capops *capops, const struct monitor_request *request,
     return SYS_ERR_OK;
 }
 
-static bool is_ram(const struct capops *capops, genpaddr_t address)
+/* The RAM that an address is in, or NULL. */
+static const struct home_range *ram_at(const struct capops *capops, genpaddr_t address)
 {
-    const struct home_range *range = capops_range_from(capops, address);
-    return range && range->base <= address && !range->is_device;
+    const struct home_range *range = home_map_range_from(&capops->config.homes, address);
+    return range && range->base <= address && !range->is_device ? range : NULL;
+}
+
+static void add_free_pages(const struct capops *capops, const struct home_range *range,
+                           uint64_t pages)
+{
+    static const struct home_range *slice;
+    if (slice == NULL)
+        slice = boot_slice_of(BOOT_INFO, capops->config.core);
+    struct monitor_status *status = status_of(capops->config.core);
+    status->free_pages += pages;
+    if (range->node != slice->node)
+        status->far_pages += pages;
 }
 
 void env_set_free(struct capops *capops, struct address_range pages, bool is_free)
@@ -75,23 +99,30 @@ void env_set_free(struct capops *capops, struct address_range pages, bool is_fre
     /* A name that nobody holds may be a wakelock, whose maker wants to know. */
     if (pages.base >= SYNTHETIC_BASE && is_free)
         invoke_kernel_end_wakelock(CAP_KERNEL, pages.end);
-    if (!is_ram(capops, pages.base))
+    const struct home_range *range = ram_at(capops, pages.base);
+    if (range == NULL)
         return;
     /* Refund whoever last paid for the pages. A grant does so too, because it can come before the
      * scan that would have found them free. */
-    ledger_settle(BOOT_INFO, pages);
-    uint64_t *map = (uint64_t *)(SYSTEM_AREA_ADDRESS + BOOT_INFO->free_map_offset);
-    uint64_t changed = 0;
-    for (uint64_t page = pages.base >> BASE_PAGE_BITS, end = pages.end >> BASE_PAGE_BITS;
-         page < end; page = ROUND_DOWN(page, 64) + 64) {
-        uint64_t ours =
-            ~0UL << page % 64 & (end - ROUND_DOWN(page, 64) < 64 ? MASK(end % 64) : ~0UL);
-        /* Another home may own other bits of this word, so only our own are flipped. */
-        uint64_t now = __atomic_load_n(&map[page / 64], __ATOMIC_RELAXED);
-        uint64_t flip = ours & (is_free ? ~now : now);
-        if (flip != 0)
-            __atomic_fetch_xor(&map[page / 64], flip, __ATOMIC_RELAXED);
-        changed += (uint64_t)__builtin_popcountl(flip);
-    }
-    status_of(capops->config.core)->free_pages += is_free ? changed : -changed;
+    ledger_settle(BOOT_INFO, capops->config.core, pages);
+    uint64_t changed = free_map_set(BOOT_INFO, pages, is_free);
+    add_free_pages(capops, range, is_free ? changed : -changed);
+}
+
+void env_set_home(struct capops *capops, struct address_range pages, bool is_here)
+{
+    uint64_t count = free_map_count(BOOT_INFO, pages);
+    add_free_pages(capops, ram_at(capops, pages.base), is_here ? count : -count);
+}
+
+void env_begin_stay(struct capops *capops)
+{
+    (void)capops;
+    stay_ends_at = __builtin_ia32_rdtsc() + BOOT_INFO->tsc_per_ms * STAY_MICROSECONDS / 1000;
+}
+
+bool env_stay_is_over(struct capops *capops)
+{
+    (void)capops;
+    return __builtin_ia32_rdtsc() >= stay_ends_at;
 }

@@ -36,8 +36,7 @@ static void set_up(const struct domain_start *start)
         .rounds = CAPOPS_ROUNDS_MAX,
         .directory_entries = DIRECTORY_ENTRIES_MAX,
         .broadcast = BOOT_INFO->options & BOOT_OPTION_BROADCAST,
-        .home_ranges = BOOT_INFO->home_ranges,
-        .home_range_count = BOOT_INFO->home_range_count,
+        .homes = home_map_of(BOOT_INFO),
         .counters = status_of(start->core_id)->counters,
     };
     /* Halve the credits until the queues fit. Every monitor does the same sum, so each can size its
@@ -52,18 +51,27 @@ static void set_up(const struct domain_start *start)
     capops_init(&capops, &config, (struct queued *)(own_cells + capops_inbox_capacity(&config)));
 }
 
-/* Mark a range's free pages at boot. No other core can hold any of it yet, so whatever this core
- * does not hold is free. */
-static void find_free_memory(const struct home_range *range)
+/* Mark this home's free pages at boot. No other core can hold any of them yet, so whatever this
+ * core does not hold is free. */
+static void find_free_pages(struct address_range pages)
 {
-    struct monitor_request scan = {.kind = REQUEST_SCAN,
-                                   .range = {range->base, range->base + range->bytes}};
+    struct monitor_request scan = {.kind = REQUEST_SCAN, .range = pages};
     while (scan.range.base < scan.range.end) {
         struct round_answer answer = {0};
         env_examine(&capops, &scan, NO_TICKET, &answer);
         for (unsigned i = 0; i < answer.gap_count; i++)
             env_set_free(&capops, page_run_range(scan.range.base, answer.gaps[i]), true);
         scan.range.base += (gensize_t)answer.examined << BASE_PAGE_BITS;
+    }
+}
+
+static void find_free_memory(const struct home_range *range)
+{
+    for (struct address_range rest = home_range_extent(range); rest.base < rest.end;) {
+        struct address_range stretch = rest;
+        if (home_map_first_stretch(&capops.config.homes, range, &stretch) == capops.config.core)
+            find_free_pages(stretch);
+        rest.base = stretch.end;
     }
 }
 
@@ -80,8 +88,7 @@ _start(const struct domain_start *start)
 {
     set_up(start);
     for (unsigned i = 0; i < BOOT_INFO->home_range_count; i++) {
-        if (BOOT_INFO->home_ranges[i].core == start->core_id &&
-            !BOOT_INFO->home_ranges[i].is_device)
+        if (!BOOT_INFO->home_ranges[i].is_device)
             find_free_memory(&BOOT_INFO->home_ranges[i]);
     }
 

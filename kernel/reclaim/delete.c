@@ -22,7 +22,7 @@
 #define CNODE_TYPES (TYPE_BIT(ObjType_L1CNode) | TYPE_BIT(ObjType_L2CNode))
 #define EMPTY_SLOTS_PER_COST 16
 
-static void await_kill(struct core *core, struct slot *tombstone)
+void delete_await_kill(struct core *core, struct slot *tombstone)
 {
     tombstone->tombstone.prev = 0;
     tombstone->tombstone.next = core->kills;
@@ -132,7 +132,7 @@ static bool destroy_table_step(struct core *core, struct slot *slot)
     vm_flush(core);
     shootdown_note_link(core);
     if (slot->state & SLOT_SHARED && slot_is_one_of(slot, OBJTYPES_IOTABLE)) {
-        await_kill(core, entomb(core, slot));
+        delete_await_kill(core, entomb(core, slot));
         return true;
     }
     if (slot->state & SLOT_SHARED)
@@ -280,7 +280,7 @@ void delete_contents_step(struct core *core)
 
     work->dying = tombstone->tombstone.next ? slot_at(tombstone->tombstone.next) : NULL;
     if (tombstone->state & SLOT_SHARED)
-        await_kill(core, tombstone);
+        delete_await_kill(core, tombstone);
     else
         remove_last(core, tombstone);
 }

@@ -35,6 +35,9 @@ bool delete_step(struct core *core, struct slot *slot);
 /* Do a bounded part of emptying the object on top of `core->work.dying`. */
 void delete_contents_step(struct core *core);
 
+/* Put a tombstone on the list of those that await their kill. */
+void delete_await_kill(struct core *core, struct slot *tombstone);
+
 /* Take a tombstone that awaits its kill off that list; NULL if there is none. */
 struct slot *delete_take_tombstone(struct core *core);
 

@@ -132,10 +132,9 @@ void work_sweep(struct core *core, const struct cap_key *subject, struct slot *s
     work_step(core);
 }
 
-void work_share(struct core *core, struct slot *node, struct slot *victim)
+void work_share(struct core *core, struct slot *node)
 {
     core->work.sharing = node;
-    core->work.victim = victim;
     work_step(core);
 }
 

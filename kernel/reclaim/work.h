@@ -28,8 +28,8 @@ void work_delete(struct core *core, struct slot *slot);
 void work_sweep(struct core *core, const struct cap_key *subject, struct slot *survivor,
                 bool in_round);
 
-/* Flag a tree node, which may be NULL, and its ancestors as shared; then empty `victim`, if any. */
-void work_share(struct core *core, struct slot *node, struct slot *victim);
+/* Flag a tree node, which may be NULL, and its ancestors as shared. */
+void work_share(struct core *core, struct slot *node);
 
 /* Check every node, and set `core->work.check_failed` if one is unsound. */
 void work_check(struct core *core);

@@ -49,6 +49,24 @@ static void find_gaps(const struct core *core, struct address_range pages,
     answer->examined = (uint32_t)((at - pages.base) >> BASE_PAGE_BITS);
 }
 
+static uint32_t pages_between(genpaddr_t base, genpaddr_t end)
+{
+    uint64_t pages = base < end ? DIVIDE_ROUND_UP(end - base, BASE_PAGE_SIZE) : 0;
+    return pages < UINT32_MAX ? (uint32_t)pages : UINT32_MAX;
+}
+
+/* Below, this finds only the innermost capability across the edge. A wider move then finds the
+ * next. */
+static void find_straddlers(const struct core *core, struct address_range pages,
+                            struct round_answer *answer)
+{
+    const struct cap_key edge = {.base = pages.base, .end = UINT64_MAX};
+    const struct slot *across = mdb_find_before(&core->mdb, &edge, pages.base);
+    genpaddr_t next_base;
+    answer->straddle_below = across ? pages_between(across->base, pages.base) : 0;
+    answer->straddle_above = pages_between(pages.end, mdb_reach(&core->mdb, pages.end, &next_base));
+}
+
 errval_t sharer_examine(struct core *core, const struct monitor_request *request, uint64_t ticket,
                         struct round_answer *answer)
 {
@@ -61,7 +79,9 @@ errval_t sharer_examine(struct core *core, const struct monitor_request *request
     }
 
     *answer = (struct round_answer){0};
-    if (request->kind == REQUEST_RETYPE) {
+    if (request->kind == REQUEST_MOVE && !request->from_root) {
+        find_straddlers(core, request->range, answer);
+    } else if (request->kind == REQUEST_RETYPE || request->kind == REQUEST_MOVE) {
         answer->conflict =
             retype_is_blocked(core, &request->subject, request->from_root, request->range);
         answer->kills_ahead = answer->conflict && core->kills;
@@ -110,7 +130,7 @@ static errval_t deliver(struct core *core, const struct monitor_request *request
         dest->endpoint.badge = key->badge;
         dest->endpoint.is_reply = false;
     }
-    work_share(core, request->is_private ? mdb_find_parent(&core->mdb, key) : copy, NULL);
+    work_share(core, request->is_private ? mdb_find_parent(&core->mdb, key) : copy);
     sched_prefer(core, dcb_of(endpoint));
     return SYS_ERR_OK;
 }

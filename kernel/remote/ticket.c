@@ -35,16 +35,21 @@ static void answer_caller(struct core *core, struct dcb *caller, errval_t result
     sched_prefer(core, caller);
 }
 
+static void lock(struct ticket *ticket, struct slot *slot)
+{
+    ticket->locked = slot;
+    slot->state |= SLOT_LOCKED;
+}
+
 /* A request counts as a copy of its subject elsewhere, so the subject is shared from here on. */
 static void lock_subject(struct core *core, struct ticket *ticket, struct slot *slot,
                          struct monitor_request *request)
 {
     request->subject = slot_key(slot);
     request->from_root = slot->state & SLOT_ROOT;
-    ticket->locked = slot;
-    slot->state |= SLOT_LOCKED;
+    lock(ticket, slot);
     if (!request->from_root)
-        work_share(core, mdb_node_of(&core->mdb, slot), NULL);
+        work_share(core, mdb_node_of(&core->mdb, slot));
 }
 
 static errval_t take_retype(struct core *core, struct ticket *ticket, const uint64_t *arguments,
@@ -119,9 +124,10 @@ static bool can_move_privately(const struct slot *slot, const struct cap_key *ke
     return next == NULL || next->base >= key->end;
 }
 
-static errval_t take_send(struct core *core, struct dcb *caller, const uint64_t *arguments,
+static errval_t take_send(struct core *core, struct ticket *ticket, const uint64_t *arguments,
                           struct monitor_request *request)
 {
+    struct dcb *caller = ticket->caller;
     struct slot *slot;
     errval_t err = name_receiver(core, caller, arguments, request);
     if (err != SYS_ERR_OK)
@@ -144,7 +150,44 @@ static errval_t take_send(struct core *core, struct dcb *caller, const uint64_t 
     if (arguments[SEND_FLAGS] & LMP_FLAG_LEND)
         request->subject.rights &= ~CAPRIGHTS_REVOKE;
     request->is_private = gives_away && can_move_privately(slot, &request->subject);
-    work_share(core, mdb_node_of(&core->mdb, slot), gives_away ? slot : NULL);
+    request->gives_away = gives_away;
+    if (gives_away)
+        lock(ticket, slot);
+    work_share(core, mdb_node_of(&core->mdb, slot));
+    return SYS_ERR_OK;
+}
+
+/* A move changes nothing that a holder could notice, so the slot only shows the right to ask. A
+ * wrapper has its own right to revoke, which says nothing of the memory. */
+static errval_t take_move(struct dcb *caller, const uint64_t *arguments,
+                          struct monitor_request *request)
+{
+    struct slot *slot;
+    errval_t err = cspace_resolve(caller, arguments[0], ANY_TYPE, CAPRIGHTS_REVOKE, 0, &slot);
+    if (err != SYS_ERR_OK)
+        return err;
+    if (slot_is_one_of(slot, OBJTYPES_MAPPING) || slot_key(slot).grant != 0)
+        return SYS_ERR_CAP_RIGHTS;
+    request->kind = REQUEST_MOVE;
+    request->from_root = slot->state & SLOT_ROOT;
+    const gensize_t size = slot->end - slot->base;
+    const gensize_t offset = request->from_root ? arguments[1] : 0;
+    const gensize_t bytes = request->from_root ? arguments[2] : size;
+    if (bytes == 0 || offset > size || bytes > size - offset)
+        return SYS_ERR_INVALID_ARGUMENT;
+    request->range = range_of_pages(slot->base + offset, slot->base + offset + bytes);
+    return SYS_ERR_OK;
+}
+
+static errval_t take_home_query(struct dcb *caller, uint64_t address,
+                                struct monitor_request *request)
+{
+    struct slot *slot;
+    errval_t err = cspace_resolve(caller, address, ANY_TYPE, 0, INVOKE_OPTION_FOREIGN, &slot);
+    if (err != SYS_ERR_OK)
+        return err;
+    request->kind = REQUEST_HOME;
+    request->range = range_of_pages(slot->base, slot->base + 1);
     return SYS_ERR_OK;
 }
 
@@ -157,7 +200,7 @@ static errval_t take_call(struct core *core, struct ticket *ticket, struct monit
     case MONITOR_REVOKE:
         return take_revoke(core, ticket, arguments, request);
     case MONITOR_SEND:
-        return take_send(core, ticket->caller, arguments, request);
+        return take_send(core, ticket, arguments, request);
     case MONITOR_EXPORT:
         request->kind = REQUEST_EXPORT;
         request->word = arguments[1];
@@ -172,6 +215,10 @@ static errval_t take_call(struct core *core, struct ticket *ticket, struct monit
         request->kind = REQUEST_SCAN;
         request->range = range_of_pages(arguments[0], arguments[0] + 1);
         return request->range.base < request->range.end ? SYS_ERR_OK : SYS_ERR_INVALID_ARGUMENT;
+    case MONITOR_TAKE_HOME:
+        return take_move(ticket->caller, arguments, request);
+    case MONITOR_GET_HOME:
+        return take_home_query(ticket->caller, arguments[0], request);
     case MONITOR_RECLAIM:
         request->kind = REQUEST_RECLAIM;
         return SYS_ERR_OK;
@@ -218,6 +265,15 @@ errval_t ticket_take(struct core *core, uint64_t index, struct monitor_request *
     return SYS_ERR_OK;
 }
 
+errval_t ticket_give_up(struct core *core, uint64_t index)
+{
+    if (index >= MONITOR_TICKETS || !core->tickets[index].in_use ||
+        core->tickets[index].kind != REQUEST_SEND || !core->tickets[index].locked)
+        return SYS_ERR_INVALID_ARGUMENT;
+    work_delete(core, core->tickets[index].locked);
+    return SYS_ERR_OK;
+}
+
 static errval_t use_grant(struct core *core, const struct ticket *ticket)
 {
     if (!ticket->caller || !ticket->locked)
@@ -251,6 +307,8 @@ errval_t ticket_complete(struct core *core, uint64_t index, errval_t result, uin
 
     if (ticket->kind == REQUEST_RETYPE)
         result = complete_retype(core, ticket, result);
+    if (ticket->kind == REQUEST_KILL && result == SYS_ERR_RETRY && ticket->locked)
+        delete_await_kill(core, ticket->locked);
     /* The round left the survivor without copies, so it is its own tree node. */
     if (ticket->kind == REQUEST_REVOKE && result == SYS_ERR_OK && ticket->locked) {
         if (ticket->locked->state & SLOT_SHARED)

@@ -1,8 +1,9 @@
 /* Requests on their way through the monitor.
  *
  * A call waits inside its dispatcher until the monitor has a credit and takes it under a ticket.
- * Only then are its slots read. The subject of a retype, revoke or kill is locked until the ticket
- * is completed; sweeps and teardown may still delete it, which the ticket then remembers. */
+ * Only then are its slots read. The subject of a retype, revoke, kill or give-away is locked until
+ * the ticket is completed; sweeps and teardown may still delete it, which the ticket then
+ * remembers. */
 #ifndef KERNEL_REMOTE_TICKET_H
 #define KERNEL_REMOTE_TICKET_H
 
@@ -24,8 +25,11 @@ static inline bool ticket_is_wanted(const struct core *core)
  * SYS_ERR_RESTART  a call was refused and its caller told; take again */
 errval_t ticket_take(struct core *core, uint64_t index, struct monitor_request *request);
 
-/* End a request with its home's reply: SYS_ERR_OK grants a retype, or ends a revoke. Requires
- * that no work is pending. */
+/* Empty the slot of a give-away that is about to be sent. It may leave work pending, likewise. */
+errval_t ticket_give_up(struct core *core, uint64_t index);
+
+/* End a request with its home's reply: SYS_ERR_OK grants a retype, or ends a revoke, and after
+ * SYS_ERR_RETRY a kill is taken again. Requires that no work is pending. */
 errval_t ticket_complete(struct core *core, uint64_t index, errval_t result, uint64_t value);
 
 #endif

@@ -117,15 +117,15 @@ static void choose_areas(const struct boot_info *info, enum system_domain domain
         system.bytes = info->area_bytes;
         system.attr = PTABLE_ACCESS_DEFAULT;
     } else if (domain == MEMORY_SERVER) {
-        system.bytes = info->ledger_offset;
+        system.bytes = info->cursors_offset;
     }
     *area++ = system;
     if (domain == MONITOR)
         area = add_inboxes(info, area);
     if (domain == MEMORY_SERVER) {
         *area++ = (struct loader_area){
-            BOOT_CAP(SLOT_AREA), info->ledger_offset, info->area_bytes - info->ledger_offset,
-            SYSTEM_AREA_ADDRESS + info->ledger_offset, PTABLE_ACCESS_DEFAULT};
+            BOOT_CAP(SLOT_AREA), info->cursors_offset, info->area_bytes - info->cursors_offset,
+            SYSTEM_AREA_ADDRESS + info->cursors_offset, PTABLE_ACCESS_DEFAULT};
     }
     if (domain >= SPAWN_SERVER) {
         *area++ = (struct loader_area){BOOT_CAP(SLOT_ARCHIVE), 0, info->archive_bytes,
@@ -299,7 +299,7 @@ static void hold_shared_memory(struct core *core, const struct boot_info *info, 
 
 void domains_build(struct core *core, const struct boot_info *info)
 {
-    const genpaddr_t base = homes_slice_of(info, core->config.id)->base;
+    const genpaddr_t base = boot_slice_of(info, core->config.id)->base;
     struct scratch *scratch = phys_to_virt(base);
     platform_zero(base, SCRATCH_BYTES);
     genpaddr_t slots = virt_to_phys(scratch->slots);

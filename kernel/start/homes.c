@@ -4,10 +4,14 @@
 
 #include <barrelfish_kpi/capref.h>
 #include <barrelfish_kpi/dispatcher.h>
+#include <barrelfish_kpi/home_map.h>
 
 #define SLICE_MAX (16UL << 20)
 #define SLICE_ALIGN (256UL << 10)
 #define SLICES_SHARE 4 /* together they take a quarter, unless the system's domains need more */
+#define PIECE_MAX (64UL << 20)
+#define PIECES_PER_CORE 8
+#define BLOCK_PAGES (HOME_BLOCK_BYTES / BASE_PAGE_SIZE)
 #define DEVICE_RANGES_MAX (TASKCN_SLOTS_USER - TASKCN_SLOT_DEVICES)
 #define DEVICE_LIMIT (1UL << 46)
 
@@ -26,15 +30,6 @@ static nodeid_t cut_to_node(const struct boot_record *record, struct address_ran
             range->end = edge;
     }
     return node;
-}
-
-static uint16_t first_core_of(const struct boot_info *info, nodeid_t node)
-{
-    for (unsigned core = 0; core < info->core_count; core++) {
-        if (info->cores[core].node == node)
-            return (uint16_t)core;
-    }
-    return 0;
 }
 
 /* How much a range is worth keeping when there are too many. A slice is never dropped, and a device
@@ -127,20 +122,24 @@ static bool add_slices(struct boot_info *info, const struct boot_record *record,
     return true;
 }
 
-/* Where the ledger is too small for all memory, it has the lowest pages of each node. */
-static void share_ledger(struct boot_info *info)
+/* Where there are too few entries for all pages, the lowest of each node get them. Pages and their
+ * entries are aligned alike, so that two blocks have no cache line of the ledger in common. */
+static void share_entries(struct boot_info *info)
 {
-    const bool has_all = info->ram_bytes >> BASE_PAGE_BITS <= info->ledger_pages;
-    const uint64_t share = has_all ? info->ledger_pages : info->ledger_pages / info->node_count;
-    uint32_t next = 0, taken[BOOT_NODES_MAX] = {0};
+    const bool has_all = info->page_entries < PAGE_ENTRIES_MAX;
+    const uint64_t share = has_all ? info->page_entries : info->page_entries / info->node_count;
+    uint64_t next = 0, taken[BOOT_NODES_MAX] = {0};
     for (struct home_range *range = info->home_ranges;
          range < info->home_ranges + info->home_range_count; range++) {
-        uint64_t pages = range->is_device ? 0 : range->bytes >> BASE_PAGE_BITS;
-        uint64_t left = share - taken[range->node];
-        range->ledger_first = next;
-        range->ledger_pages = (uint32_t)(pages < left ? pages : left);
-        taken[range->node] += range->ledger_pages;
-        next += range->ledger_pages;
+        uint64_t *used = &taken[has_all ? 0 : range->node];
+        uint64_t padding = ((range->base >> BASE_PAGE_BITS) - next) % BLOCK_PAGES;
+        if (range->is_device || *used + padding >= share)
+            continue;
+        uint64_t pages = range->bytes >> BASE_PAGE_BITS, left = share - *used - padding;
+        range->first_entry = (uint32_t)(next + padding);
+        range->entry_count = (uint32_t)(pages < left ? pages : left);
+        *used += padding + range->entry_count;
+        next += padding + range->entry_count;
     }
 }
 
@@ -161,28 +160,65 @@ bool homes_assign(struct boot_info *info, const struct boot_record *record, stru
         struct address_range range = free->ranges[0];
         struct home_range home_range = {.base = range.base, .node = cut_to_node(record, &range)};
         home_range.bytes = range.end - range.base;
-        home_range.core = first_core_of(info, home_range.node);
         add_range(info, record, home_range, HOME_RANGES_MAX);
         range_set_remove(free, range.base, range.end);
     }
     info->ram_bytes = 0;
     for (unsigned i = 0; i < info->home_range_count; i++)
         info->ram_bytes += info->home_ranges[i].is_device ? 0 : info->home_ranges[i].bytes;
-    share_ledger(info);
+    share_entries(info);
     return true;
 }
 
-const struct home_range *homes_slice_of(const struct boot_info *info, unsigned core)
+uint64_t homes_page_entries(const struct boot_record *record)
 {
-    const struct home_range *slice = info->home_ranges;
-    while (!slice->is_slice || slice->core != core)
-        slice++;
-    return slice;
+    uint64_t entries = 0;
+    for (unsigned i = 0; i < record->ram.count; i++)
+        entries += ((record->ram.ranges[i].end - record->ram.ranges[i].base) >> BASE_PAGE_BITS) +
+                   BLOCK_PAGES;
+    return entries < PAGE_ENTRIES_MAX ? entries : PAGE_ENTRIES_MAX;
+}
+
+/* The core after `core` on a node, in a circle; on a node without cores, the next of all. */
+static unsigned next_core_on(const struct boot_info *info, nodeid_t node, unsigned core)
+{
+    for (unsigned step = 1; step <= info->core_count; step++) {
+        if (info->cores[(core + step) % info->core_count].node == node)
+            return (core + step) % info->core_count;
+    }
+    return (core + 1) % info->core_count;
+}
+
+void homes_deal(struct boot_info *info)
+{
+    const struct home_map map = home_map_of(info);
+    const gensize_t share = info->ram_bytes / info->core_count / PIECES_PER_CORE;
+    info->piece_bytes = HOME_BLOCK_BYTES;
+    while (info->piece_bytes < PIECE_MAX && 2 * info->piece_bytes <= share)
+        info->piece_bytes *= 2;
+
+    uint32_t blocks = 0;
+    unsigned core = info->core_count - 1;
+    for (struct home_range *range = info->home_ranges;
+         range < info->home_ranges + info->home_range_count; range++) {
+        if (range->is_device)
+            continue;
+        range->first_block = blocks;
+        blocks += home_range_blocks(range);
+        const struct address_range whole = home_range_extent(range);
+        struct address_range piece = {whole.base, ROUND_UP(whole.base, HOME_BLOCK_BYTES)};
+        for (; piece.base < whole.end; piece.base = piece.end) {
+            piece.end += info->piece_bytes;
+            core = range->is_slice ? core : next_core_on(info, range->node, core);
+            home_map_set(&map, range, ranges_intersect(piece, whole),
+                         range->is_slice ? range->core : core);
+        }
+    }
 }
 
 genpaddr_t homes_object_base(const struct boot_info *info, unsigned core)
 {
-    genpaddr_t end = homes_slice_of(info, core)->base + OBJECT_REACH_BYTES / 2;
+    genpaddr_t end = boot_slice_of(info, core)->base + OBJECT_REACH_BYTES / 2;
     end = end < info->ram_limit ? end : info->ram_limit;
     return end > OBJECT_REACH_BYTES ? end - OBJECT_REACH_BYTES : 0;
 }

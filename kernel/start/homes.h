@@ -1,9 +1,10 @@
-/* Divides physical addresses into ranges, and gives each range its home core for good.
+/* Divides physical addresses into ranges, and gives them their first homes.
  *
  * Every core is home to one slice of RAM on its own NUMA node, so that it can make objects without
- * asking another core. The rest of a node's RAM has that node's first core as its home. Addresses
- * that are not RAM get homes too, so that drivers can be lent their registers. The ranges never
- * overlap, and no capability ever spans two. */
+ * asking another core. The rest of a node's RAM is dealt to that node's cores, a piece to each in
+ * turn, so that no core has to hand all of it over later. Addresses that are not RAM are homed on
+ * core 0 for good, so that drivers can be lent their registers. The ranges never overlap, and no
+ * capability ever spans two. */
 #ifndef KERNEL_START_HOMES_H
 #define KERNEL_START_HOMES_H
 
@@ -20,10 +21,13 @@ bool homes_take(const struct boot_record *record, struct range_set *free,
 bool homes_assign(struct boot_info *info, const struct boot_record *record, struct range_set *free,
                   gensize_t least_slice);
 
-/* After that: a core's slice. */
-const struct home_range *homes_slice_of(const struct boot_info *info, unsigned core);
+/* How many of a machine's pages the ledger and the home map need room for. */
+uint64_t homes_page_entries(const struct boot_record *record);
 
-/* And where the memory begins in which that core can keep objects: it surrounds the slice. */
+/* After homes_assign(): fill in the home map, and `piece_bytes`. */
+void homes_deal(struct boot_info *info);
+
+/* And where the memory begins in which a core can keep objects: it surrounds the slice. */
 genpaddr_t homes_object_base(const struct boot_info *info, unsigned core);
 
 #endif

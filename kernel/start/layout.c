@@ -6,6 +6,7 @@
 #include "arch/x86_64/arch.h"
 #include "start/domains.h"
 #include "start/homes.h"
+#include <barrelfish_kpi/home_map.h>
 #include <barrelfish_kpi/ledger.h>
 
 #define LOW_MEMORY_END (1UL << 20)
@@ -98,10 +99,13 @@ static struct boot_info *create_system_area(const struct boot_record *record)
     uint64_t status = ROUND_UP(sizeof(struct boot_info), BASE_PAGE_SIZE);
     uint64_t free_map = status + cores * sizeof(struct monitor_status);
     uint64_t map_bytes = DIVIDE_ROUND_UP(ram_limit >> BASE_PAGE_BITS, 64) * sizeof(uint64_t);
-    uint64_t ledger = ROUND_UP(free_map + map_bytes, BASE_PAGE_SIZE);
-    uint64_t ledger_pages = total_ram(record) >> BASE_PAGE_BITS;
-    ledger_pages = ledger_pages < LEDGER_PAGES_MAX ? ledger_pages : LEDGER_PAGES_MAX;
-    uint64_t bytes = ROUND_UP(ledger + ledger_bytes(ledger_pages), BASE_PAGE_SIZE);
+    uint64_t entries = homes_page_entries(record);
+    uint64_t blocks = total_ram(record) / HOME_BLOCK_BYTES + 2UL * HOME_RANGES_MAX;
+    uint64_t home_blocks = ROUND_UP(free_map + map_bytes, CACHE_LINE_SIZE);
+    uint64_t home_pages = ROUND_UP(home_blocks + blocks * sizeof(uint16_t), CACHE_LINE_SIZE);
+    uint64_t cursors = ROUND_UP(home_pages + entries * sizeof(uint16_t), BASE_PAGE_SIZE);
+    uint64_t ledger = cursors + record->node_count * sizeof(struct piece_cursor);
+    uint64_t bytes = ROUND_UP(ledger + ledger_bytes(entries), BASE_PAGE_SIZE);
     uint32_t inbox_bits = 64 - (uint32_t)__builtin_clzl(cores * INBOX_CELLS_PER_CORE(cores) - 1);
     uint64_t inboxes =
         cores * MONITOR_INBOX_BYTES(BIT(inbox_bits)) + BOOT_NODES_MAX * BASE_PAGE_SIZE;
@@ -123,8 +127,11 @@ static struct boot_info *create_system_area(const struct boot_record *record)
     info->archive_bytes = ROUND_UP(record->archive.end - record->archive.base, BASE_PAGE_SIZE);
     info->status_offset = status;
     info->free_map_offset = free_map;
+    info->home_blocks_offset = home_blocks;
+    info->home_pages_offset = home_pages;
+    info->cursors_offset = cursors;
     info->ledger_offset = ledger;
-    info->ledger_pages = ledger_pages;
+    info->page_entries = entries;
     info->area_bytes = bytes;
     __builtin_memcpy(info->cores, record->cores, sizeof info->cores);
     __builtin_memcpy(info->node_distance, record->node_distance, sizeof info->node_distance);
@@ -183,11 +190,12 @@ void layout_divide(struct boot_record *record)
         cores[id] = create_core(record, &machine, id);
     if (!homes_assign(info, record, &free_ram, domains_measure(info)))
         too_little_memory();
+    homes_deal(info);
     for (unsigned id = 0; id < record->core_count; id++) {
         void **origin = paging_variable_of(cores[id], &slot_origin);
         *origin = phys_to_virt(homes_object_base(info, id));
         boot_roll[id].root = cores[id]->own_root;
     }
-    log_line("%u cores, %u nodes, %lu MiB in %u homes, %lu ticks per ms", info->core_count,
+    log_line("%u cores, %u nodes, %lu MiB in %u ranges, %lu ticks per ms", info->core_count,
              info->node_count, info->ram_bytes >> 20, info->home_range_count, info->tsc_per_ms);
 }

@@ -105,6 +105,11 @@ HANDLER(kernel_take)
     return after_work(core, call, err, ticket_is_wanted(core));
 }
 
+HANDLER(kernel_give_up)
+{
+    return after_work(core, call, ticket_give_up(core, call->arguments[1]), 0);
+}
+
 HANDLER(kernel_complete)
 {
     return RESULT(

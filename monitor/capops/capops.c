@@ -8,6 +8,7 @@ void capops_init(struct capops *capops, const struct capops_config *config, stru
     capops->config = *config;
     capops->requester = (struct requester){.credits = config->credits, .kernel_has_work = true};
     capops->reclaimer = (struct reclaimer){.ticket = NO_TICKET};
+    capops->mover = (struct mover){0};
 
     struct home *home = &capops->home;
     home->first = home->last = home->free = NULL;
@@ -37,36 +38,30 @@ void capops_reply(struct capops *capops, const struct message *about, errval_t r
     capops_send(capops, about->requester, &reply);
 }
 
-const struct home_range *capops_range_from(const struct capops *capops, genpaddr_t address)
+bool capops_find_entry(const struct capops *capops, genpaddr_t address, unsigned *entry)
 {
     const struct capops_config *config = &capops->config;
-    unsigned low = 0;
-    for (unsigned high = config->home_range_count; low < high;) {
-        unsigned middle = (low + high) / 2;
-        if (config->home_ranges[middle].base + config->home_ranges[middle].bytes <= address)
-            low = middle + 1;
-        else
-            high = middle;
+    if (address >= SYNTHETIC_BASE) {
+        *entry = synthetic_core(address);
+        return *entry < config->core_count;
     }
-    return low < config->home_range_count ? &config->home_ranges[low] : NULL;
+    const struct home_range *range = home_map_range_from(&config->homes, address);
+    if (range == NULL || range->base > address)
+        return false;
+    *entry = home_map_entry(&config->homes, range, address);
+    return true;
 }
 
-bool capops_find_home(const struct capops *capops, struct address_range *range, unsigned *core)
+bool capops_find_home(const struct capops *capops, struct address_range *pages, unsigned *core)
 {
     const struct capops_config *config = &capops->config;
-    if (range->base >= SYNTHETIC_BASE) {
-        *core = synthetic_core(range->base);
-        return *core < config->core_count;
-    }
-
-    const struct home_range *home_range = capops_range_from(capops, range->base);
-    if (home_range == NULL || home_range->base >= range->end)
+    if (pages->base >= SYNTHETIC_BASE)
+        return capops_find_entry(capops, pages->base, core);
+    const struct home_range *range = home_map_range_from(&config->homes, pages->base);
+    if (range == NULL || range->base >= pages->end)
         return false;
-    if (range->base < home_range->base)
-        range->base = home_range->base;
-    if (range->end > home_range->base + home_range->bytes)
-        range->end = home_range->base + home_range->bytes;
-    *core = home_range->core;
+    *pages = ranges_intersect(*pages, home_range_extent(range));
+    *core = home_map_first_stretch(&config->homes, range, pages);
     return true;
 }
 
@@ -75,6 +70,8 @@ static void answer_question(struct capops *capops, unsigned home, const struct m
     struct message answer = {.kind = MESSAGE_ANSWER, .round = question->round};
     bool is_own = question->requester == capops->config.core;
     env_examine(capops, &question->request, is_own ? question->ticket : NO_TICKET, &answer.answer);
+    /* The CPU driver does not count a postponed kill, and the home has not seen it. */
+    answer.answer.kills_ahead |= answer.answer.conflict && requester_postpones_kill(capops);
     capops_send(capops, home, &answer);
 }
 

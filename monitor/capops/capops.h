@@ -1,12 +1,14 @@
 /* The protocol that keeps capabilities consistent across cores; docs/protocol.md explains it.
  *
  * Every physical range has a home core, and operations on shared capabilities that overlap run
- * there one after another. One struct capops is one monitor, which plays four roles:
+ * there one after another. One struct capops is one monitor, which plays five roles:
  *
  * - the requester (requester.c) sends this core's operations to their homes;
- * - the home (home.c, directory.c, gaps.c) orders them, and asks the cores that are concerned;
+ * - the home (home.c, queue.c, directory.c, gaps.c) orders them, and asks the cores that are
+ * concerned;
  * - the sharer (capops.c) does what a home asks, and answers;
- * - the reclaimer (reclaimer.c) tells homes about memory that this core has dropped.
+ * - the reclaimer (reclaimer.c) tells homes about memory that this core has dropped;
+ * - the mover (move.c) takes ranges over from their homes, and hands its own over.
  *
  * This code does no I/O, allocates nothing and never waits; env.h is all that it calls, so the
  * simulator runs it unchanged. Feed it with capops_receive(), and call capops_pump() whenever a
@@ -16,7 +18,7 @@
 
 #include "capops/directory.h"
 #include "capops/env.h"
-#include <barrelfish_kpi/bootinfo.h>
+#include <barrelfish_kpi/home_map.h>
 
 /* One ticket more than the credits is needed for a reclaim, which takes no credit. */
 #define CAPOPS_CREDITS_MAX (MONITOR_TICKETS - 1)
@@ -29,8 +31,7 @@ struct capops_config {
     unsigned rounds;            /* how many a home runs at once */
     unsigned directory_entries; /* the most that a directory may have */
     bool broadcast;             /* ask every core in revokes, kills and retypes */
-    const struct home_range *home_ranges;
-    unsigned home_range_count;
+    struct home_map homes;
     volatile uint64_t *counters; /* MONITOR_COUNTERS of them, zeroed */
 };
 
@@ -41,6 +42,7 @@ struct queued {
     struct address_range pages;
     unsigned blockers; /* earlier requests that overlap it */
     bool running;
+    bool is_contested; /* a move of held memory: it has turned a request away */
 };
 
 /* A question that a home has put to some cores, and what their answers add up to so far. */
@@ -48,6 +50,7 @@ struct round {
     struct queued *subject; /* NULL if the round is not in use */
     unsigned unanswered;
     bool conflict, kills_ahead;
+    uint32_t straddle_below, straddle_above;
     /* Pages that nobody who has answered holds; nothing is known from `examined` on. */
     uint32_t examined;
     unsigned gap_count;
@@ -65,6 +68,7 @@ struct home {
 struct requester {
     unsigned tickets;      /* a bit for each that is in use */
     unsigned kill_tickets; /* the bits of those that are kills */
+    unsigned postponed;    /* and of those that wait for a move to end */
     unsigned credits;      /* how many are not in use */
     bool kernel_has_work;  /* it has signalled since it last said that nothing more waits */
 };
@@ -81,10 +85,21 @@ struct reclaimer {
     unsigned unflushed;
 };
 
+/* This core's moves, of which one at a time is sent. */
+struct mover {
+    unsigned waiting; /* a bit for each ticket that has yet to be */
+    unsigned ticket;  /* of the one that was sent last */
+    bool is_moving;   /* it has had no reply */
+    struct monitor_request requests[MONITOR_TICKETS];
+    struct queued placeholder;    /* in the own queue meanwhile */
+    struct address_range staying; /* what came by a contested move and may not leave yet, if any */
+};
+
 struct capops {
     struct capops_config config;
     struct requester requester;
     struct reclaimer reclaimer;
+    struct mover mover;
     struct home home;
 };
 
@@ -120,9 +135,6 @@ static inline void capops_scan_due(struct capops *capops)
 {
     capops->reclaimer.pass_wanted = true;
 }
-
-/* The first home range that ends above an address, or NULL. */
-const struct home_range *capops_range_from(const struct capops *capops, genpaddr_t address);
 
 /* Whether a reply or an answer is on its way here. */
 bool capops_is_expecting(const struct capops *capops);

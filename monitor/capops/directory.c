@@ -1,107 +1,129 @@
-/* The directory is an array of entries in the order of their start addresses. The order is kept as
- * indices, so that a split or a merge moves two bytes for each entry and not a set of cores. */
+/* A change first cuts the entries at the edges of its range, and afterwards joins those that have
+ * become alike. */
 #include "capops/directory.h"
 
-#define ENTRY(directory, position) (&(directory)->entries[(directory)->order[position]])
+/* A full directory merges the narrowest of this many pairs, and looks at the next ones next time.
+ */
+#define MERGE_CANDIDATES 8
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name being declared */
+#define FOR_EACH_BELOW(entry, first, limit)                                           \
+    for (struct directory_entry *entry = (first); entry && entry->node.key < (limit); \
+         entry = directory_next(entry))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 void directory_init(struct directory *directory, unsigned limit)
 {
     directory->count = 1;
     directory->limit = limit;
-    for (unsigned i = 0; i < limit + DIRECTORY_SPARE_ENTRIES; i++)
-        directory->order[i] = (uint16_t)i;
+    directory->merged_at = 0;
+    directory->free = NULL;
+    directory->unused = &directory->entries[1];
     directory->entries[0] = (struct directory_entry){0};
+    libos_tree_plant(&directory->tree, &directory->entries[0].node);
 }
 
-/* The position of the entry that contains an address. */
-static unsigned position_of(const struct directory *directory, genpaddr_t address)
+/* The entry that starts at an address, cut from the one around it if need be. */
+static struct directory_entry *cut_at(struct directory *directory, struct directory_entry *around,
+                                      genpaddr_t address)
 {
-    unsigned low = 0;
-    unsigned high = directory->count;
-    while (high - low > 1) {
-        unsigned middle = (low + high) / 2;
-        if (ENTRY(directory, middle)->start <= address)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-/* Cut the entry before `position` in two, so that the one at `position` starts at `address`. */
-static void split_at(struct directory *directory, unsigned position, genpaddr_t address)
-{
-    const struct directory_entry *around = ENTRY(directory, position - 1);
-    uint16_t *order = directory->order;
-    uint16_t fresh = order[directory->count];
-    __builtin_memmove(&order[position + 1], &order[position],
-                      (directory->count - position) * sizeof *order);
-    order[position] = fresh;
+    if (around->node.key == address)
+        return around;
+    struct directory_entry *entry = directory->free;
+    if (entry)
+        directory->free = entry->next_free;
+    else
+        entry = directory->unused++;
+    entry->node.key = address;
+    entry->node.weight = 0;
+    entry->cores = around->cores;
+    libos_tree_insert(&directory->tree, &entry->node);
     directory->count++;
-    directory->entries[fresh] = (struct directory_entry){address, around->cores};
+    return entry;
 }
 
-static void merge_into_previous(struct directory *directory, unsigned position)
+static void drop(struct directory *directory, struct directory_entry *entry)
 {
-    uint16_t *order = directory->order;
-    uint16_t freed = order[position];
-    coreset_add_all(&ENTRY(directory, position - 1)->cores, &directory->entries[freed].cores);
+    libos_tree_remove(&directory->tree, &entry->node);
+    entry->next_free = directory->free;
+    directory->free = entry;
     directory->count--;
-    __builtin_memmove(&order[position], &order[position + 1],
-                      (directory->count - position) * sizeof *order);
-    order[directory->count] = freed;
 }
 
-/* Choose two neighbours to merge: those that together span the least, so that few addresses list a
- * core needlessly. Returns the position of the later one. */
-static unsigned cheapest_merge(const struct directory *directory)
+/* Merge two neighbours that together span little, so that few addresses list a core needlessly. */
+static void merge_some_pair(struct directory *directory)
 {
-    unsigned best = 1;
+    struct directory_entry *entry = directory_entry_at(directory, directory->merged_at);
+    struct directory_entry *best = directory_entry_at(directory, 0);
     gensize_t best_span = UINT64_MAX;
-    for (unsigned position = 1; position + 1 < directory->count; position++) {
-        gensize_t span =
-            ENTRY(directory, position + 1)->start - ENTRY(directory, position - 1)->start;
-        if (span < best_span) {
-            best = position;
-            best_span = span;
+    for (unsigned i = 0; i < MERGE_CANDIDATES; i++) {
+        struct directory_entry *next = directory_next(entry);
+        const struct directory_entry *after = next ? directory_next(next) : NULL;
+        if (after && after->node.key - entry->node.key < best_span) {
+            best = entry;
+            best_span = after->node.key - entry->node.key;
         }
+        entry = after ? next : directory_entry_at(directory, 0);
     }
-    return best;
+    directory->merged_at = entry->node.key;
+    struct directory_entry *second = directory_next(best);
+    coreset_add_all(&best->cores, &second->cores);
+    drop(directory, second);
+}
+
+/* Give a range entries of its own, and return the first. */
+static struct directory_entry *set_apart(struct directory *directory, struct address_range range)
+{
+    cut_at(directory, directory_entry_at(directory, range.end), range.end);
+    return cut_at(directory, directory_entry_at(directory, range.base), range.base);
+}
+
+static void tidy(struct directory *directory, struct address_range range)
+{
+    struct directory_entry *kept = directory_entry_at(directory, range.base - (range.base > 0));
+    for (struct directory_entry *next;
+         (next = directory_next(kept)) && next->node.key <= range.end;) {
+        if (coreset_equals(&kept->cores, &next->cores))
+            drop(directory, next);
+        else
+            kept = next;
+    }
+    while (directory->count > directory->limit)
+        merge_some_pair(directory);
+}
+
+static bool differs(const struct directory *directory, struct address_range range, unsigned core,
+                    bool listed)
+{
+    FOR_EACH_BELOW(entry, directory_entry_at(directory, range.base), range.end)
+    {
+        if (coreset_has(&entry->cores, core) != listed)
+            return true;
+    }
+    return false;
 }
 
 void directory_update(struct directory *directory, struct address_range range, unsigned core,
                       bool listed)
 {
-    unsigned first = position_of(directory, range.base);
-    unsigned end = first;
-    bool changes = false;
-    for (; end < directory->count && ENTRY(directory, end)->start < range.end; end++)
-        changes |= coreset_has(&ENTRY(directory, end)->cores, core) != listed;
-    if (!changes)
+    if (!differs(directory, range, core, listed))
         return;
+    FOR_EACH_BELOW(entry, set_apart(directory, range), range.end)
+    (listed ? coreset_add : coreset_remove)(&entry->cores, core);
+    tidy(directory, range);
+}
 
-    if (end == directory->count || ENTRY(directory, end)->start != range.end)
-        split_at(directory, end, range.end);
-    if (ENTRY(directory, first)->start != range.base) {
-        split_at(directory, ++first, range.base);
-        end++;
-    }
-    for (unsigned position = first; position < end; position++)
-        (listed ? coreset_add : coreset_remove)(&ENTRY(directory, position)->cores, core);
-
-    for (unsigned position = end; position >= first && position > 0; position--) {
-        if (coreset_equals(&ENTRY(directory, position)->cores,
-                           &ENTRY(directory, position - 1)->cores))
-            merge_into_previous(directory, position);
-    }
-    while (directory->count > directory->limit)
-        merge_into_previous(directory, cheapest_merge(directory));
+void directory_assign(struct directory *directory, struct address_range range,
+                      const struct coreset *cores)
+{
+    FOR_EACH_BELOW(entry, set_apart(directory, range), range.end)
+    entry->cores = *cores;
+    tidy(directory, range);
 }
 
 void directory_collect(const struct directory *directory, struct address_range range,
                        struct coreset *cores)
 {
-    for (unsigned position = position_of(directory, range.base);
-         position < directory->count && ENTRY(directory, position)->start < range.end; position++)
-        coreset_add_all(cores, &ENTRY(directory, position)->cores);
+    FOR_EACH_BELOW(entry, directory_entry_at(directory, range.base), range.end)
+    coreset_add_all(cores, &entry->cores);
 }

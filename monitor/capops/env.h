@@ -14,6 +14,7 @@ void env_send(struct capops *capops, unsigned core, const struct message *messag
 /* The Kernel invocations of the same names, each run to its end. */
 errval_t env_take(struct capops *capops, unsigned ticket, struct monitor_request *request,
                   bool *more);
+void env_give_up(struct capops *capops, unsigned ticket);
 void env_complete(struct capops *capops, unsigned ticket, errval_t result, uint64_t value);
 void env_examine(struct capops *capops, const struct monitor_request *request, unsigned ticket,
                  struct round_answer *answer);
@@ -29,5 +30,12 @@ errval_t env_serve(struct capops *capops, const struct monitor_request *request,
 /* Pages of this home are now held by nobody, or have been granted from a root. Either may already
  * have been so, and the range may be synthetic or a device's. */
 void env_set_free(struct capops *capops, struct address_range pages, bool is_free);
+
+/* Pages of RAM have come to this home, or are about to leave it. */
+void env_set_home(struct capops *capops, struct address_range pages, bool is_here);
+
+/* Begin a stay: long enough for several requests between cores. And whether the last has ended. */
+void env_begin_stay(struct capops *capops);
+bool env_stay_is_over(struct capops *capops);
 
 #endif

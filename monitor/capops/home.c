@@ -5,41 +5,11 @@
  * round: the home asks itself and every listed core, and replies when all have answered. Messages
  * between two cores keep their order, so a core has received every forwarded capability by the time
  * that it is asked. A capability that is still on its way to the home is in the queue by the end of
- * the round, so the home looks there before it decides. */
+ * the round, so the home looks there before it decides.
+ *
+ * A holder's request always reaches the present home, as move.c explains. Any other may have been
+ * sent long ago, and is refused unless all its pages are still homed here. */
 #include "capops/roles.h"
-
-static struct queued *enqueue(struct home *home, const struct message *message)
-{
-    struct queued *entry = home->free;
-    if (entry)
-        home->free = entry->next;
-    else
-        entry = home->unused++;
-    entry->next = NULL;
-    entry->prev = home->last;
-    entry->message = *message;
-    entry->pages = request_pages(&message->request);
-    entry->blockers = 0;
-    entry->running = false;
-    for (const struct queued *earlier = home->first; earlier; earlier = earlier->next)
-        entry->blockers += ranges_overlap(earlier->pages, entry->pages);
-    *(home->last ? &home->last->next : &home->first) = entry;
-    home->last = entry;
-    return entry;
-}
-
-/* Remove a request, which then blocks no other. Returns the entry that followed it. */
-static struct queued *dequeue(struct home *home, struct queued *entry)
-{
-    struct queued *next = entry->next;
-    for (struct queued *later = next; later; later = later->next)
-        later->blockers -= ranges_overlap(later->pages, entry->pages);
-    *(entry->prev ? &entry->prev->next : &home->first) = next;
-    *(next ? &next->prev : &home->last) = entry->prev;
-    entry->next = home->free;
-    home->free = entry;
-    return next;
-}
 
 /* The home asks itself in every round, so it is never listed. */
 static void set_listed(struct capops *capops, struct address_range pages, unsigned core,
@@ -65,7 +35,9 @@ static void begin_round(struct capops *capops, struct round *round, struct queue
     struct coreset cores = {{0}};
     coreset_add(&cores, config->core);
     directory_collect(&capops->home.directory, entry->pages, &cores);
-    if (config->broadcast && entry->message.request.kind != REQUEST_SCAN) {
+    if (entry->message.request.kind == REQUEST_MOVE)
+        mover_mark(capops, entry->pages);
+    if (config->broadcast && entry->message.request.kind < REQUEST_SCAN) {
         for (unsigned core = 0; core < config->core_count; core++)
             coreset_add(&cores, core);
     }
@@ -74,6 +46,7 @@ static void begin_round(struct capops *capops, struct round *round, struct queue
     round->subject = entry;
     round->unanswered = 0;
     round->conflict = round->kills_ahead = false;
+    round->straddle_below = round->straddle_above = 0;
     round->examined = UINT32_MAX;
     round->gap_count = 1;
     round->gaps[0] = (struct page_run){0, UINT32_MAX};
@@ -100,7 +73,13 @@ static void advance(struct capops *capops, struct queued *entry)
         bool can_start = entry->blockers == 0 && !entry->running;
         if (can_start && entry->message.request.kind == REQUEST_SEND) {
             forward(capops, entry);
-            entry = dequeue(&capops->home, entry);
+            entry = queue_remove(&capops->home, entry);
+            continue;
+        }
+        if (can_start && entry->message.request.kind == REQUEST_MOVE &&
+            mover_keeps(capops, entry->pages)) {
+            capops_reply(capops, &entry->message, SYS_ERR_RETRY);
+            entry = queue_remove(&capops->home, entry);
             continue;
         }
         struct round *round = can_start ? free_round(capops) : NULL;
@@ -110,16 +89,33 @@ static void advance(struct capops *capops, struct queued *entry)
     }
 }
 
+void home_advance(struct capops *capops)
+{
+    advance(capops, capops->home.first);
+}
+
+static bool is_homed_here(const struct capops *capops, struct address_range pages)
+{
+    struct address_range stretch = pages;
+    unsigned home;
+    return capops_find_home(capops, &stretch, &home) && home == capops->config.core &&
+           stretch.end == pages.end;
+}
+
 void home_on_request(struct capops *capops, const struct message *request)
 {
-    advance(capops, enqueue(&capops->home, request));
+    if (request_has_holder(&request->request) ||
+        is_homed_here(capops, request_pages(&request->request)))
+        advance(capops, queue_add(&capops->home, request));
+    else
+        capops_reply(capops, request, SYS_ERR_RETRY);
 }
 
 /* Whether a waiting request counts as a copy of its subject. A retype need not: if its source is
  * deleted meanwhile, the requester drops the grant. */
 static bool holds_subject(const struct monitor_request *request)
 {
-    return request->kind != REQUEST_SCAN && request->kind != REQUEST_RETYPE && !request->from_root;
+    return request->kind != REQUEST_RETYPE && request_has_holder(request);
 }
 
 /* Whether a waiting request was made through a slot that a round on `subject` has emptied. A kill
@@ -129,8 +125,7 @@ static bool was_swept(const struct cap_key *subject, const struct monitor_reques
 {
     if (request->kind == REQUEST_KILL && request->subject.type == subject->type)
         return false;
-    return request->kind != REQUEST_SCAN && !request->from_root &&
-           cap_key_covers(subject, &request->subject);
+    return request_has_holder(request) && cap_key_covers(subject, &request->subject);
 }
 
 /* Each such request was sent before its core's answer, and so is in the queue by now. */
@@ -143,13 +138,13 @@ static void fail_swept_requests(struct capops *capops, const struct queued *revo
             continue;
         }
         capops_reply(capops, &entry->message, SYS_ERR_CAP_NOT_FOUND);
-        entry = dequeue(&capops->home, entry);
+        entry = queue_remove(&capops->home, entry);
     }
 }
 
 /* A retype is refused if any core, or any waiting request, holds something in its target besides
- * the source and its ancestors. If that may be a tombstone it will soon go, so the caller
- * retries. */
+ * the source and its ancestors. If that may be a tombstone it will soon go, so the caller retries.
+ * A move from a root is judged alike. */
 static errval_t judge_retype(struct round *round)
 {
     const struct monitor_request *retype = &round->subject->message.request;
@@ -201,7 +196,7 @@ static void end_round(struct capops *capops, struct round *round)
     struct message reply = {.kind = MESSAGE_REPLY, .ticket = entry->message.ticket};
     if (request->kind == REQUEST_REVOKE || request->kind == REQUEST_KILL)
         fail_swept_requests(capops, entry);
-    if (request->kind == REQUEST_RETYPE)
+    if (request->kind == REQUEST_RETYPE || (request->kind == REQUEST_MOVE && request->from_root))
         reply.reply.result = judge_retype(round);
 
     if (request->kind == REQUEST_RETYPE && reply.reply.result == SYS_ERR_OK) {
@@ -216,11 +211,15 @@ static void end_round(struct capops *capops, struct round *round)
         reply.reply.still_held = round->gap_count != 1 || round->gaps[0].first != 0 ||
                                  round->gaps[0].end != round->examined;
     }
-    capops_send(capops, entry->message.requester, &reply);
-
+    if (request->kind != REQUEST_MOVE || mover_hand_over(capops, round, &reply)) {
+        capops_send(capops, entry->message.requester, &reply);
+        queue_remove(&capops->home, entry);
+    } else {
+        queue_unlink(&capops->home, entry);
+        queue_link(&capops->home, entry);
+    }
     round->subject = NULL;
-    dequeue(&capops->home, entry);
-    advance(capops, capops->home.first);
+    home_advance(capops);
 }
 
 void home_on_answer(struct capops *capops, unsigned sender, const struct message *message)
@@ -231,6 +230,10 @@ void home_on_answer(struct capops *capops, unsigned sender, const struct message
         set_listed(capops, pages_of_run(round, answer->gaps[i]), sender, false);
     round->conflict |= answer->conflict;
     round->kills_ahead |= answer->kills_ahead;
+    if (answer->straddle_below > round->straddle_below)
+        round->straddle_below = answer->straddle_below;
+    if (answer->straddle_above > round->straddle_above)
+        round->straddle_above = answer->straddle_above;
     round_intersect(round, answer);
     if (--round->unanswered == 0)
         end_round(capops, round);

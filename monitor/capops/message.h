@@ -18,6 +18,12 @@ enum message_kind {
 /* In place of a ticket: the monitor's own scan, of which it has one at a time. */
 #define SCAN_TICKET (NO_TICKET + 1)
 
+/* The reply to a move whose range a capability reaches out of. */
+#define RESULT_STRADDLED SYS_ERR_RESTART
+
+/* A set of cores, folded to fit a message: on a larger machine, a bit stands for several. */
+#define HOLDER_WORDS 4
+
 struct message {
     union {
         struct {
@@ -35,8 +41,17 @@ struct message {
         struct round_answer answer;
         struct {
             errval_t result;
-            genpaddr_t examined_end; /* SCAN: the round covered the range up to here */
-            bool still_held;         /* SCAN: and some of that is held */
+            union {
+                struct {
+                    genpaddr_t examined_end; /* SCAN: the round covered the range up to here */
+                    bool still_held;         /* SCAN: and some of that is held */
+                };
+                struct address_range wider; /* MOVE, with RESULT_STRADDLED: what to ask for */
+                struct {                    /* MOVE, done */
+                    uint64_t holders[HOLDER_WORDS];
+                    bool was_contested;
+                };
+            };
         } reply;
         struct {
             uint64_t words[7];

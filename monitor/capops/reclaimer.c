@@ -38,7 +38,13 @@ void reclaimer_on_flush(struct capops *capops, unsigned sender)
 void reclaimer_on_scanned(struct capops *capops, const struct message *reply)
 {
     capops->reclaimer.scanning = false;
-    capops->reclaimer.rest.base = reply->reply.examined_end;
+    if (reply->reply.result == SYS_ERR_OK)
+        capops->reclaimer.rest.base = reply->reply.examined_end;
+}
+
+void reclaimer_on_kill_returned(struct capops *capops)
+{
+    capops->reclaimer.drained = false;
 }
 
 /* Ask the next home about the range in hand. False if none of it is left. */

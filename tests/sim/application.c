@@ -64,6 +64,9 @@ static struct monitor_call monitor_call_for(const struct operation *op)
                                       op->type, op->size_kib * KIB, op->count}};
     case OP_REVOKE:
         return (struct monitor_call){MONITOR_REVOKE, {source}};
+    case OP_TAKE_HOME:
+        return (struct monitor_call){MONITOR_TAKE_HOME,
+                                     {source, op->offset_kib * KIB, op->size_kib * KIB}};
     case OP_SEND:
         return (struct monitor_call){
             MONITOR_SEND,
@@ -72,6 +75,11 @@ static struct monitor_call monitor_call_for(const struct operation *op)
     default:
         return (struct monitor_call){.operation = MONITOR_RECLAIM};
     }
+}
+
+static struct monitor_call await_kill(const struct application *application)
+{
+    return (struct monitor_call){MONITOR_SCAN, {application->destroyed}};
 }
 
 static void begin(struct application *application)
@@ -144,7 +152,8 @@ void application_step(struct sim_core *core, unsigned index)
     const struct operation *op = &application->operation;
     uint64_t number = application->call.number;
     if (number == SYSCALL_CALL_MONITOR) {
-        call_monitor(core, index, monitor_call_for(op));
+        call_monitor(core, index,
+                     op->kind == OP_DELETE ? await_kill(application) : monitor_call_for(op));
         return;
     }
     if (number == SYSCALL_SEND) {
@@ -176,24 +185,28 @@ void application_step(struct sim_core *core, unsigned index)
         }
         call_monitor(core, index, monitor_call_for(op));
     } else if (result.error == SYS_ERR_AWAIT_KILL) {
-        call_monitor(core, index, (struct monitor_call){MONITOR_SCAN, {result.value}});
+        application->destroyed = result.value;
+        call_monitor(core, index, await_kill(application));
     } else {
         end(core, index, result.error);
     }
 }
 
-static void take_answer(struct sim_core *core, unsigned index, errval_t result)
+static void take_answer(struct sim_core *core, unsigned index, errval_t result, bool is_reply)
 {
     struct application *application = &core->applications[index];
     const struct operation *op = &application->operation;
     REQUIRE(application->state >= APP_WAITING, "app %u on core %u gets an answer to no call", index,
             core->id);
     oracle_on_answer(core, index, result);
-    if (result == SYS_ERR_RETRY) {
+    if (result == SYS_ERR_RETRY && application->state == APP_AWAITING_KILL) {
+        application->state = APP_FINISHING;
+        application->call.number = SYSCALL_CALL_MONITOR;
+    } else if (result == SYS_ERR_RETRY) {
         narrate(core, "app %u must try again", index);
         begin(application);
-        /* These are refused only while another call holds their slot or is reclaiming. */
-        application->stalled = op->kind == OP_SEND || op->kind == OP_RECLAIM;
+        /* Another call is reclaiming, or holds the slot. */
+        application->stalled = op->kind == OP_RECLAIM || (op->kind == OP_SEND && !is_reply);
     } else if (result == SYS_ERR_UNFINISHED) {
         application->state = APP_FINISHING;
         application->call =
@@ -203,13 +216,13 @@ static void take_answer(struct sim_core *core, unsigned index, errval_t result)
     }
 }
 
-void application_collect_answers(struct sim_core *core)
+void application_collect_answers(struct sim_core *core, bool is_reply)
 {
     for (unsigned index = HOST_MONITOR + 1; index < HOST_DOMAINS; index++) {
         struct dispatcher_shared *frame = core->host.frames[index];
         if (frame->pending & PENDING_MONITOR) {
             frame->pending = 0;
-            take_answer(core, index, frame->monitor_result);
+            take_answer(core, index, frame->monitor_result, is_reply);
         }
     }
 }

@@ -35,6 +35,7 @@ static const struct line menu[] = {
     ON(1, 0, ANYHOW, MOVE(FOREIGN, 0, WORK(6))),
     ON(1, 0, ANYHOW, SEND(RAM_B, 2, WORK(6))),
     ON(2, 0, ANYHOW, DELETE(FRAME_F)),
+    ON(2, 0, ANYHOW, TAKE_HOME(FRAME_F)),
     ON(2, 0, ANYHOW, MOVE(FRAME_F, 0, WORK(7))),
     ON(2, 0, ANYHOW, REVOKE(ROOT(0))),
     ON(2, 0, ANYHOW, MAKE(ROOT(0), 2, RAM(1), WORK(4))),

@@ -2,8 +2,7 @@
 #include "judge.h"
 #include "oracle.h"
 
-/* The request, the home's question to itself, its answer, and the reply. */
-#define ROUND_OVERHEAD 4
+#define REQUEST_AND_REPLY 2
 
 static unsigned caller_of(const struct sim_core *core, unsigned ticket)
 {
@@ -57,6 +56,7 @@ static void take_subject(struct claim *claim)
     expose(claim->kind == REQUEST_SEND && moves_privately(object, op) ? object->parent : object);
     expose_wrappers_around(object);
     claim->slot = source->at;
+    claim->is_of_root = object->is_root;
     if (claim->kind == REQUEST_RETYPE) {
         claim->target = judge_target(object, op);
         claim->met_conflict = model_conflict(object, claim->target, false) != NULL;
@@ -70,8 +70,22 @@ static void take_subject(struct claim *claim)
     claim->object = object;
     claim->rights = judge_rights(source, op);
     *(claim->kind == REQUEST_SEND ? &object->transfers : &object->revokes) += 1;
-    if (op->flags & LMP_FLAG_GIVEAWAY)
-        model_remove(claim->core, source->at);
+}
+
+static void take_move(struct claim *claim)
+{
+    const struct entry *source = model_lookup(claim->core, claim->operation.source);
+    REQUIRE(judge_source(claim->core, source, &claim->operation), "core %u takes an invalid move",
+            claim->core);
+    claim->is_of_root = source->object->is_root;
+    claim->moved = claim->is_of_root ? judge_target(source->object, &claim->operation)
+                                     : range_of_pages(source->object->base, source->object->end);
+}
+
+void oracle_on_give_up(struct sim_core *core, unsigned ticket)
+{
+    if (!machine.config.unchecked)
+        model_remove(core->id, model.cores[core->id].claims[ticket].slot);
 }
 
 static void take_reclaim(struct claim *claim)
@@ -102,6 +116,8 @@ void oracle_on_take(struct sim_core *core, unsigned ticket, const struct monitor
     model.cores[core->id].has_claim[caller] = caller != HOST_MONITOR;
     if (request->kind <= REQUEST_REVOKE)
         take_subject(claim);
+    else if (request->kind == REQUEST_MOVE)
+        take_move(claim);
     else if (request->kind == REQUEST_RECLAIM)
         take_reclaim(claim);
 }
@@ -190,8 +206,7 @@ void oracle_on_set_free(struct sim_core *core, struct address_range pages, bool 
 {
     if (machine.config.unchecked)
         return;
-    REQUIRE(machine_home_of(pages.base) == core->id && machine_home_of(pages.end - 1) == core->id,
-            "core %u reports on another home's memory", core->id);
+    REQUIRE(machine_is_home(core->id, pages), "core %u reports on another home's memory", core->id);
     uint64_t bits = model_pages(pages);
     REQUIRE(!is_free || !(bits & model_held_pages(false)), "%#lx..%#lx is reported free while held",
             pages.base, pages.end);
@@ -200,7 +215,7 @@ void oracle_on_set_free(struct sim_core *core, struct address_range pages, bool 
 
 static unsigned count_listed(const struct sim_core *home, const struct monitor_request *request)
 {
-    if (machine.config.broadcast && request->kind != REQUEST_SCAN)
+    if (machine.config.broadcast && request->kind < REQUEST_SCAN)
         return machine.config.core_count - 1;
     struct coreset listed = {{0}};
     directory_collect(&home->capops.home.directory, request_pages(request), &listed);
@@ -217,12 +232,33 @@ static void on_reply(struct claim *claim, errval_t result)
             claim->messages_allowed);
     if (claim->object && claim->kind == REQUEST_REVOKE && result == SYS_ERR_OK) {
         judge_revoked(claim->object, claim->slot != 0);
-    } else if (claim->object) {
+    } else if (claim->object && !(claim->is_of_root && result == SYS_ERR_RETRY)) {
         REQUIRE(result == SYS_ERR_CAP_NOT_FOUND && claim->is_overtaken,
                 "a request about " OBJECT_FORMAT ", which no sweep has touched, ends with %s",
                 OBJECT_VALUES(claim->object), host_error_name(result));
     }
     let_go(claim);
+}
+
+/* A scan goes in place of the request, which has had no effect but to flag its subject. */
+static void postpone(struct claim *claim)
+{
+    statistics.postponements++;
+    claim->is_postponed = true;
+    expose(claim->object);
+    let_go(claim);
+}
+
+static void on_question(const struct sim_core *home, struct claim *claim,
+                        const struct message *question)
+{
+    const struct round *round = &home->capops.home.rounds[question->round];
+    if (round->unanswered != 0)
+        return;
+    claim->rounds++;
+    REQUIRE(claim->rounds <= (claim->kind == REQUEST_MOVE ? 2 : 1), "a request takes %u rounds",
+            claim->rounds);
+    claim->messages_allowed += 2 * (1 + count_listed(home, &question->request));
 }
 
 void oracle_on_send(struct sim_core *core, unsigned receiver, const struct message *message)
@@ -234,19 +270,45 @@ void oracle_on_send(struct sim_core *core, unsigned receiver, const struct messa
                               ? model.current
                               : &model.cores[requester].claims[message->ticket];
     if (message->kind == MESSAGE_REQUEST) {
-        claim->messages = 0;
-        claim->messages_allowed = ROUND_OVERHEAD;
-    } else if (message->kind == MESSAGE_QUESTION && claim->messages == 1) {
-        claim->messages_allowed += 2 * count_listed(core, &message->request);
+        claim->messages = claim->rounds = 0;
+        claim->messages_allowed = REQUEST_AND_REPLY;
+        if (claim->is_taken && claim->kind != message->request.kind)
+            postpone(claim);
+    } else if (message->kind == MESSAGE_QUESTION) {
+        on_question(core, claim, message);
+    } else if (message->kind == MESSAGE_DELIVERY) {
+        claim->messages_allowed++;
     }
+    REQUIRE((message->kind != MESSAGE_QUESTION && message->kind != MESSAGE_DELIVERY) ||
+                machine_is_home(core->id, request_pages(&message->request)),
+            "core %u runs a request although it is not the home", core->id);
     claim->messages++;
     if (message->kind == MESSAGE_REPLY)
         on_reply(claim, message->reply.result);
 }
 
+/* A move from a root may meet holders or several homes, and only RAM can move. */
+static void judge_move(const struct claim *claim, errval_t result)
+{
+    bool is_ram = claim->moved.base < SYNTHETIC_BASE;
+    REQUIRE(result == (is_ram ? SYS_ERR_OK : SYS_ERR_HOME_FIXED) ||
+                (claim->is_of_root && result == SYS_ERR_REVOKE_FIRST),
+            "a move on core %u ends with %s", claim->core, host_error_name(result));
+    REQUIRE(result != SYS_ERR_OK || machine_is_home(claim->core, claim->moved),
+            "a move succeeds, but core %u is not the home", claim->core);
+}
+
 static void judge_completion(struct sim_core *core, const struct claim *claim, errval_t result)
 {
-    if (claim->kind == REQUEST_RETYPE && result != SYS_ERR_RETRY) {
+    if (claim->is_postponed) {
+        REQUIRE(result == SYS_ERR_RETRY, "a postponed call ends with %s", host_error_name(result));
+    } else if (result == SYS_ERR_SEVERAL_HOMES) {
+        REQUIRE(claim->is_of_root, "a holder's memory has several homes");
+    } else if (result == SYS_ERR_RETRY && (claim->is_of_root || claim->kind == REQUEST_MOVE)) {
+        return;
+    } else if (claim->kind == REQUEST_MOVE) {
+        judge_move(claim, result);
+    } else if (claim->kind == REQUEST_RETYPE && result != SYS_ERR_RETRY) {
         judge_retype(core->id, model_entry_at(core->id, claim->slot), &claim->operation, result,
                      claim->met_conflict);
     } else if (claim->kind == REQUEST_RECLAIM && result == SYS_ERR_OK) {
@@ -264,6 +326,8 @@ void oracle_on_complete(struct sim_core *core, unsigned ticket, errval_t reply)
     if (machine.config.unchecked)
         return;
     struct claim *claim = &model.cores[core->id].claims[ticket];
+    if (reply == SYS_ERR_SEVERAL_HOMES)
+        let_go(claim);
     REQUIRE(claim->is_taken && claim->object == NULL, "core %u ends ticket %u before its reply",
             core->id, ticket);
     unsigned index = 0;

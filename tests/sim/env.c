@@ -71,7 +71,7 @@ static struct sysret invoke_for_value(struct sim_core *core, struct syscall call
         struct sysret result = host_step(&core->host, core->host.domains[HOST_MONITOR], &call);
         if (result.error != SYS_ERR_RESTART)
             return result;
-        application_collect_answers(core);
+        application_collect_answers(core, false);
     }
     violation("core %u's monitor never returns from system call %lu", core->id, call.number);
 }
@@ -100,6 +100,14 @@ errval_t env_take(struct capops *capops, unsigned ticket, struct monitor_request
     return SYS_ERR_OK;
 }
 
+void env_give_up(struct capops *capops, unsigned ticket)
+{
+    struct sim_core *core = core_of(capops);
+    errval_t err = invoke(core, (struct syscall){{KERNEL_CAP, ticket}, INVOKE_KERNEL_GIVE_UP});
+    REQUIRE(err == SYS_ERR_OK, "giving a slot up fails with %s", host_error_name(err));
+    oracle_on_give_up(core, ticket);
+}
+
 void env_complete(struct capops *capops, unsigned ticket, errval_t result, uint64_t value)
 {
     struct sim_core *core = core_of(capops);
@@ -107,7 +115,7 @@ void env_complete(struct capops *capops, unsigned ticket, errval_t result, uint6
         invoke(core, (struct syscall){{KERNEL_CAP, ticket, result, value}, INVOKE_KERNEL_COMPLETE});
     REQUIRE(err == SYS_ERR_OK, "completing ticket %u fails with %s", ticket, host_error_name(err));
     oracle_on_complete(core, ticket, result);
-    application_collect_answers(core);
+    application_collect_answers(core, true);
 }
 
 void env_examine(struct capops *capops, const struct monitor_request *request, unsigned ticket,
@@ -153,4 +161,25 @@ void env_set_free(struct capops *capops, struct address_range pages, bool is_fre
     narrate(core_of(capops), "  %#lx..%#lx is %s", pages.base, pages.end,
             is_free ? "free" : "granted");
     oracle_on_set_free(core_of(capops), pages, is_free);
+}
+
+void env_set_home(struct capops *capops, struct address_range pages, bool is_here)
+{
+    struct sim_core *core = core_of(capops);
+    narrate(core, "  %#lx..%#lx %s", pages.base, pages.end, is_here ? "arrives" : "leaves");
+    REQUIRE(machine_is_home(core->id, pages), "core %u counts another home's memory", core->id);
+    statistics.moves += is_here;
+}
+
+/* There is no clock, so a stay lasts for one refusal. */
+void env_begin_stay(struct capops *capops)
+{
+    core_of(capops)->is_in_stay = true;
+}
+
+bool env_stay_is_over(struct capops *capops)
+{
+    const bool is_over = !core_of(capops)->is_in_stay;
+    core_of(capops)->is_in_stay = false;
+    return is_over;
 }

@@ -30,20 +30,21 @@ static const struct slot *skip_unmodelled(const struct sim_core *core, const str
 
 static void check_listed(const struct sim_core *core, const struct slot *node)
 {
+    const struct address_range pages = range_of_pages(node->base, node->end);
     unsigned home = machine_home_of(node->base);
-    if (home == core->id)
+    REQUIRE(machine_is_home(home, pages), OBJECT_FORMAT " has several homes", OBJECT_VALUES(node));
+    /* The holders may still be on their way to a new home. */
+    const struct capops *capops = &machine.cores[home].capops;
+    if (home == core->id ||
+        (capops->mover.is_moving && ranges_overlap(capops->mover.placeholder.pages, pages)))
         return;
-    const struct directory *directory = &machine.cores[home].capops.home.directory;
+    const struct directory *directory = &capops->home.directory;
     REQUIRE(directory->count <= machine.config.directory_entries, "a directory passes its limit");
-    for (unsigned i = directory->count; i-- > 0;) {
-        const struct directory_entry *entry = &directory->entries[directory->order[i]];
-        if (entry->start >= node->end)
-            continue;
+    for (struct directory_entry *entry = directory_entry_at(directory, node->base);
+         entry && entry->node.key < node->end; entry = directory_next(entry)) {
         REQUIRE(coreset_has(&entry->cores, core->id),
                 "core %u holds " OBJECT_FORMAT ", but its home does not list it", core->id,
                 OBJECT_VALUES(node));
-        if (entry->start <= node->base)
-            return;
     }
 }
 
@@ -230,6 +231,13 @@ void oracle_check_rest(void)
         check_core_at_rest(&machine.cores[core]);
     if (machine.config.unchecked)
         return;
+    const struct machine_config *config = &machine.config;
+    for (unsigned page = 0; page < config->home_range_count * config->home_pages; page++) {
+        const struct home_range *range = &machine.home_ranges[page / config->home_pages];
+        REQUIRE(!(home_map_entry(&machine.homes, range, MEMORY_BASE + page * BASE_PAGE_SIZE) &
+                  HOME_MOVING),
+                "a page stays marked as moving");
+    }
     uint64_t lost = 0;
     FOR_EACH_OBJECT (root)
         lost |= root->is_root ? model_pages(object_range(root)) : 0;

@@ -48,6 +48,9 @@ bool judge_source(unsigned core, const struct entry *source, const struct operat
                judge_target(object, op).end <= object->end;
     case OP_REVOKE:
         return is_usable && source->rights & CAPRIGHTS_REVOKE;
+    case OP_TAKE_HOME:
+        return is_usable && source->rights & CAPRIGHTS_REVOKE && !object->grant &&
+               (!object->is_root || judge_target(object, op).end <= object->end);
     case OP_DELETE: /* through the monitor */
         return can_end_table(core, source);
     case OP_MAP:

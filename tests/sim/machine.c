@@ -40,6 +40,7 @@ static void release_machine(void)
         free(machine.cores[i].queue);
     free(machine.cores);
     free(machine.home_ranges);
+    free(machine.homes.blocks);
     free(machine.letters);
 }
 
@@ -77,11 +78,47 @@ static void start_core(unsigned id, genpaddr_t memory, genpaddr_t memory_limit)
                                            .rounds = config->rounds,
                                            .directory_entries = config->directory_entries,
                                            .broadcast = config->broadcast,
-                                           .home_ranges = machine.home_ranges,
-                                           .home_range_count = config->home_range_count,
+                                           .homes = machine.homes,
                                            .counters = core->counters};
     core->queue = allocate(capops_queue_capacity(&protocol), sizeof *core->queue);
     capops_init(&core->capops, &protocol, core->queue);
+}
+
+size_t machine_home_entries(void)
+{
+    return 2UL * machine.config.home_range_count * machine.config.home_pages;
+}
+
+/* Returns the end of the homes' memory. */
+static genpaddr_t lay_out_homes(void)
+{
+    const struct machine_config *config = &machine.config;
+    uint16_t *entries = allocate(machine_home_entries(), sizeof *entries);
+    memset(entries, 0, machine_home_entries() * sizeof *entries);
+    machine.homes = (struct home_map){machine.home_ranges, config->home_range_count, entries,
+                                      entries + machine_home_entries() / 2};
+    genpaddr_t memory = MEMORY_BASE;
+    for (unsigned i = 0; i < config->home_range_count; i++) {
+        struct home_range *range = &machine.home_ranges[i];
+        *range = (struct home_range){
+            .base = memory,
+            .bytes = config->home_pages * BASE_PAGE_SIZE,
+            .core = config->cores_per_home ? (uint16_t)(i - i % config->cores_per_home)
+                                           : config->home_cores[i],
+            .first_block = i * config->home_pages,
+            .first_entry = i * config->home_pages,
+            .entry_count = config->home_pages - config->whole_pages,
+        };
+        for (unsigned core = range->core; memory < range->base + range->bytes;) {
+            const struct address_range block = ranges_intersect(
+                (struct address_range){memory, ROUND_UP(memory + 1, HOME_BLOCK_BYTES)},
+                home_range_extent(range));
+            home_map_set(&machine.homes, range, block, core);
+            core = (core + config->is_dealt) % config->core_count;
+            memory = block.end;
+        }
+    }
+    return memory;
 }
 
 void machine_start(const struct machine_config *config)
@@ -96,17 +133,7 @@ void machine_start(const struct machine_config *config)
         .letters_used = 1,
         .narrates = machine.narrates,
     };
-    genpaddr_t memory = MEMORY_BASE;
-    for (unsigned i = 0; i < config->home_range_count; i++) {
-        machine.home_ranges[i] = (struct home_range){
-            .base = memory,
-            .bytes = config->home_pages * BASE_PAGE_SIZE,
-            .core = config->cores_per_home ? (uint16_t)(i - i % config->cores_per_home)
-                                           : config->home_cores[i],
-        };
-        memory += machine.home_ranges[i].bytes;
-    }
-
+    genpaddr_t memory = lay_out_homes();
     genpaddr_t end = memory + config->core_count * HOST_BOOT_BYTES;
     genpaddr_t limit = config->granule_pages * BASE_PAGE_SIZE * DROPPED_MEMORY_BITS;
     host_reset(end);
@@ -119,7 +146,20 @@ unsigned machine_home_of(genpaddr_t address)
 {
     if (address >= SYNTHETIC_BASE)
         return synthetic_core(address);
-    return machine.home_ranges[(address - MEMORY_BASE) / machine.home_ranges[0].bytes].core;
+    const struct home_range *range =
+        &machine.home_ranges[(address - MEMORY_BASE) / machine.home_ranges[0].bytes];
+    return home_map_entry(&machine.homes, range, address) & ~HOME_MOVING;
+}
+
+bool machine_is_home(unsigned core, struct address_range pages)
+{
+    if (pages.base >= SYNTHETIC_BASE)
+        return machine_home_of(pages.base) == core;
+    for (genpaddr_t page = pages.base; page < pages.end; page += BASE_PAGE_SIZE) {
+        if (machine_home_of(page) != core)
+            return false;
+    }
+    return true;
 }
 
 void machine_mark_busy(struct sim_core *core)
@@ -202,12 +242,17 @@ static bool receive(struct sim_core *core, const struct event *event)
     narrate_message(core, event->actor, &message);
     unstall(core);
     oracle_on_receive(core, &message);
+    const struct mover *mover = &core->capops.mover;
+    const bool ends_move =
+        message.kind == MESSAGE_REPLY && mover->is_moving && mover->ticket == message.ticket;
     capops_receive(&core->capops, event->actor, &message);
     REQUIRE((size_t)(core->capops.home.unused - core->queue) <=
                 capops_queue_capacity(&core->capops.config),
             "core %u's queue passes its capacity", core->id);
     if (message.kind == MESSAGE_ANSWER)
         oracle_check_directory(&machine.cores[event->actor]);
+    for (unsigned id = 0; ends_move && id < machine.config.core_count; id++)
+        oracle_check_directory(&machine.cores[id]);
     core->pump_due = true;
     if (!event->skips_pump)
         pump(core);

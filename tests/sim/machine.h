@@ -20,6 +20,8 @@ struct machine_config {
     unsigned core_count;
     unsigned home_range_count, home_pages;
     uint16_t home_cores[HOMES_MAX];
+    unsigned whole_pages;    /* the last so many of each range move only in whole blocks */
+    bool is_dealt;           /* each further block of a range starts at the next core */
     unsigned cores_per_home; /* if not 0, each core has a range, and this many share a home */
     unsigned credits, rounds, directory_entries;
     bool broadcast;
@@ -55,10 +57,11 @@ enum application_state {
 
 struct application {
     uint8_t state;
-    bool stalled;     /* trying again is pointless until something else happens on the core */
-    bool will_delete; /* its revoke is the first half of deleting a shared page table */
-    bool was_killed;  /* in its last operation */
-    errval_t result;  /* of its last operation */
+    bool stalled;         /* trying again is pointless until something else happens on the core */
+    bool will_delete;     /* its revoke is the first half of deleting a shared page table */
+    bool was_killed;      /* in its last operation */
+    errval_t result;      /* of its last operation */
+    genpaddr_t destroyed; /* the object whose kill it awaits */
     struct operation operation;
     struct syscall call;
 };
@@ -77,7 +80,7 @@ struct sim_core {
     struct application applications[HOST_DOMAINS]; /* but for HOST_MONITOR */
     uint32_t inbox, inbox_last;
     size_t undelivered; /* messages on their way to it */
-    bool pump_due, is_listed_busy;
+    bool pump_due, is_listed_busy, is_in_stay;
     struct queued *queue;
     uint64_t counters[MONITOR_COUNTERS];
     struct capops capops; /* last: most of its directory is never used */
@@ -87,6 +90,7 @@ struct machine {
     struct machine_config config;
     struct sim_core *cores;
     struct home_range *home_ranges;
+    struct home_map homes;
     struct letter *letters;
     uint32_t letter_capacity, letters_used, free_letter;
     uint16_t busy[PROTOCOL_CORES]; /* a superset of the cores that have an event */
@@ -98,7 +102,7 @@ struct machine {
 /* Totals over all runs. */
 struct statistics {
     uint64_t operations[OP_KINDS], successes[OP_KINDS];
-    uint64_t events, messages, monitor_entries;
+    uint64_t events, messages, monitor_entries, moves, postponements;
 };
 
 extern struct machine machine;
@@ -118,8 +122,12 @@ bool machine_apply(const struct event *event);
 void machine_mark_busy(struct sim_core *core);
 void machine_unmark_busy(unsigned index);
 
-/* The core that is an address's home. */
+/* The core that is an address's home, and whether that is the home of all of some pages. */
 unsigned machine_home_of(genpaddr_t address);
+bool machine_is_home(unsigned core, struct address_range pages);
+
+/* The home map has this many entries: those of the blocks, then those of the pages. */
+size_t machine_home_entries(void);
 
 /* Report a broken rule and end the process. */
 __attribute__((format(printf, 1, 2))) _Noreturn void violation(const char *format, ...);
@@ -132,7 +140,7 @@ __attribute__((format(printf, 1, 2))) _Noreturn void violation(const char *forma
 /* application.c: the part of the library OS that drives an operation to its end. */
 void application_start(struct sim_core *core, unsigned index, const struct operation *operation);
 void application_step(struct sim_core *core, unsigned index);
-void application_collect_answers(struct sim_core *core);
+void application_collect_answers(struct sim_core *core, bool is_reply);
 
 /* Have the next capability for the core's first application arrive in a slot; return the name of
  * that application's endpoint. */

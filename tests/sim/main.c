@@ -45,7 +45,7 @@ static void run_random(void)
 {
     static const char *const kinds[OP_KINDS] = {"",     "copy",    "retype", "delete", "revoke",
                                                 "send", "pass",    "map",    "unmap",  "id",
-                                                "kill", "reclaim", "share",  "wrap"};
+                                                "kill", "reclaim", "share",  "wrap",   "home"};
     uint64_t seed = first_seed;
     unsigned most_cores = 0;
     for (; total(statistics.operations) < operations; seed++) {
@@ -59,6 +59,8 @@ static void run_random(void)
         printf("%-8s %10lu begun %10lu succeeded\n", kinds[kind], statistics.operations[kind],
                statistics.successes[kind]);
     }
+    printf("%lu ranges moved, %lu requests postponed\n", statistics.moves,
+           statistics.postponements);
     printf("%lu operations, %lu events, %lu messages; seeds %lu to %lu, on up to %u cores\n",
            total(statistics.operations), statistics.events, statistics.messages, first_seed,
            seed - 1, most_cores);

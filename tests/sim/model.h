@@ -61,10 +61,12 @@ struct claim {
     bool has_begun;        /* some core has been asked, or the transfer delivered */
     bool is_overtaken;     /* a sweep of its subject came first */
     bool met_conflict;     /* a retype's target was in use at some time */
-    struct address_range target;
+    bool is_of_root;
+    bool is_postponed; /* its range was moving */
+    struct address_range target, moved;
     errval_t delivery;
     uint64_t owed_pages; /* what a reclaim must leave free */
-    unsigned messages, messages_allowed;
+    unsigned messages, messages_allowed, rounds;
 };
 
 struct model_core {

@@ -206,6 +206,44 @@ const struct test_case named_cases[] = {
         ON(0, 1, SUCCEEDS, REVOKE(F)), ON(1, 1, EITHER, WRAP(F, X)),
         ON(1, 1, EITHER, MOVE(X, 2, X))}},
 
+    /* A give-away is in the queue, on its way, or postponed. */
+    {"moving-home/travelling-child", .lines = {
+        GIVEN_AF, GIVEN(0, MOVE(F, 2, F)), GIVEN(0, SEND(A, 1, A)),
+        ON(1, 1, SUCCEEDS, TAKE_HOME(A)), ON(2, 1, SUCCEEDS, MOVE(F, 3, F)),
+        ON(1, 1, FAILS, MAKE(A, 0, TABLE, T))}},
+    {"moving-home/revoke-at-the-new-home", .lines = {
+        GIVEN(0, MAKE(ROOT(0), 0, FRAME(1), F)), GIVEN(0, SEND(F, 1, F)), GIVEN(0, SEND(F, 2, F)),
+        ON(2, 1, EITHER, TAKE_HOME(F)), ON(0, 1, SUCCEEDS, REVOKE(F)),
+        ON(1, 1, EITHER, MOVE(F, 3, F))}},
+    {"moving-home/away-and-back", .lines = {
+        GIVEN(0, MAKE(ROOT(0), 0, FRAME(1), F)), GIVEN(0, SEND(F, 1, F)), GIVEN(0, SEND(F, 2, F)),
+        ON(1, 1, EITHER, TAKE_HOME(F)), ON(0, 1, SUCCEEDS, REVOKE(F)),
+        ON(0, 1, SUCCEEDS, TAKE_HOME(F)), ON(2, 1, EITHER, SEND(F, 1, X))}},
+    {"moving-home/swap", .lines = {
+        GIVEN(0, MAKE(ROOT(1), 0, FRAME(1), F)), GIVEN(1, MAKE(ROOT(0), 0, FRAME(1), F)),
+        ON(0, 1, SUCCEEDS, TAKE_HOME(F)), ON(1, 1, SUCCEEDS, TAKE_HOME(F)),
+        ON(0, 2, SUCCEEDS, SEND(F, 1, X))}},
+    {"moving-home/straddling-ancestor", .lines = {
+        GIVEN_A, GIVEN(0, MAKE(A, 1, FRAME(1), F)), GIVEN(0, MOVE(F, 2, F)), GIVEN(0, MOVE(A, 1, A)),
+        ON(2, 1, SUCCEEDS, TAKE_HOME(F)), ON(1, 1, SUCCEEDS, MOVE(A, 0, A)),
+        ON(0, 1, EITHER, DELETE(A))}},
+    {"moving-home/both-widened", .lines = {
+        GIVEN_A, GIVEN(0, MAKE(A, 1, FRAME(1), F)), GIVEN(0, SEND(F, 1, F)), GIVEN(0, MOVE(F, 2, F)),
+        ON(1, 1, SUCCEEDS, TAKE_HOME(F)), ON(2, 1, SUCCEEDS, TAKE_HOME(F))}},
+    {"moving-home/free-piece", .lines = {
+        ON(2, 1, EITHER, TAKE_FREE(ROOT(0), 0, 2)), ON(2, 1, RIVAL, MAKE(ROOT(0), 0, RAM(2), X)),
+        ON(1, 1, RIVAL, MAKE(ROOT(0), 1, FRAME(1), X))}},
+    {"moving-home/stale-allocation", .lines = {
+        GIVEN(0, MAKE(ROOT(0), 0, FRAME(1), F)), GIVEN(0, MOVE(F, 2, F)),
+        ON(2, 1, SUCCEEDS, TAKE_HOME(F)), ON(1, 1, FAILS, MAKE(ROOT(0), 0, RAM(2), X))}},
+    {"moving-home/kill", .lines = {
+        GIVEN_A, GIVEN(0, MAKE(A, 0, DISPATCHER, T)),
+        GIVEN(0, SEND(T, 1, T)), GIVEN(0, MOVE(A, 2, A)),
+        ON(2, 1, SUCCEEDS, TAKE_HOME(A)), ON(0, 1, SUCCEEDS, DELETE(T))}},
+    {"moving-home/last-delete", .early_scans = true, .lines = {
+        GIVEN(0, MAKE(ROOT(0), 0, FRAME(1), F)), GIVEN(0, MOVE(F, 2, F)),
+        ON(2, 1, EITHER, TAKE_HOME(F)), ON(2, 2, SUCCEEDS, DELETE(F))}},
+
     /* The receiver is killed while a capability travels to its slot. */
     {"semperos/orphaned", .lines = {
         GIVEN_AF, GIVEN_MOUNT(1),
@@ -238,6 +276,7 @@ const struct test_case named_cases[] = {
                   GIVEN(0, SEND(OWN_Y, 1, T)), ON(0, 1, DIES, DELETE(OWN_Y))),
     KILLED_DURING("send", ON(0, 1, DIES, SEND(OWN_T, 1, T))),
     KILLED_DURING("move", ON(0, 1, DIES, MOVE(OWN_A, 1, A))),
+    KILLED_DURING("taking-a-home", ON(0, 1, DIES, TAKE_HOME(OWN_A))),
     KILLED_DURING("reclaim", ON(0, 1, DIES, RECLAIM)),
 };
 // clang-format on

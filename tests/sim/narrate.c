@@ -23,8 +23,8 @@ void narrate_config(const struct machine_config *config)
            config->step_budget, config->broadcast ? ", broadcast" : "");
     for (unsigned i = 0; i < config->home_range_count; i++) {
         const struct home_range *range = &machine.home_ranges[i];
-        printf("  root%u is %#lx..%#lx, at home on core %u\n", i, range->base,
-               range->base + range->bytes, range->core);
+        printf("  root%u is %#lx..%#lx, %s core %u\n", i, range->base, range->base + range->bytes,
+               config->is_dealt ? "dealt in blocks from" : "at home on", range->core);
     }
 }
 
@@ -55,6 +55,7 @@ void narrate_start(const struct sim_core *core, unsigned index)
         [OP_KILL] = "kills app",
         [OP_SHARE] = "shares",
         [OP_WRAP] = "wraps",
+        [OP_TAKE_HOME] = "takes the home of",
         [OP_RECLAIM] = "reclaims memory",
     };
     if (!machine.narrates)
@@ -67,6 +68,8 @@ void narrate_start(const struct sim_core *core, unsigned index)
         printf(" at %u KiB as %u %s of %u KiB", op->offset_kib, op->count, type_get_name(op->type),
                op->size_kib);
     }
+    if (op->kind == OP_TAKE_HOME && op->source.cnode == IN_SYSTEM)
+        printf(" at %u KiB, %u KiB", op->offset_kib, op->size_kib);
     if (op->table.cnode)
         print_name(" in the table ", op->table);
     if (op->dest.cnode || op->dest.slot)
@@ -84,15 +87,15 @@ void narrate_start(const struct sim_core *core, unsigned index)
 
 static void print_request(const struct message *message)
 {
-    static const char *const kinds[] = {"send", "retype", "revoke", "kill", "scan"};
+    static const char *const kinds[] = {"send", "retype", "revoke", "kill", "scan", "move"};
     const struct monitor_request *request = &message->request;
     printf(": core %u's %s", message->requester, kinds[request->kind]);
-    if (request->kind != REQUEST_SCAN) {
+    if (request->kind < REQUEST_SCAN) {
         printf(" of %s %#lx..%#lx",
                request->from_root ? "the root" : type_get_name(request->subject.type),
                request->subject.base, request->subject.end);
     }
-    if (request->kind == REQUEST_SCAN || request->kind == REQUEST_RETYPE)
+    if (request->kind >= REQUEST_SCAN || request->kind == REQUEST_RETYPE)
         printf(" at %#lx..%#lx", request->range.base, request->range.end);
 }
 

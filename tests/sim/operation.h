@@ -34,8 +34,9 @@ enum operation_kind {
     OP_CREATE_ID, /* in dest */
     OP_KILL,      /* the application `target` of the same core, which is then spawned anew */
     OP_RECLAIM,
-    OP_SHARE, /* source */
-    OP_WRAP,  /* source into dest */
+    OP_SHARE,     /* source */
+    OP_WRAP,      /* source into dest */
+    OP_TAKE_HOME, /* of source; of a root, at the offset and size */
     OP_KINDS
 };
 

@@ -26,6 +26,7 @@ genvaddr_t oracle_unmap_address(struct sim_core *core, const struct operation *o
 /* claims.c: what monitors do. Each follows the env_ function of the same name. */
 
 void oracle_on_take(struct sim_core *core, unsigned ticket, const struct monitor_request *request);
+void oracle_on_give_up(struct sim_core *core, unsigned ticket);
 void oracle_on_complete(struct sim_core *core, unsigned ticket, errval_t reply);
 void oracle_on_examine(struct sim_core *core, const struct monitor_request *request);
 void oracle_on_deliver(struct sim_core *core, errval_t result);

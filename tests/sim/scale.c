@@ -20,6 +20,8 @@
 #define NEVER UINT64_MAX
 #define PROGRAM 1 /* the application that runs on each core */
 #define EXTENTS_MAX USED_ENTRIES
+#define IMAGE_PAGES (SCALE_GROUP * EXTENTS_MAX)
+#define BLOCK_PAGES (HOME_BLOCK_BYTES / BASE_PAGE_SIZE)
 
 /* The service's slots: its image, then each client's extents. A client has a table, its extents,
  * and their Mappings. */
@@ -43,15 +45,15 @@ static const struct workload workloads[] = {
 
 struct placement {
     const char *name;
-    unsigned cores_per_home;
+    unsigned cores_per_home; /* 1 stands for the system's own: dealt at boot, and moved on use */
     bool broadcast;
 };
 
 static const struct placement placements[] = {
-    {"directory", SCALE_GROUP, false},
-    {"directory with a home per 64 cores", 64, false},
-    {"directory with one home", PROTOCOL_CORES, false},
-    {"broadcast", SCALE_GROUP, true},
+    {"homes that move", 1, false},
+    {"a fixed home per 64 cores", 64, false},
+    {"one fixed home", PROTOCOL_CORES, false},
+    {"broadcast", 1, true},
 };
 
 enum call { CALL_STAT, CALL_GET, CALL_CLOSE };
@@ -243,12 +245,24 @@ static void run_to_rest(unsigned cores)
     oracle_check_rest();
 }
 
+/* What a memory server does before it hands out memory that boot has dealt to other cores. */
+static void gather_images(unsigned cores)
+{
+    for (uint16_t page = 0; page < IMAGE_PAGES; page += BLOCK_PAGES) {
+        for (unsigned id = 0; id < cores; id += SCALE_GROUP)
+            perform(id, (struct operation)TAKE_FREE(ROOT(0), page, BLOCK_PAGES));
+        run_to_rest(cores);
+    }
+}
+
 /* Before the clocks start, each service makes its image and each client its page table. */
 static void set_up(unsigned cores, const struct placement *placement)
 {
+    const bool homes_move = placement->cores_per_home == 1;
     machine_start(&(struct machine_config){.core_count = cores,
                                            .home_range_count = cores,
-                                           .home_pages = SCALE_GROUP * EXTENTS_MAX,
+                                           .home_pages = IMAGE_PAGES,
+                                           .is_dealt = homes_move,
                                            .cores_per_home = placement->cores_per_home,
                                            .credits = 4,
                                            .rounds = CAPOPS_ROUNDS_MAX,
@@ -259,12 +273,14 @@ static void set_up(unsigned cores, const struct placement *placement)
                                            .unchecked = true});
     for (unsigned node = 0; node < ARRAY_LENGTH(next_times); node++)
         next_times[node] = NEVER;
-    for (unsigned id = 0; id < cores; id++) {
+    for (unsigned id = 0; id < cores; id++)
         actors[id] = (struct actor){.ready_at = NEVER};
+    if (homes_move)
+        gather_images(cores);
+    for (unsigned id = 0; id < cores; id++) {
         perform(id, id % SCALE_GROUP
                         ? (struct operation)MAKE(ROOT(0), 0, TABLE, WORK(OWN_SLOT))
-                        : (struct operation)MAKE(ROOT(0), 0, FRAME(SCALE_GROUP * EXTENTS_MAX),
-                                                 WORK(OWN_SLOT)));
+                        : (struct operation)MAKE(ROOT(0), 0, FRAME(IMAGE_PAGES), WORK(OWN_SLOT)));
     }
     run_to_rest(cores);
 }

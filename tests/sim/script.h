@@ -25,6 +25,9 @@
 #define SHARE(slot) {OP_SHARE, .source = slot}
 #define UNMAP_FALSELY(mapping, from) \
     {OP_UNMAP, .source = mapping, .table = from, .false_address = true}
+#define TAKE_HOME(slot) {OP_TAKE_HOME, .source = slot}
+#define TAKE_FREE(root, offset, pages) \
+    {OP_TAKE_HOME, .source = root, .offset_kib = 4 * (offset), .size_kib = 4 * (pages), .count = 1}
 #define KILL(application) {OP_KILL, .target = application}
 #define RECLAIM {.kind = OP_RECLAIM}
 

@@ -36,8 +36,7 @@ static void carry_core(struct cursor *cursor, struct sim_core *core)
 {
     struct directory *directory = &core->capops.home.directory;
     unsigned entries = machine.config.directory_entries + DIRECTORY_SPARE_ENTRIES;
-    carry_until(cursor, core, &directory->order[entries]);
-    carry_until(cursor, directory->entries, &directory->entries[entries]);
+    carry_until(cursor, core, &directory->entries[entries]);
     carry_until(cursor, core->queue, core->capops.home.unused);
 
     struct host_core *host = &core->host;
@@ -65,6 +64,7 @@ static size_t carry_all(struct cursor cursor)
     carry(&cursor, &machine, sizeof machine);
     REQUIRE(machine.letters == letters, "a case has too many messages in flight");
     carry_until(&cursor, letters, letters + machine.letters_used);
+    carry(&cursor, machine.homes.blocks, machine_home_entries() * sizeof *machine.homes.blocks);
     carry_until(&cursor, &model, &model.objects[CASE_OBJECTS]);
     REQUIRE(model.objects_used <= CASE_OBJECTS, "a case uses too many objects");
     carry_until(&cursor, model.claims, model.claims + model.claim_count);
@@ -124,10 +124,12 @@ static void mix_message(const struct message *message)
     const struct round_answer *answer = &message->answer;
     MIX(message->kind, message->ticket, message->round, message->requester);
     if (message->kind == MESSAGE_ANSWER) {
-        MIX(answer->examined, answer->conflict, answer->kills_ahead);
+        MIX(answer->examined, answer->conflict, answer->kills_ahead, answer->straddle_below,
+            answer->straddle_above);
         mix_gaps(answer->gaps, answer->gap_count);
     } else if (message->kind == MESSAGE_REPLY) {
-        MIX(message->reply.result, message->reply.examined_end, message->reply.still_held);
+        MIX(message->reply.result, message->reply.holders[0], message->reply.holders[1],
+            message->reply.was_contested);
     } else if (message->kind < MESSAGE_FLUSH) {
         MIX(request->kind, request->from_root, request->is_private, request->target_core,
             request->range.base, request->range.end);
@@ -138,20 +140,29 @@ static void mix_message(const struct message *message)
 static void mix_home(const struct home *home)
 {
     for (const struct queued *entry = home->first; entry; entry = entry->next) {
-        MIX(entry->blockers, entry->running);
+        MIX(entry->blockers, entry->running, entry->is_contested);
         mix_message(&entry->message);
     }
     for (const struct round *round = home->rounds; round < home->rounds + CAPOPS_ROUNDS_MAX;
          round++) {
         if (round->subject) {
             MIX(ADDRESS(round), round->unanswered, round->conflict, round->kills_ahead,
-                round->examined);
+                round->examined, round->straddle_below, round->straddle_above);
             mix_gaps(round->gaps, round->gap_count);
         }
     }
-    for (unsigned i = 0; i < home->directory.count; i++) {
-        const struct directory_entry *entry = &home->directory.entries[home->directory.order[i]];
-        MIX(entry->start, entry->cores.words[0]);
+    for (struct directory_entry *entry = directory_entry_at(&home->directory, 0); entry;
+         entry = directory_next(entry))
+        MIX(entry->node.key, entry->cores.words[0]);
+}
+
+static void mix_mover(const struct mover *mover)
+{
+    MIX(mover->waiting, mover->is_moving, mover->is_moving ? mover->ticket : 0, mover->staying.base,
+        mover->staying.end);
+    for (unsigned ticket = 0; ticket < MONITOR_TICKETS; ticket++) {
+        if (mover->waiting & BIT(ticket))
+            MIX(mover->requests[ticket].range.base, mover->requests[ticket].range.end);
     }
 }
 
@@ -166,15 +177,16 @@ static void mix_monitor(const struct sim_core *core)
     }
     const struct requester *requester = &core->capops.requester;
     const struct reclaimer *reclaimer = &core->capops.reclaimer;
-    MIX(core->pump_due, core->host.frames[HOST_MONITOR]->pending, requester->tickets,
-        requester->kill_tickets, requester->credits, requester->kernel_has_work,
-        reclaimer->pass_wanted, reclaimer->in_pass, reclaimer->waiting_next.words[0],
-        reclaimer->ticket, reclaimer->unflushed);
+    MIX(core->pump_due, core->is_in_stay, core->host.frames[HOST_MONITOR]->pending,
+        requester->tickets, requester->kill_tickets, requester->postponed, requester->credits,
+        requester->kernel_has_work, reclaimer->pass_wanted, reclaimer->in_pass,
+        reclaimer->waiting_next.words[0], reclaimer->ticket, reclaimer->unflushed);
     if (reclaimer->in_pass) {
         MIX(reclaimer->scanning, reclaimer->drained, reclaimer->kills_before, reclaimer->rest.base,
             reclaimer->rest.end, reclaimer->waiting.words[0]);
     }
     mix_home(&core->capops.home);
+    mix_mover(&core->capops.mover);
 }
 
 static void mix_slot(const struct slot *slot)
@@ -242,6 +254,8 @@ uint64_t state_fingerprint(uint64_t seed)
 {
     hash = seed;
     MIX(model.free_pages);
+    for (size_t i = 0; i < machine_home_entries(); i++)
+        MIX(machine.homes.blocks[i]);
     for (unsigned id = 0; id < machine.config.core_count; id++) {
         const struct sim_core *core = &machine.cores[id];
         mix_driver(&core->host.core);

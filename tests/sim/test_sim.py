@@ -34,7 +34,7 @@ def case_groups():
 def test_random_operations(part):
     output = run(SANITIZED, "random", "--seed", part << 20, "--operations", OPERATIONS_PER_PART)
     assert int(re.search(r"(\d+) operations", output)[1]) >= OPERATIONS_PER_PART
-    assert min(map(int, re.findall(r"(\d+) succeeded", output))) > 100
+    assert min(map(int, re.findall(r"(\d+) (?:succeeded|ranges|requests)", output))) > 100
 
 
 @pytest.mark.parametrize("cores", [2, 64, 512])
@@ -83,5 +83,5 @@ def test_messages_of_a_revoke_ignore_the_size_of_the_machine():
 def test_directory_scales_where_broadcast_does_not():
     rows = list(csv.DictReader(run(FAST, "scale", "--cores", 64).splitlines()))
     mail = {row["protocol"]: float(row["efficiency"]) for row in rows if row["workload"] == "mail"}
-    assert mail["broadcast"] < 50 < 90 < mail["directory"] <= 100
+    assert mail["broadcast"] < 50 < 90 < mail["homes that move"] <= 100
     assert ElementTree.fromstring(plot_scale.plot(rows)).tag.endswith("svg")

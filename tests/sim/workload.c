@@ -159,6 +159,18 @@ static bool draw_transfer(unsigned core, struct operation *op)
     return find_empty(op->target, op->kind == OP_COPY ? type : ObjType_Null, &op->dest);
 }
 
+static bool draw_move(unsigned core, struct operation *op)
+{
+    if (chance(48))
+        return find_full(core, ~OBJTYPES_MAPPING, &op->source);
+    unsigned pages = machine.config.home_pages, first = below(pages);
+    op->source = any_root();
+    op->count = 1;
+    op->offset_kib = (uint16_t)(PAGE_KIB * first);
+    op->size_kib = (uint16_t)(PAGE_KIB * (1 + below(chance(32) ? 1 : pages - first)));
+    return true;
+}
+
 /* Mount a new CNode, or pull one from under a request that is on its way. */
 static bool draw_remount(unsigned core, struct operation *op)
 {
@@ -206,6 +218,8 @@ static bool draw_operands(unsigned core, unsigned caller, struct operation *op)
                find_empty(core, ObjType_Frame, &op->dest);
     case OP_SHARE:
         return find_full(core, TYPE_BIT(ObjType_SharedFrame), &op->source);
+    case OP_TAKE_HOME:
+        return draw_move(core, op);
     case OP_RECLAIM:
         return true;
     default:
@@ -252,11 +266,14 @@ static void advance_some_core(bool holds_back)
 static void draw_temperament(unsigned cores)
 {
     static const unsigned typical[OP_KINDS] = {
-        [OP_COPY] = 16,     [OP_RETYPE] = 48, [OP_DELETE] = 32, [OP_REVOKE] = 16, [OP_SEND] = 40,
-        [OP_PASS] = 8,      [OP_MAP] = 32,    [OP_UNMAP] = 12,  [OP_KILL] = 6,    [OP_RECLAIM] = 1,
-        [OP_CREATE_ID] = 2, [OP_SHARE] = 24,  [OP_WRAP] = 12};
+        [OP_COPY] = 16, [OP_RETYPE] = 48,   [OP_DELETE] = 32,   [OP_REVOKE] = 16,
+        [OP_SEND] = 40, [OP_PASS] = 8,      [OP_MAP] = 32,      [OP_UNMAP] = 12,
+        [OP_KILL] = 6,  [OP_RECLAIM] = 1,   [OP_CREATE_ID] = 2, [OP_SHARE] = 24,
+        [OP_WRAP] = 12, [OP_TAKE_HOME] = 16};
     for (unsigned kind = OP_NONE + 1; kind < OP_KINDS; kind++)
         temper.kinds[kind] = typical[kind] << below(4) >> 2;
+    if (chance(16))
+        temper.kinds[OP_TAKE_HOME] = 0;
     for (unsigned i = 0; i < ARRAY_LENGTH(retype_targets); i++)
         temper.types[i] = 1U << below(5);
     temper.eagerness = 2U << below(5);
@@ -280,6 +297,8 @@ static struct machine_config draw_machine(unsigned cores)
     for (unsigned i = 0; i < config.home_range_count; i++)
         config.home_cores[i] =
             chance(48) ? temper.actors[below(temper.actor_count)] : (uint16_t)below(cores);
+    config.whole_pages = chance(48) ? 0 : below(config.home_pages + 1);
+    config.is_dealt = chance(8);
     config.credits = 1 + below(chance(48) ? 2 : CAPOPS_CREDITS_MAX);
     config.rounds = 1 + below(CAPOPS_ROUNDS_MAX);
     config.directory_entries = directory_sizes[below(ARRAY_LENGTH(directory_sizes))];

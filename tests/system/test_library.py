@@ -121,6 +121,14 @@ def test_spanning(driftfish, cores, options):
     assert {f"hello from core {core}" for core in range(cores)} <= set(outcome.lines)
 
 
+@pytest.mark.parametrize(
+    ("cores", "large_mib", "options"),
+    [(3, 300, ["--memory", "512M", "--icount"]), (4, 5000, ["--memory", "16G", "--numa", "2"])],
+)
+def test_homes_move(driftfish, cores, large_mib, options):
+    passes(driftfish, "homes", large_mib, cores=cores, options=options)
+
+
 @pytest.mark.parametrize("program", ["spanning_caps", "spanning_memory"])
 @pytest.mark.parametrize(("cores", "options"), [(3, ["--icount"]), (4, [])])
 def test_all_cores_share_everything(driftfish, program, cores, options):

@@ -64,7 +64,7 @@ static void prepare(void)
 
 static void share(struct host_core *core, struct slot *slot)
 {
-    for (work_share(&core->core, slot, NULL); !work_is_done(&core->core);)
+    for (work_share(&core->core, slot); !work_is_done(&core->core);)
         continue;
 }
 

@@ -18,10 +18,19 @@ static void compare_directory(unsigned limit)
         uint64_t end = first + 1 + host_random(&seed, PAGES - first);
         unsigned core = cores[host_random(&seed, ARRAY_LENGTH(cores))];
         bool listed = host_random(&seed, 2);
-        directory_update(&directory, (struct address_range){first * PAGE, end * PAGE}, core,
-                         listed);
-        for (uint64_t page = first; page < end; page++)
-            (listed ? coreset_add : coreset_remove)(&exact[page], core);
+        const struct address_range range = {first * PAGE, end * PAGE};
+        const struct coreset assigned = exact[host_random(&seed, PAGES)];
+        const bool assigns = host_random(&seed, 8) == 0;
+        if (assigns)
+            directory_assign(&directory, range, &assigned);
+        else
+            directory_update(&directory, range, core, listed);
+        for (uint64_t page = first; page < end; page++) {
+            if (assigns)
+                exact[page] = assigned;
+            else
+                (listed ? coreset_add : coreset_remove)(&exact[page], core);
+        }
 
         assert_in_range(directory.count, 1, limit);
         for (uint64_t page = 0; page < PAGES; page++) {

@@ -5,24 +5,29 @@
 #include <barrelfish_kpi/ledger.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define MIB (1UL << 20)
+#define CORES 4
 #define PAGES 1000
 #define LOW_PAGES 100 /* so that a word of the bitmap spans two homes */
 #define HIGH_BASE (1UL << 40)
 
 static struct boot_info *new_ledger(void)
 {
-    struct boot_info *boot = calloc(1, sizeof *boot + ledger_bytes(PAGES));
-    boot->ledger_offset = sizeof *boot;
-    boot->ledger_pages = PAGES;
+    const size_t offset = ROUND_UP(sizeof(struct boot_info), PAGE);
+    struct boot_info *boot = aligned_alloc(PAGE, ROUND_UP(offset + ledger_bytes(PAGES), PAGE));
+    memset(boot, 0, offset + ledger_bytes(PAGES));
+    boot->ledger_offset = offset;
+    boot->core_count = CORES;
+    boot->page_entries = PAGES;
     boot->home_ranges[0] = (struct home_range){.base = 0, .bytes = MIB, .is_device = true};
     boot->home_ranges[1] =
-        (struct home_range){.base = MIB, .bytes = LOW_PAGES * PAGE, .ledger_pages = LOW_PAGES};
+        (struct home_range){.base = MIB, .bytes = LOW_PAGES * PAGE, .entry_count = LOW_PAGES};
     boot->home_ranges[2] = (struct home_range){.base = HIGH_BASE,
                                                .bytes = 2 * PAGE * PAGES,
-                                               .ledger_first = LOW_PAGES,
-                                               .ledger_pages = PAGES - LOW_PAGES};
+                                               .first_entry = LOW_PAGES,
+                                               .entry_count = PAGES - LOW_PAGES};
     boot->home_range_count = 3;
     return boot;
 }
@@ -30,7 +35,7 @@ static struct boot_info *new_ledger(void)
 static uint32_t open_quota(struct boot_info *boot, uint32_t parent, uint64_t limit)
 {
     uint32_t quota;
-    assert_ok(ledger_open(boot, parent, limit, 1, &quota));
+    assert_ok(ledger_open(boot, 0, parent, limit, 1, &quota));
     return quota;
 }
 
@@ -39,14 +44,14 @@ TEST(a_charge_must_fit_every_quota_around_it)
     struct boot_info *boot = new_ledger();
     uint32_t outer = open_quota(boot, 0, 2 * MIB);
     uint32_t inner = open_quota(boot, outer, MIB);
-    assert_false(ledger_charge(boot, inner, MIB - LEDGER_RESERVE_BYTES, false));
-    assert_false(ledger_charge(boot, inner, UINT64_MAX, true));
+    assert_false(ledger_charge(boot, 0, inner, MIB - LEDGER_RESERVE_BYTES, false));
+    assert_false(ledger_charge(boot, 0, inner, UINT64_MAX, true));
     assert_int_equal(ledger_balance(boot, outer).used, 2 + LEDGER_DEPOSIT_BYTES);
-    assert_true(ledger_charge(boot, outer, ledger_balance(boot, outer).room, false));
-    assert_false(ledger_charge(boot, inner, 1, false));
+    assert_true(ledger_charge(boot, 0, outer, ledger_balance(boot, outer).room, false));
+    assert_false(ledger_charge(boot, 0, inner, 1, false));
     assert_int_equal(ledger_balance(boot, inner).room, 0);
-    assert_true(ledger_charge(boot, inner, LEDGER_RESERVE_BYTES, true));
-    assert_false(ledger_charge(boot, inner, 1, true));
+    assert_true(ledger_charge(boot, 0, inner, LEDGER_RESERVE_BYTES, true));
+    assert_false(ledger_charge(boot, 0, inner, 1, true));
     assert_int_equal(ledger_outermost(boot, inner), outer);
     free(boot);
 }
@@ -56,16 +61,16 @@ TEST(a_quota_ends_with_its_last_charge_and_its_number_stays_invalid)
     struct boot_info *boot = new_ledger();
     uint32_t outer = open_quota(boot, 0, 2 * MIB);
     uint32_t inner = open_quota(boot, outer, MIB);
-    ledger_refund(boot, outer, 1);
+    ledger_refund(boot, 0, outer, 1);
     assert_int_equal(ledger_balance(boot, outer).used, 1 + LEDGER_DEPOSIT_BYTES);
-    ledger_refund(boot, inner, 1);
+    ledger_refund(boot, 0, inner, 1);
     for (unsigned i = 1; i < LEDGER_QUOTAS; i++)
         open_quota(boot, 0, MIB);
     uint32_t unused;
-    assert_int_equal(ledger_open(boot, 0, MIB, 1, &unused), SYS_ERR_QUOTA_LIMIT);
-    assert_false(ledger_charge(boot, outer, 1, true));
-    assert_false(ledger_charge(boot, inner, 1, true));
-    assert_int_equal(ledger_open(boot, inner, MIB, 1, &unused), SYS_ERR_QUOTA_EXCEEDED);
+    assert_int_equal(ledger_open(boot, 0, 0, MIB, 1, &unused), SYS_ERR_QUOTA_LIMIT);
+    assert_false(ledger_charge(boot, 0, outer, 1, true));
+    assert_false(ledger_charge(boot, 0, inner, 1, true));
+    assert_int_equal(ledger_open(boot, 0, inner, MIB, 1, &unused), SYS_ERR_QUOTA_EXCEEDED);
     free(boot);
 }
 
@@ -82,8 +87,8 @@ TEST(settled_pages_go_back_to_whoever_paid_for_them)
             first < LOW_PAGES ? MIB + first * PAGE : HIGH_BASE + (first - LOW_PAGES) * PAGE;
         const struct address_range pages = {base, base + (end - first) * PAGE};
         uint32_t payer = rand_r(&seed) % 2 ? quotas[rand_r(&seed) % 2] : 0;
-        ledger_settle(boot, pages);
-        assert_true(ledger_charge(boot, payer, pages.end - pages.base, false));
+        ledger_settle(boot, 0, pages);
+        assert_true(ledger_charge(boot, 0, payer, pages.end - pages.base, false));
         if (payer != 0)
             ledger_assign(boot, payer, pages);
         for (unsigned page = first; page < end; page++)
@@ -96,9 +101,33 @@ TEST(settled_pages_go_back_to_whoever_paid_for_them)
     free(boot);
 }
 
+TEST(cores_that_share_a_quota_leave_its_line_alone_and_still_get_all_of_it)
+{
+    struct boot_info *boot = new_ledger();
+    const uint32_t quota = open_quota(boot, 0, 256 * MIB);
+    const struct ledger *ledger = (const void *)((char *)boot + boot->ledger_offset);
+    const uint64_t *word = &ledger->quotas[quota % LEDGER_QUOTAS].state;
+    for (unsigned core = 0; core < CORES; core++)
+        assert_true(ledger_charge(boot, core, quota, PAGE, false));
+    const uint64_t before = *word;
+    for (unsigned i = 0; i < 1000; i++) {
+        assert_true(ledger_charge(boot, i % CORES, quota, MIB, false));
+        ledger_refund(boot, (i + 1) % CORES, quota, MIB);
+        assert_int_equal(*word, before);
+    }
+
+    uint64_t pages = CORES;
+    while (ledger_charge(boot, pages % 7 ? 0 : 1, quota, PAGE, false))
+        pages++;
+    assert_int_equal(pages, (256 * MIB - LEDGER_RESERVE_BYTES - 1) / PAGE);
+    assert_int_equal(ledger_balance(boot, quota).used, 1 + pages * PAGE);
+    free(boot);
+}
+
 struct race {
     struct boot_info *boot;
     uint32_t outer;
+    unsigned cores;
     uint64_t granted;
     bool has_overdrawn;
 };
@@ -106,18 +135,21 @@ struct race {
 static void *open_charge_and_refund(void *argument)
 {
     struct race *race = argument;
+    const unsigned core = __atomic_fetch_add(&race->cores, 1, __ATOMIC_SEQ_CST);
     for (unsigned i = 0; i < 20000; i++) {
         uint32_t inner;
-        if (ledger_open(race->boot, race->outer, 4 * MIB, 1, &inner) != SYS_ERR_OK)
+        if (ledger_open(race->boot, core, race->outer, 4 * MIB, 1, &inner) != SYS_ERR_OK)
             continue;
-        bool is_charged = ledger_charge(race->boot, inner, MIB, true);
-        ledger_refund(race->boot, inner, 1);
+        if (ledger_charge(race->boot, core, inner, 100, false))
+            ledger_refund(race->boot, (core + i % 2) % CORES, inner, 100);
+        bool is_charged = ledger_charge(race->boot, core, inner, MIB, true);
+        ledger_refund(race->boot, core, inner, 1);
         if (!is_charged)
             continue;
         if (__atomic_add_fetch(&race->granted, MIB, __ATOMIC_SEQ_CST) > 2 * MIB)
             race->has_overdrawn = true;
         __atomic_sub_fetch(&race->granted, MIB, __ATOMIC_SEQ_CST);
-        ledger_refund(race->boot, inner, MIB);
+        ledger_refund(race->boot, core, inner, MIB);
     }
     return NULL;
 }
@@ -126,7 +158,7 @@ TEST(rival_cores_neither_overdraw_nor_lose_a_byte)
 {
     struct race race = {.boot = new_ledger()};
     race.outer = open_quota(race.boot, 0, 3 * MIB);
-    pthread_t threads[4];
+    pthread_t threads[CORES];
     for (unsigned i = 0; i < ARRAY_LENGTH(threads); i++)
         assert_int_equal(pthread_create(&threads[i], NULL, open_charge_and_refund, &race), 0);
     for (unsigned i = 0; i < ARRAY_LENGTH(threads); i++)

@@ -78,6 +78,33 @@ TEST(a_send_names_a_receiver_and_a_capability_that_may_leave_the_core)
     assert_false(host.work[1].state & SLOT_SHARED);
 }
 
+TEST(a_slot_that_is_given_away_stays_until_its_request_can_be_sent)
+{
+    make(SLOT(1), ObjType_Frame, PAGE);
+    assert_ok(SUBMIT(MONITOR_SEND, SLOT(1), ENDPOINT(2), 0, LMP_FLAG_GIVEAWAY));
+    caller = host.domains[HOST_MONITOR];
+    assert_refused(CALL(INVOKE_KERNEL_GIVE_UP, KERNEL, 0), SYS_ERR_INVALID_ARGUMENT);
+    assert_refused(CALL(INVOKE_KERNEL_GIVE_UP, KERNEL, MONITOR_TICKETS), SYS_ERR_INVALID_ARGUMENT);
+    assert_ok(TAKE(0));
+    assert_true(request.gives_away && host.work[1].state & SLOT_LOCKED);
+    assert_ok(CALL(INVOKE_KERNEL_GIVE_UP, KERNEL, 0));
+    assert_refused(CALL(INVOKE_KERNEL_GIVE_UP, KERNEL, 0), SYS_ERR_INVALID_ARGUMENT);
+    assert_ok(COMPLETE(0, SYS_ERR_OK, 0));
+    caller = host.domains[APPLICATION];
+    assert_empty(SLOT(1));
+}
+
+TEST(a_move_needs_the_right_to_revoke_and_names_the_whole_capability)
+{
+    make(SLOT(1), ObjType_Frame, 2 * PAGE);
+    assert_ok(MINT(SLOT(2), SLOT(1), CAPRIGHTS_READ));
+    assert_answered(SUBMIT(MONITOR_TAKE_HOME, SLOT(2)), SYS_ERR_CAP_RIGHTS);
+    assert_answered(SUBMIT(MONITOR_GET_HOME, SLOT(2)), SYS_ERR_OK);
+    assert_answered(SUBMIT(MONITOR_TAKE_HOME, SLOT(1), PAGE, BIT(40)), SYS_ERR_OK);
+    assert_true(request.kind == REQUEST_MOVE && request.range.base == host.work[1].base &&
+                request.range.end == host.work[1].end);
+}
+
 TEST(what_needs_no_other_core_is_sent_back_to_be_done_directly)
 {
     make(SLOT(1), ObjType_VNode_x86_64_ptable, PAGE);

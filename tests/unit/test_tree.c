@@ -1,6 +1,6 @@
 /* The library's weighted AVL trees. */
-#include "../../lib/barrelfish/base/tree.h"
 #include "fixture.h"
+#include <driftfish/system/tree.h>
 
 #include <stdlib.h>
 #include <sys/param.h>

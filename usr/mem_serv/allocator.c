@@ -1,133 +1,177 @@
-/* Searches the free map, one home's range after another. Before it refuses a request, it has the
- * monitors return all memory that was dropped, and searches again. */
+/* Searches one node after another, the nearest first. On each it tries the memory that this core is
+ * the home of, then a further piece, and at last whatever is free. Before it refuses a request, it
+ * has the monitors return all memory that was dropped, and searches again. */
 #include "allocator.h"
 
-#include <barrelfish/barrelfish.h>
-#include <barrelfish_kpi/bootinfo.h>
+#include "pieces.h"
 #include <driftfish/system/runtime.h>
-
-#define WORD_BITS 64
 
 /* A search goes on where the last one ended, but one in this many starts from the bottom. That
  * keeps the used pages together, and the top of memory free for large requests. */
 #define SEARCHES_PER_REWIND 32
 
-/* The order in which ranges are tried. */
-enum nearness { OWN_SLICE, OWN_NODE, NODE_SLICES, ANYWHERE, NEARNESS_COUNT };
-
-/* A request in pages. */
-struct search {
-    uint64_t count, alignment, first, limit;
-    bool is_charged, met_rival;
+/* What to do with a run of pages that is homed elsewhere. */
+enum abroad {
+    TAKE_BACK, /* it is in this core's slice */
+    FORGET,    /* it was one of this core's pieces */
+    ASK_HOME,  /* memory is short, and moving every scrap would make scans slow */
 };
 
-static const struct boot_info *const boot = (const struct boot_info *)SYSTEM_AREA_ADDRESS;
+static const struct home_range *own_slice;
+static nodeid_t nodes[BOOT_NODES_MAX]; /* by their distance */
 
 static struct {
-    uint64_t page;
+    genpaddr_t address;
     unsigned searches;
 } resume;
 
-static uint64_t free_pages_of(unsigned core)
+void allocator_start(void)
 {
-    const struct monitor_status *status = (const void *)((const char *)boot + boot->status_offset);
-    return status[core].free_pages;
-}
-
-static uint64_t free_bits_around(uint64_t page)
-{
-    const volatile uint64_t *map = (const void *)((const char *)boot + boot->free_map_offset);
-    return map[page / WORD_BITS];
-}
-
-/* The first free page in [page, limit); else `limit`. */
-static uint64_t next_free(uint64_t page, uint64_t limit)
-{
-    for (; page < limit; page = ROUND_DOWN(page, WORD_BITS) + WORD_BITS) {
-        uint64_t matches = free_bits_around(page) >> (page % WORD_BITS);
-        if (matches != 0)
-            return MIN(page + __builtin_ctzl(matches), limit);
-    }
-    return limit;
-}
-
-/* Where the free pages begin that reach up to `end`, but not below `start`. */
-static uint64_t start_of_free(uint64_t start, uint64_t end)
-{
-    for (; end > start; end = ROUND_DOWN(end - 1, WORD_BITS)) {
-        uint64_t used = ~free_bits_around(end - 1) << (WORD_BITS - 1 - (end - 1) % WORD_BITS);
-        if (used != 0)
-            return MAX(end - __builtin_clzl(used), start);
-    }
-    return start;
-}
-
-/* Advance *page to the next suitable run of free pages below `limit`. Looking at a candidate from
- * its end passes over many small holes at once. */
-static bool find_run(const struct search *search, uint64_t *page, uint64_t limit)
-{
-    for (;;) {
-        uint64_t start = ROUND_UP(next_free(*page, limit), search->alignment);
-        if (start + search->count > limit)
-            return false;
-        *page = start_of_free(start, start + search->count);
-        if (*page == start)
-            return true;
+    own_slice = boot_slice_of(BOOT_INFO, disp_get_core_id());
+    const uint8_t *distances = BOOT_INFO->node_distance[BOOT_INFO->cores[own_slice->core].node];
+    nodes[0] = own_slice->node;
+    for (unsigned node = 0, count = 1; node < BOOT_INFO->node_count; node++) {
+        if (node == own_slice->node)
+            continue;
+        unsigned place = count++;
+        for (; place > 1 && distances[nodes[place - 1]] > distances[node]; place--)
+            nodes[place] = nodes[place - 1];
+        nodes[place] = (nodeid_t)node;
     }
 }
 
-static errval_t take_from_range(struct capref dest, unsigned index, struct search *search)
+static const struct monitor_status *status_of(unsigned core)
 {
-    const struct home_range *range = &boot->home_ranges[index];
-    const gensize_t bytes = search->count * BASE_PAGE_SIZE;
+    return (const struct monitor_status *)(SYSTEM_AREA_ADDRESS + BOOT_INFO->status_offset) + core;
+}
 
-    /* Retyping a whole range would yield a copy of its root. */
-    if (bytes >= range->bytes || free_pages_of(range->core) < search->count)
-        return LIB_ERR_RAM_ALLOC;
-    uint64_t page = MAX(range->base / BASE_PAGE_SIZE, search->first);
-    uint64_t usable = search->is_charged ? range->ledger_pages : range->bytes / BASE_PAGE_SIZE;
-    uint64_t limit = MIN(range->base / BASE_PAGE_SIZE + usable, search->limit);
-    if (resume.page > page && resume.page < limit)
-        page = resume.page;
+/* Whether a node is worth reading the free map of. This reads other cores' counts, so it stops at
+ * the first few that suffice. It misses the node's free pages that are homed on another. */
+static bool may_have_room(nodeid_t node, const struct search *search)
+{
+    gensize_t bytes = 0;
+    bool has_cores = false;
+    for (unsigned i = 0; i < BOOT_INFO->core_count && bytes < search->bytes; i++) {
+        unsigned core = (own_slice->core + i) % BOOT_INFO->core_count;
+        if (BOOT_INFO->cores[core].node != node)
+            continue;
+        has_cores = true;
+        bytes += (status_of(core)->free_pages - status_of(core)->far_pages) * BASE_PAGE_SIZE;
+    }
+    return bytes >= search->bytes || !has_cores || search->is_complete;
+}
 
-    struct capref root =
-        CAPREF_INIT(ROOTCN_SLOT_ROOTS + index / L2_CNODE_SLOTS, index % L2_CNODE_SLOTS);
-    for (; find_run(search, &page, limit); page += search->count) {
-        gensize_t offset = page * BASE_PAGE_SIZE - range->base;
-        errval_t err = cap_retype(dest, root, offset, ObjType_RAM, bytes, 1);
+/* See to it that a run can be retyped, or return false. */
+static bool prepare(const struct home_range *range, struct address_range run, enum abroad abroad,
+                    struct search *search)
+{
+    const struct home_map map = home_map_of(BOOT_INFO);
+    struct address_range stretch = run;
+    const bool starts_here = home_map_first_stretch(&map, range, &stretch) == own_slice->core;
+    const bool has_one_home = stretch.end == run.end;
+    if (has_one_home && (starts_here || abroad == ASK_HOME))
+        return true;
+    if (abroad == FORGET) {
+        range_set_remove(&own_pieces, starts_here ? stretch.end : run.base, run.end);
+        return false;
+    }
+    if (pieces_gather(range, run) || has_one_home)
+        return true;
+    search->met_rival = true;
+    return false;
+}
+
+static errval_t take_within(struct capref dest, const struct home_range *range,
+                            struct address_range within, enum abroad abroad, struct search *search)
+{
+    within = ranges_intersect(within, search_within(search, range));
+    if (resume.address > within.base && resume.address < within.end)
+        within.base = resume.address;
+    for (; free_map_find(BOOT_INFO, &within, search->bytes, search->alignment);
+         within.base += search->bytes) {
+        if (!prepare(range, (struct address_range){within.base, within.base + search->bytes},
+                     abroad, search))
+            continue;
+        errval_t err = cap_retype(dest, root_of(range), within.base - range->base, ObjType_RAM,
+                                  search->bytes, 1);
         if (err_is_ok(err))
-            resume.page = page + search->count;
-        if (err_no(err) != SYS_ERR_REVOKE_FIRST)
+            resume.address = within.base + search->bytes;
+        if (err_no(err) != SYS_ERR_REVOKE_FIRST && err_no(err) != SYS_ERR_SEVERAL_HOMES)
             return err;
         search->met_rival = true;
     }
     return LIB_ERR_RAM_ALLOC;
 }
 
-static enum nearness nearness_of(const struct home_range *range, coreid_t core)
+/* The part of the first own piece that lies above an address, in one range; or NULL. */
+static const struct home_range *next_piece(genpaddr_t address, struct address_range *part)
 {
-    if (range->is_slice && range->core == core)
-        return OWN_SLICE;
-    if (range->node != boot->cores[core].node)
-        return ANYWHERE;
-    return range->is_slice ? NODE_SLICES : OWN_NODE;
+    const struct home_map map = home_map_of(BOOT_INFO);
+    for (unsigned i = 0; i < own_pieces.count; i++) {
+        if (own_pieces.ranges[i].end <= address)
+            continue;
+        *part = ranges_intersect(own_pieces.ranges[i], (struct address_range){address, UINT64_MAX});
+        const struct home_range *range = home_map_range_from(&map, part->base);
+        *part = ranges_intersect(*part, home_range_extent(range));
+        return range;
+    }
+    return NULL;
+}
+
+static errval_t take_from_pieces(struct capref dest, nodeid_t node, genpaddr_t from,
+                                 struct search *search)
+{
+    errval_t err = LIB_ERR_RAM_ALLOC;
+    struct address_range part = {.end = from};
+    for (const struct home_range *range;
+         err == LIB_ERR_RAM_ALLOC && (range = next_piece(part.end, &part));) {
+        if (range->node == node)
+            err = take_within(dest, range, part, FORGET, search);
+    }
+    return err;
+}
+
+static errval_t take_from_anybody(struct capref dest, nodeid_t node, bool of_slices,
+                                  struct search *search)
+{
+    FOR_EACH_RANGE(range, node)
+    {
+        errval_t err = range->is_slice == of_slices
+                           ? take_within(dest, range, home_range_extent(range), ASK_HOME, search)
+                           : LIB_ERR_RAM_ALLOC;
+        if (err != LIB_ERR_RAM_ALLOC)
+            return err;
+    }
+    return LIB_ERR_RAM_ALLOC;
+}
+
+static errval_t take_on_node(struct capref dest, nodeid_t node, struct search *search)
+{
+    const genpaddr_t last = resume.address;
+    errval_t err = take_from_pieces(dest, node, last, search);
+    if (err != LIB_ERR_RAM_ALLOC || !may_have_room(node, search))
+        return err;
+
+    resume.address = 0;
+    if (last != 0)
+        err = take_from_pieces(dest, node, 0, search);
+    if (err == LIB_ERR_RAM_ALLOC && pieces_add(node, search))
+        err = take_from_pieces(dest, node, 0, search);
+    if (err != LIB_ERR_RAM_ALLOC)
+        return err;
+
+    resume.address = last;
+    err = take_from_anybody(dest, node, false, search);
+    return err != LIB_ERR_RAM_ALLOC ? err : take_from_anybody(dest, node, true, search);
 }
 
 static errval_t take_nearest(struct capref dest, struct search *search)
 {
-    const coreid_t core = disp_get_core_id();
     search->met_rival = false;
-    for (enum nearness wanted = OWN_SLICE; wanted < NEARNESS_COUNT; wanted++) {
-        for (unsigned index = 0; index < boot->home_range_count; index++) {
-            const struct home_range *range = &boot->home_ranges[index];
-            if (range->is_device || nearness_of(range, core) != wanted)
-                continue;
-            errval_t err = take_from_range(dest, index, search);
-            if (err != LIB_ERR_RAM_ALLOC)
-                return err;
-        }
-    }
-    return LIB_ERR_RAM_ALLOC;
+    errval_t err = take_within(dest, own_slice, home_range_extent(own_slice), TAKE_BACK, search);
+    for (unsigned i = 0; i < BOOT_INFO->node_count && err == LIB_ERR_RAM_ALLOC; i++)
+        err = take_on_node(dest, nodes[i], search);
+    return err;
 }
 
 errval_t allocator_reclaim(void)
@@ -139,24 +183,26 @@ static errval_t take(struct capref dest, const struct ram_request *request, bool
 {
     if (request->bytes == 0 || (request->alignment & (request->alignment - 1)) != 0)
         return LIB_ERR_RAM_BAD_REQUEST;
-    if (request->bytes > boot->ram_bytes || request->alignment > boot->ram_limit ||
-        request->min > boot->ram_limit)
+    if (request->bytes > BOOT_INFO->ram_bytes || request->alignment > BOOT_INFO->ram_limit ||
+        request->min > BOOT_INFO->ram_limit)
         return LIB_ERR_RAM_ALLOC;
     struct search search = {
-        .count = DIVIDE_ROUND_UP(request->bytes, BASE_PAGE_SIZE),
-        .alignment = MAX(request->alignment / BASE_PAGE_SIZE, 1),
-        .first = DIVIDE_ROUND_UP(request->min, BASE_PAGE_SIZE),
-        .limit = (request->limit ? request->limit : boot->ram_limit) / BASE_PAGE_SIZE,
+        .bytes = ROUND_UP(request->bytes, BASE_PAGE_SIZE),
+        .alignment = MAX(request->alignment, BASE_PAGE_SIZE),
+        .bounds = {ROUND_UP(request->min, BASE_PAGE_SIZE),
+                   request->limit ? request->limit : BOOT_INFO->ram_limit},
         .is_charged = is_charged,
     };
     if (++resume.searches % SEARCHES_PER_REWIND == 0)
-        resume.page = 0;
+        resume.address = 0;
     errval_t err = take_nearest(dest, &search);
 
     /* Refuse only after a complete search of an up-to-date map. A search that lost pages to another
      * memory server was not complete, so it is repeated. */
-    for (unsigned attempt = 0; err == LIB_ERR_RAM_ALLOC && attempt <= boot->core_count; attempt++) {
-        resume.page = 0;
+    for (unsigned attempt = 0; err == LIB_ERR_RAM_ALLOC && attempt <= BOOT_INFO->core_count;
+         attempt++) {
+        resume.address = 0;
+        search.is_complete = true;
         err = allocator_reclaim();
         if (err_is_ok(err))
             err = take_nearest(dest, &search);
@@ -179,15 +225,25 @@ errval_t allocator_take_chargeable(struct capref dest, const struct ram_request 
 gensize_t allocator_free_bytes(void)
 {
     gensize_t bytes = 0;
-    for (unsigned core = 0; core < boot->core_count; core++)
-        bytes += free_pages_of(core) * BASE_PAGE_SIZE;
+    for (unsigned core = 0; core < BOOT_INFO->core_count; core++)
+        bytes += status_of(core)->free_pages * BASE_PAGE_SIZE;
     return bytes;
+}
+
+void allocator_count_node(nodeid_t node, uint64_t *free_bytes, uint64_t *total_bytes)
+{
+    *free_bytes = *total_bytes = 0;
+    FOR_EACH_RANGE(range, node)
+    {
+        *free_bytes += free_map_count(BOOT_INFO, home_range_extent(range)) * BASE_PAGE_SIZE;
+        *total_bytes += range->bytes;
+    }
 }
 
 errval_t allocator_count(genpaddr_t *available, genpaddr_t *total)
 {
     errval_t err = allocator_reclaim();
     *available = allocator_free_bytes();
-    *total = boot->ram_bytes;
+    *total = BOOT_INFO->ram_bytes;
     return err;
 }

@@ -9,6 +9,9 @@
 
 #include <driftfish/ram.h>
 
+/* Call this first. */
+void allocator_start(void);
+
 /* Put private RAM into the empty slot. LIB_ERR_RAM_BAD_REQUEST, LIB_ERR_RAM_ALLOC */
 errval_t allocator_take(struct capref dest, const struct ram_request *request);
 
@@ -22,6 +25,9 @@ errval_t allocator_reclaim(void);
 
 /* The system's free bytes, without what has been dropped only lately. */
 gensize_t allocator_free_bytes(void);
+
+/* The same for one node, and its total. */
+void allocator_count_node(nodeid_t node, uint64_t *free_bytes, uint64_t *total_bytes);
 
 /* The system's free and total bytes, once all that has been dropped is free again. */
 errval_t allocator_count(genpaddr_t *available, genpaddr_t *total);

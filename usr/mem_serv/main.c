@@ -17,6 +17,7 @@ static const struct boot_info *const boot = (const struct boot_info *)SYSTEM_ARE
 /* This server is its own source of RAM, and prints to the kernel log. */
 void driftfish_client_start(void)
 {
+    allocator_start();
     driftfish_upward.take_ram = quotas_take;
     driftfish_upward.count_ram = allocator_count;
     driftfish_upward.adjust_quota = quotas_adjust;
@@ -94,20 +95,7 @@ static errval_t handle_count_node(struct sys_memory_binding *b, uint8_t node, ui
                                   uint64_t *total_bytes)
 {
     (void)b;
-    const uint64_t *map = (const uint64_t *)(SYSTEM_AREA_ADDRESS + boot->free_map_offset);
-    *free_bytes = *total_bytes = 0;
-    for (const struct home_range *range = boot->home_ranges;
-         range < boot->home_ranges + boot->home_range_count; range++) {
-        if (range->is_device || range->node != node)
-            continue;
-        *total_bytes += range->bytes;
-        uint64_t end = (range->base + range->bytes) >> BASE_PAGE_BITS;
-        for (uint64_t page = range->base >> BASE_PAGE_BITS, span; page < end; page += span) {
-            span = MIN(64 - page % 64, end - page);
-            *free_bytes +=
-                __builtin_popcountl(map[page / 64] >> page % 64 << (64 - span)) * BASE_PAGE_SIZE;
-        }
-    }
+    allocator_count_node(node, free_bytes, total_bytes);
     return SYS_ERR_OK;
 }
 

@@ -19,12 +19,14 @@ static struct boot_info *const boot = (struct boot_info *)SYSTEM_AREA_ADDRESS;
 /* Memory that was dropped lately may not have been refunded yet, so reclaim before refusing. */
 static errval_t charge(uint32_t quota, uint64_t bytes, bool is_urgent)
 {
-    if (ledger_charge(boot, quota, bytes, is_urgent))
+    if (ledger_charge(boot, disp_get_core_id(), quota, bytes, is_urgent))
         return SYS_ERR_OK;
     errval_t err = allocator_reclaim();
     if (err_is_fail(err))
         return err;
-    return ledger_charge(boot, quota, bytes, is_urgent) ? SYS_ERR_OK : SYS_ERR_QUOTA_EXCEEDED;
+    return ledger_charge(boot, disp_get_core_id(), quota, bytes, is_urgent)
+               ? SYS_ERR_OK
+               : SYS_ERR_QUOTA_EXCEEDED;
 }
 
 static errval_t take(uint32_t quota, struct capref dest, const struct ram_request *request,
@@ -43,7 +45,7 @@ static errval_t take(uint32_t quota, struct capref dest, const struct ram_reques
     if (err_is_ok(err))
         ledger_assign(boot, quota, (struct address_range){ram.u.ram.base, ram.u.ram.base + bytes});
     else
-        ledger_refund(boot, quota, bytes);
+        ledger_refund(boot, disp_get_core_id(), quota, bytes);
     return err;
 }
 
@@ -66,7 +68,7 @@ errval_t quotas_adjust(uint32_t quota, int64_t bytes, bool is_urgent)
 {
     if (bytes > 0)
         return charge(quota, (uint64_t)bytes, is_urgent);
-    ledger_refund(boot, quota, -(uint64_t)bytes);
+    ledger_refund(boot, disp_get_core_id(), quota, -(uint64_t)bytes);
     return SYS_ERR_OK;
 }
 
@@ -101,7 +103,7 @@ void quotas_forget(struct sys_memory_binding *b)
 {
     struct debts *debts = b->st;
     for (uint32_t index = 1; debts && index < LEDGER_QUOTAS; index++)
-        ledger_refund(boot, index, debts->bytes[index]);
+        ledger_refund(boot, disp_get_core_id(), index, debts->bytes[index]);
     free(debts);
 }
 
@@ -127,9 +129,9 @@ errval_t handle_quota_open(struct sys_memory_binding *b, uint32_t parent, uint64
     if (debts_of(b) == NULL)
         return LIB_ERR_MALLOC_FAIL;
     *quota = 0;
-    errval_t err = ledger_open(boot, parent, limit, first_bytes, quota);
+    errval_t err = ledger_open(boot, disp_get_core_id(), parent, limit, first_bytes, quota);
     if (err_is_fail(err) && err_is_ok(allocator_reclaim()))
-        err = ledger_open(boot, parent, limit, first_bytes, quota);
+        err = ledger_open(boot, disp_get_core_id(), parent, limit, first_bytes, quota);
     note_debt(b, *quota, err_is_ok(err) ? first_bytes : 0);
     return err;
 }

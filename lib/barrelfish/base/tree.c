@@ -1,5 +1,5 @@
 /* AVL trees with parent links, augmented with each subtree's largest weight. */
-#include "tree.h"
+#include <driftfish/system/tree.h>
 
 #include <stdbool.h>
 

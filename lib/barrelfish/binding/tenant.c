@@ -3,9 +3,9 @@
 #include "tenant.h"
 
 #include "../base/core.h"
-#include "../base/tree.h"
 #include "../cap/ram.h"
 #include <driftfish/binding.h>
+#include <driftfish/system/tree.h>
 
 struct tenant {
     tree_node_t node;

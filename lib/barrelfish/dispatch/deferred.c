@@ -1,6 +1,6 @@
 /* Timers: deferred events in a tree by their due time, and one wake-up from the CPU driver. */
-#include "../base/tree.h"
 #include "event.h"
+#include <driftfish/system/tree.h>
 
 #include <barrelfish/deferred.h>
 #include <barrelfish_kpi/syscall.h>

@@ -5,7 +5,7 @@
 #ifndef VM_TABLES_H
 #define VM_TABLES_H
 
-#include "../base/tree.h"
+#include <driftfish/system/tree.h>
 
 #include <barrelfish/capabilities.h>
 #include <sys/queue.h>

@@ -3,6 +3,7 @@
 
 #include "start/homes.h"
 #include <barrelfish_kpi/dispatcher.h>
+#include <barrelfish_kpi/home_map.h>
 
 #define UNITS 96
 #define INFORMATION 0x10000
@@ -121,8 +122,6 @@ TEST(homes_divide_all_memory)
         if (range->is_slice)
             assert_true(range->core == slices++ && range->bytes == 16 * MIB &&
                         range->node == info.cores[range->core].node);
-        else
-            assert_int_equal(range->core, range->node == 1 ? 2 : 0);
     }
     assert_int_equal(slices, 4);
     assert_int_equal(info.ram_bytes, 0x9f000 + 95 * MIB - 2 * 4096 + GIB);
@@ -130,6 +129,37 @@ TEST(homes_divide_all_memory)
     info.home_range_count = 0;
     free = record.ram;
     assert_false(homes_assign(&info, &record, &free, 600 * MIB));
+}
+
+TEST(a_nodes_memory_is_dealt_evenly_to_its_own_cores)
+{
+    static struct {
+        struct boot_info info;
+        uint16_t blocks[2 * GIB / HOME_BLOCK_BYTES + HOME_RANGES_MAX];
+    } area = {.info = {.core_count = 6,
+                       .node_count = 2,
+                       .cores = {[1].node = 1, [3].node = 1, [5].node = 1},
+                       .home_blocks_offset = sizeof area.info}};
+    struct boot_info *info = &area.info;
+    range_set_add(&record.ram, MIB, 2 * GIB);
+    record.node_range_count = 1;
+    record.node_ranges[0].range = (struct address_range){GIB, 2 * GIB};
+    record.node_ranges[0].node = 1;
+    struct range_set free = record.ram;
+    assert_true(homes_assign(info, &record, &free, MIB));
+    homes_deal(info);
+
+    const struct home_map homes = home_map_of(info);
+    gensize_t shares[6] = {0};
+    for (genpaddr_t page = MIB; page < 2 * GIB; page += BASE_PAGE_SIZE) {
+        const struct home_range *range = home_map_range_from(&homes, page);
+        unsigned core = home_map_entry(&homes, range, page);
+        assert_int_equal(info->cores[core].node, page >= GIB);
+        assert_true(!range->is_slice || core == range->core);
+        shares[core] += BASE_PAGE_SIZE;
+    }
+    for (unsigned core = 0; core < info->core_count; core++)
+        assert_in_range(shares[core], GIB / 3 - info->piece_bytes, GIB / 3 + info->piece_bytes);
 }
 
 static bool is_device_page(const struct boot_info *info, genpaddr_t page)
@@ -146,7 +176,7 @@ static bool is_device_page(const struct boot_info *info, genpaddr_t page)
 TEST(a_terabyte_in_hundreds_of_ranges_keeps_the_largest)
 {
     static struct boot_info info = {
-        .core_count = MAX_CPUS, .node_count = 2, .ram_limit = 1028 * GIB, .ledger_pages = 1 << 24};
+        .core_count = MAX_CPUS, .node_count = 2, .ram_limit = 1028 * GIB, .page_entries = 1 << 24};
     for (unsigned core = MAX_CPUS / 2; core < MAX_CPUS; core++)
         info.cores[core].node = 1;
     record.node_range_count = 1;
@@ -175,9 +205,9 @@ TEST(a_terabyte_in_hundreds_of_ranges_keeps_the_largest)
             assert_int_equal(range->node, info.cores[range->core].node);
             assert_in_range(range->base - homes_object_base(&info, range->core), 1,
                             OBJECT_REACH_BYTES - range->bytes);
-            assert_int_equal(range->ledger_pages, range->bytes / BASE_PAGE_SIZE);
+            assert_int_equal(range->entry_count, range->bytes / BASE_PAGE_SIZE);
         }
-        assert_true(range->ledger_first + range->ledger_pages <= info.ledger_pages);
+        assert_true(range->first_entry + range->entry_count <= info.page_entries);
         assert_true(range->is_device || range->node == (range->base >= 516 * GIB));
         slices += range->is_slice;
     }

@@ -1,11 +1,12 @@
 /* The system area is memory that all cores' system domains share. It holds, in this order, a record
- * of what boot code found, each monitor's status, the map of free pages, and the ledger of quotas.
- * The monitors' inboxes follow it, each on its owner's node.
+ * of what boot code found, each monitor's status, the maps of free pages and of homes, the memory
+ * servers' cursors, and the ledger of quotas. The monitors' inboxes follow it, each on its owner's
+ * node.
  *
  * It is mapped at SYSTEM_AREA_ADDRESS, and each domain gets only what it needs:
  *
  * - monitors write all of it, and the inboxes;
- * - memory servers write the ledger, and read what precedes it;
+ * - memory servers write their cursors and the ledger, and read what precedes those;
  * - spawn servers and init read the record, and the boot archive at BOOT_ARCHIVE_ADDRESS. */
 #ifndef BARRELFISH_KPI_BOOTINFO_H
 #define BARRELFISH_KPI_BOOTINFO_H
@@ -43,17 +44,22 @@ struct boot_core {
     uint32_t inbox_offset; /* from the system area's start */
 };
 
-/* A page-aligned range of addresses, and the core that is its home. A core's slice is meant for
- * that core, and other RAM for its whole node. */
+/* A page-aligned range of addresses that has one root, or is a device's. A core's slice is meant
+ * for that core, and other RAM for its whole node. home_map.h says where RAM is homed. */
 struct home_range {
     genpaddr_t base;
     gensize_t bytes;
-    uint16_t core;
+    uint16_t core; /* whose slice it is; a device range's home */
     nodeid_t node;
     bool is_slice;
-    bool is_device;                      /* not RAM: never in the free map, and without a root */
-    uint32_t ledger_first, ledger_pages; /* the ledger's entries for its lowest pages */
+    bool is_device;       /* not RAM: never in the free map, and without a root */
+    uint32_t first_block; /* in the home map */
+    /* Its lowest pages have entries of their own, in the ledger and the home map. */
+    uint32_t first_entry, entry_count;
 };
+
+/* Only this many pages of RAM have entries: the lowest of each node. */
+#define PAGE_ENTRIES_MAX (1UL << 24)
 
 #define BOOT_FONT_FIRST ' '
 #define BOOT_FONT_GLYPHS 95
@@ -100,11 +106,14 @@ struct boot_info {
     gensize_t archive_bytes;
 
     /* Offsets from this record, in ascending order. */
-    uint64_t status_offset;   /* a struct monitor_status for each core */
-    uint64_t free_map_offset; /* uint64_t words: bit n is set if physical page n is free */
-    uint64_t ledger_offset;   /* page-aligned; see ledger.h */
+    uint64_t status_offset;                         /* a struct monitor_status for each core */
+    uint64_t free_map_offset;                       /* see free_map.h */
+    uint64_t home_blocks_offset, home_pages_offset; /* see home_map.h */
+    uint64_t cursors_offset; /* page-aligned: a struct piece_cursor for each node */
+    uint64_t ledger_offset;  /* see ledger.h */
     uint64_t area_bytes;
-    uint64_t ledger_pages;
+    uint64_t page_entries;
+    gensize_t piece_bytes; /* what is dealt to a core at boot, and taken by it later, at a time */
 
     struct address_range inboxes[BOOT_NODES_MAX]; /* each node's, in whole pages */
 
@@ -114,16 +123,31 @@ struct boot_info {
     uint8_t node_distance[BOOT_NODES_MAX][BOOT_NODES_MAX];
 };
 
-/* Only a home's monitor writes its pages' bits and its status. It clears bits when it grants a
- * retype from a root and sets them when no core holds the page. To a reader they are advice: the
- * retype fails with SYS_ERR_REVOKE_FIRST if another memory server came first. */
+/* Only its own monitor writes a status. */
 struct monitor_status {
-    volatile uint64_t free_pages;
+    volatile uint64_t free_pages; /* that are homed on its core */
+    volatile uint64_t far_pages;  /* those of them that are on another node than the core's slice */
     volatile uint64_t counters[MONITOR_COUNTERS];
 } __attribute__((aligned(128)));
 
+/* Where in a node's memory the next piece begins, so that memory servers which want one at the same
+ * time choose different ones. It is only advice. */
+struct piece_cursor {
+    genpaddr_t next;
+    uint64_t moved_at; /* by the time stamp counter */
+} __attribute__((aligned(CACHE_LINE_SIZE)));
+
 /* A monitor's inbox has a cache line for its count, its sleep flag and each of its cells. */
 #define MONITOR_INBOX_BYTES(cells) (((cells) + 2UL) * CACHE_LINE_SIZE)
+
+/* The range that is a core's slice. */
+static inline const struct home_range *boot_slice_of(const struct boot_info *boot, unsigned core)
+{
+    const struct home_range *slice = boot->home_ranges;
+    while (!slice->is_slice || slice->core != core)
+        slice++;
+    return slice;
+}
 
 DRIFTFISH_END_DECLS
 

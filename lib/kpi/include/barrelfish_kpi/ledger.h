@@ -3,7 +3,11 @@
  * lies in the system area and changes by atomic instructions alone: nobody waits for another.
  *
  * Quotas nest, and what is charged to one is charged to those around it too. A quota exists while
- * something is charged to it. Its number is an index and a generation; 0 means none. */
+ * something is charged to it. Its number is an index and a generation; 0 means none.
+ *
+ * So that cores do not meet at a quota that they share, each charges it a batch at a time while it
+ * has plenty of room, and keeps the rest as an allowance. All allowances go back before a charge is
+ * refused or a balance is told, so neither shows them. `core` is always the caller's. */
 #ifndef BARRELFISH_KPI_LEDGER_H
 #define BARRELFISH_KPI_LEDGER_H
 
@@ -15,12 +19,12 @@ DRIFTFISH_BEGIN_DECLS
 
 #define LEDGER_QUOTAS 4096
 #define LEDGER_DEPTH_MAX 16
-/* Only this many pages of RAM can be charged: the lowest of each node. */
-#define LEDGER_PAGES_MAX (1UL << 24)
 /* The end of a quota that only urgent charges reach, so that a domain can say that it ran out. */
 #define LEDGER_RESERVE_BYTES (256UL << 10)
 /* What a quota costs those around it while it exists. */
 #define LEDGER_DEPOSIT_BYTES (64UL << 10)
+
+#define LEDGER_ALLOWANCES 7
 
 /* All zeroes is an empty ledger. */
 struct ledger {
@@ -29,35 +33,40 @@ struct ledger {
         uint64_t limit;
         uint32_t parent;
     } quotas[LEDGER_QUOTAS];
-    uint32_t cursor; /* where the search for a free entry goes on */
-    bool is_in_use;  /* until then there is nothing to settle */
-    uint64_t
-        charged[]; /* a bit for each page of RAM; then for each a uint16_t, its quota's index */
+    struct ledger_core {
+        _Alignas(CACHE_LINE_SIZE) uint64_t allowances[LEDGER_ALLOWANCES]; /* a quota, above bytes */
+        uint32_t entries_tried; /* in its searches for a free one */
+    } cores[MAX_CPUS];
+    bool is_in_use; /* until then there is nothing to settle */
+    /* A bit for each page that has an entry; then for each a uint16_t, its quota's index. */
+    _Alignas(CACHE_LINE_SIZE) uint64_t charged[];
 };
 
-/* The size of a ledger for this many pages. */
+/* The size of a ledger with entries for this many pages. */
 static inline size_t ledger_bytes(uint64_t pages)
 {
-    return sizeof(struct ledger) + ROUND_UP(pages, 64) / 8 + pages * sizeof(uint16_t);
+    return sizeof(struct ledger) + ROUND_UP(pages, 8UL * CACHE_LINE_SIZE) / 8 +
+           pages * sizeof(uint16_t);
 }
 
 /* Make a quota inside `parent`, which may be 0, and charge it `first_bytes`, which is not 0.
  * SYS_ERR_QUOTA_EXCEEDED, SYS_ERR_QUOTA_LIMIT */
-errval_t ledger_open(struct boot_info *boot, uint32_t parent, uint64_t limit, uint64_t first_bytes,
-                     uint32_t *quota);
+errval_t ledger_open(struct boot_info *boot, unsigned core, uint32_t parent, uint64_t limit,
+                     uint64_t first_bytes, uint32_t *quota);
 
 /* Charge a quota, unless that would exceed it or one around it, or it does not exist. */
-bool ledger_charge(struct boot_info *boot, uint32_t quota, uint64_t bytes, bool is_urgent);
+bool ledger_charge(struct boot_info *boot, unsigned core, uint32_t quota, uint64_t bytes,
+                   bool is_urgent);
 
 /* Take back bytes that the caller has charged. Only the number's index is used. */
-void ledger_refund(struct boot_info *boot, uint32_t quota, uint64_t bytes);
+void ledger_refund(struct boot_info *boot, unsigned core, uint32_t quota, uint64_t bytes);
 
 /* Record that these pages are what some charged bytes paid for, so that ledger_settle() refunds
- * them. The caller has just been granted the pages, which are among one home's `ledger_pages`. */
+ * them. The caller has just been granted the pages, which are in one range and have entries. */
 void ledger_assign(struct boot_info *boot, uint32_t quota, struct address_range pages);
 
 /* As the pages' home, refund those that are assigned. Nobody holds them. */
-void ledger_settle(struct boot_info *boot, struct address_range pages);
+void ledger_settle(struct boot_info *boot, unsigned core, struct address_range pages);
 
 /* A quota's limit and what is charged to it, and what a charge that is not urgent could add. */
 struct ledger_balance {

@@ -34,6 +34,12 @@ enum monitor_operation {
     MONITOR_RECLAIM,
     /* (core, counter): the value is that monitor's enum monitor_counter. */
     MONITOR_COUNTER,
+    /* (cap, offset, bytes): as cap_take_home(). The offset and size count only for a root, and must
+     * name pages that have one home (SYS_ERR_SEVERAL_HOMES) and no holder (SYS_ERR_REVOKE_FIRST).
+     */
+    MONITOR_TAKE_HOME,
+    /* (cap): the value is its home. */
+    MONITOR_GET_HOME,
     MONITOR_OPERATIONS
 };
 
@@ -78,6 +84,7 @@ enum monitor_counter {
     COUNTER_FLUSHES, /* requests to reclaim, and their acknowledgements */
     COUNTER_ROUNDS,
     COUNTER_DIRECTORY_ENTRIES, /* in use now */
+    COUNTER_MOVES,             /* ranges that this core has become the home of */
     MONITOR_COUNTERS
 };
 

@@ -43,7 +43,9 @@ enum request_kind {
     REQUEST_REVOKE,
     REQUEST_KILL, /* a revoke without survivor, for a destroyed pinned object */
     REQUEST_SCAN,
+    REQUEST_MOVE, /* make the requester the range's home */
     /* The rest never go to a home. */
+    REQUEST_HOME,
     REQUEST_RECLAIM,
     REQUEST_EXPORT,
     REQUEST_COUNTER,
@@ -53,6 +55,7 @@ struct monitor_request {
     uint8_t kind;
     bool from_root : 1;   /* the subject is a root, which holds no memory */
     bool is_private : 1;  /* SEND: this is the only copy, and it has no descendants */
+    bool gives_away : 1;  /* SEND: the slot is to be emptied */
     bool to_iref : 1;     /* SEND: `name` is an iref, which the receiving monitor translates */
     uint16_t target_core; /* SEND, COUNTER */
     union {
@@ -61,7 +64,7 @@ struct monitor_request {
     };
     struct cap_key subject;
     union {
-        struct address_range range; /* RETYPE: the target. SCAN: what to ask about. */
+        struct address_range range; /* RETYPE: the target. SCAN, MOVE, HOME: the pages. */
         struct {
             uint64_t name; /* SEND, EXPORT: an endpoint_name() */
             uint64_t word; /* SEND: the message. EXPORT: the service. COUNTER: which. */
@@ -88,9 +91,11 @@ static inline struct address_range page_run_range(genpaddr_t base, struct page_r
 struct round_answer {
     uint32_t examined;
     uint8_t gap_count;
-    bool conflict;    /* RETYPE: it holds something in the way */
+    bool conflict;    /* RETYPE, and MOVE from a root: it holds something in the way */
     bool kills_ahead; /* with a conflict: that may be a tombstone */
     struct page_run gaps[ANSWER_GAPS];
+    /* MOVE: by how many pages the capabilities that it holds there reach beyond each edge. */
+    uint32_t straddle_below, straddle_above;
 };
 
 #define ENDPOINT_SERIAL_BITS 24
@@ -113,6 +118,12 @@ static inline bool ranges_overlap(struct address_range a, struct address_range b
     return a.base < b.end && b.base < a.end;
 }
 
+/* What they have in common; if that is nothing, its base is not below its end. */
+static inline struct address_range ranges_intersect(struct address_range a, struct address_range b)
+{
+    return (struct address_range){a.base > b.base ? a.base : b.base, a.end < b.end ? a.end : b.end};
+}
+
 /* The whole pages that a range touches. */
 static inline struct address_range range_of_pages(genpaddr_t base, genpaddr_t end)
 {
@@ -122,9 +133,16 @@ static inline struct address_range range_of_pages(genpaddr_t base, genpaddr_t en
 /* The pages that a request to a home concerns. */
 static inline struct address_range request_pages(const struct monitor_request *request)
 {
-    if (request->kind == REQUEST_RETYPE || request->kind == REQUEST_SCAN)
+    if (request->kind == REQUEST_RETYPE || request->kind >= REQUEST_SCAN)
         return range_of_pages(request->range.base, request->range.end);
     return range_of_pages(request->subject.base, request->subject.end);
+}
+
+/* Whether a request was made through a slot that holds memory. The others, a root's among them, may
+ * come from a core that holds nothing of their pages. */
+static inline bool request_has_holder(const struct monitor_request *request)
+{
+    return request->kind < REQUEST_SCAN && !request->from_root;
 }
 
 /* What a wrapper was made from; any other key as it is. */

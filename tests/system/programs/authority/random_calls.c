@@ -266,7 +266,8 @@ static void call_monitor(void)
         arguments[i] = pick_anything();
     if (call.operation == MONITOR_RETYPE) {
         compose_retype(arguments);
-    } else if (call.operation == MONITOR_REVOKE) {
+    } else if (call.operation == MONITOR_REVOKE || call.operation == MONITOR_TAKE_HOME ||
+               call.operation == MONITOR_GET_HOME) {
         arguments[0] = pool_pick(ANY_TYPE);
     } else if (call.operation == MONITOR_SEND) {
         arguments[0] = pool_pick(one_in(3) ? BIT(ObjType_EndPointLMP) : ANY_TYPE);

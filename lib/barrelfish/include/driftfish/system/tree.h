@@ -1,10 +1,12 @@
 /* Intrusive AVL trees. Each node has a key, which may repeat, and a weight; the first node of a
  * given weight is found in logarithmic time too. */
-#ifndef BASE_TREE_H
-#define BASE_TREE_H
+#ifndef DRIFTFISH_SYSTEM_TREE_H
+#define DRIFTFISH_SYSTEM_TREE_H
 
 #include <driftfish/system/tree_node.h>
 #include <stddef.h>
+
+DRIFTFISH_BEGIN_DECLS
 
 typedef struct driftfish_tree tree_t;
 typedef struct driftfish_tree_node tree_node_t;
@@ -64,5 +66,7 @@ static inline tree_node_t *libos_tree_ceiling(const tree_t *tree, uint64_t key)
     }
     return found;
 }
+
+DRIFTFISH_END_DECLS
 
 #endif
