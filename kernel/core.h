@@ -14,6 +14,8 @@
 struct dcb;
 struct trace_buffer;
 
+#define SERVERS_MAX 12
+
 /* See sched/sched.h. */
 struct sched {
     struct dcb *current; /* NULL when idle, or when the running dispatcher has just stopped */
@@ -26,9 +28,13 @@ struct sched {
     struct dcb *heir;  /* who goes on with this turn if it is picked next */
     uint64_t turn_end; /* 0 between turns */
     uint32_t round;
+    uint32_t application_ticks; /* spent since the servers were last given a turn */
 
     struct dcb *sleepers; /* the earliest; see sched/sleepers.h */
     uint64_t timer;       /* what the platform's timer is set to */
+
+    unsigned server_count;
+    struct dcb *servers[SERVERS_MAX];
 };
 
 /* See sched/meter.h. */

@@ -58,6 +58,14 @@ static unsigned find_free(void)
     return 0;
 }
 
+/* For init, which waits for the servers, and for the spawn servers, which tell new domains. */
+static void announce(unsigned core, enum system_service service, genpaddr_t dispatcher)
+{
+    if (service > SERVICE_SPAWN && BOOT_INFO->is_starting_servers)
+        BOOT_INFO->first_dispatchers[service] = dispatcher;
+    BOOT_INFO->exported_services[core] |= BIT(service);
+}
+
 errval_t irefs_export(unsigned core, const struct monitor_request *request, uint64_t *iref)
 {
     genpaddr_t dispatcher = endpoint_name_dispatcher(request->name);
@@ -75,7 +83,9 @@ errval_t irefs_export(unsigned core, const struct monitor_request *request, uint
 
     endpoints[index] = request->name;
     quotas[index] = quota;
-    if (service == 0)
+    if (service != 0)
+        announce(core, (enum system_service)service, dispatcher);
+    else
         generations[index] = (generations[index] + 1) & MASK(GENERATION_BITS);
     *iref = core << IREF_CORE_SHIFT | (unsigned)generations[index] << INDEX_BITS | index;
     return SYS_ERR_OK;
@@ -90,7 +100,5 @@ errval_t irefs_resolve(iref_t iref, uint64_t *endpoint)
         *endpoint = endpoints[index];
         return SYS_ERR_OK;
     }
-    unsigned core = iref_get_core(iref);
-    bool is_coming = index <= (core == 0 ? SERVICE_DEVICES : SERVICE_SPAWN);
-    return is_coming ? MON_ERR_IREF_NOT_READY : MON_ERR_INVALID_IREF;
+    return index <= SERVICE_SPAWN ? MON_ERR_IREF_NOT_READY : MON_ERR_INVALID_IREF;
 }

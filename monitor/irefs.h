@@ -16,7 +16,7 @@
  * taken. */
 errval_t irefs_export(unsigned core, const struct monitor_request *request, uint64_t *iref);
 
-/* MON_ERR_INVALID_IREF, or MON_ERR_IREF_NOT_READY for a system service that is still to come. */
+/* MON_ERR_INVALID_IREF, or MON_ERR_IREF_NOT_READY for a core's own server that is still to come. */
 errval_t irefs_resolve(iref_t iref, uint64_t *endpoint);
 
 #endif

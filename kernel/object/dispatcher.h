@@ -43,6 +43,7 @@ struct dcb {
     uint8_t state;
     bool calling_monitor;
     bool reads_meter;
+    bool is_server;       /* one of the system's; see sched/sched.h */
     capaddr_t reply_port; /* of its call to `callee` */
     uint32_t blocked;     /* a whole word, so that one store clears it and the next */
     uint32_t awaited;

@@ -204,6 +204,8 @@ static errval_t take_call(struct core *core, struct ticket *ticket, struct monit
     case MONITOR_EXPORT:
         request->kind = REQUEST_EXPORT;
         request->word = arguments[1];
+        if (request->word != 0 && !ticket->caller->is_server)
+            return MON_ERR_IREF_ALLOC;
         /* The monitor bounds each client's irefs, so the client must be the endpoint's maker. */
         errval_t err = name_endpoint(core, ticket->caller, arguments[0], 0, request);
         if (err == SYS_ERR_OK &&

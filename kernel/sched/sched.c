@@ -60,8 +60,29 @@ void sched_set_wakeup(struct core *core, struct dcb *dcb, uint64_t time)
     arm_timer(core);
 }
 
+bool sched_add_server(struct core *core, struct dcb *dcb)
+{
+    struct sched *sched = &core->sched;
+    if (!dcb->is_server && sched->server_count < SERVERS_MAX) {
+        sched->servers[sched->server_count++] = dcb;
+        dcb->is_server = true;
+    }
+    return dcb->is_server;
+}
+
+static void remove_server(struct sched *sched, struct dcb *dcb)
+{
+    unsigned index = 0;
+    while (sched->servers[index] != dcb)
+        index++;
+    sched->servers[index] = sched->servers[--sched->server_count];
+    dcb->is_server = false;
+}
+
 void sched_remove(struct core *core, struct dcb *dcb)
 {
+    if (dcb->is_server)
+        remove_server(&core->sched, dcb);
     list_remove(&dcb->ready_link);
     sched_set_wakeup(core, dcb, 0);
     dcb->blocked = false;
@@ -102,7 +123,10 @@ static void leave_turn(struct core *core, uint64_t now)
     struct sched *sched = &core->sched;
     if (sched->owner) {
         uint64_t left = now < sched->turn_end ? sched->turn_end - now : 0;
-        sched->owner->spent = (uint32_t)(core->config.turn_ticks - left);
+        uint32_t spent = (uint32_t)(core->config.turn_ticks - left);
+        if (!sched->owner->is_server)
+            sched->application_ticks += spent - sched->owner->spent;
+        sched->owner->spent = spent;
     }
     sched->owner = sched->heir = NULL;
     sched->turn_end = 0;
@@ -121,6 +145,17 @@ static void enter_turn(struct core *core, struct dcb *dcb, uint64_t now)
     sched->owner = dcb;
     sched->turn_end = now + core->config.turn_ticks - dcb->spent;
     arm_timer(core);
+}
+
+static __attribute__((noinline)) void put_servers_first(struct sched *sched)
+{
+    sched->application_ticks = 0;
+    for (unsigned index = 0; index < sched->server_count; index++) {
+        struct dcb *server = sched->servers[index];
+        server->spent = 0;
+        if (server->ready_link.next)
+            sched_put_first(sched, server);
+    }
 }
 
 static void turn_has_run_out(struct core *core, uint64_t now)
@@ -183,6 +218,8 @@ struct dcb *sched_pick(struct core *core)
     if (last && last != sched->monitor && !last->blocked)
         put_back(sched, last);
     sched->attention = sched->yields = false;
+    if (unlikely(sched->application_ticks >= core->config.turn_ticks))
+        put_servers_first(sched);
 
     struct dcb *next = sched->current = take_next(sched);
     uint64_t now = platform_now(core);

@@ -7,6 +7,10 @@
  * dispatcher reaches the head. So a dispatcher that wakes often is served at once, yet gets no more
  * of the core than one that never sleeps.
  *
+ * The system's servers work for clients on every core, who must not wait for a round of this core's
+ * applications, however many those are. So whenever the applications together have spent one turn,
+ * each server gets a new one, and goes first. To a server they are all one dispatcher.
+ *
  * A message can hand the running turn to its receiver, who then spends the sender's time. The
  * monitor also runs on the turn that it interrupts.
  *
@@ -109,6 +113,9 @@ static inline bool sched_has_work(const struct core *core)
 
 /* Raise PENDING_WAKEUP at `time`, or with 0 not at all. */
 void sched_set_wakeup(struct core *core, struct dcb *dcb, uint64_t time);
+
+/* Make a dispatcher one of the system's servers, until it stops. False if there are too many. */
+bool sched_add_server(struct core *core, struct dcb *dcb);
 
 /* Forget a dispatcher that has stopped. */
 void sched_remove(struct core *core, struct dcb *dcb);

@@ -118,6 +118,8 @@ static void choose_areas(const struct boot_info *info, enum system_domain domain
         system.attr = PTABLE_ACCESS_DEFAULT;
     } else if (domain == MEMORY_SERVER) {
         system.bytes = info->cursors_offset;
+    } else if (domain == INIT) {
+        system.attr = PTABLE_ACCESS_DEFAULT;
     }
     *area++ = system;
     if (domain == MONITOR)
@@ -273,6 +275,8 @@ static void build(struct core *core, const struct boot_info *info, enum system_d
     dcb->system_name = names[domain];
     if (domain == MONITOR)
         core->sched.monitor = dcb;
+    else if (domain != INIT)
+        sched_add_server(core, dcb);
     require(invoke_dispatcher_start(plan.job.dispatcher, start.entry, start.stack, start.argument),
             domain);
     uint64_t unused;

@@ -4,6 +4,7 @@
 #include "object/endpoint.h"
 #include "reclaim/collect.h"
 #include "reclaim/stop.h"
+#include "sched/sched.h"
 #include "syscall/handlers.h"
 #include "vm/vm.h"
 
@@ -51,6 +52,16 @@ HANDLER(dispatcher_set_quota)
         return RESULT(SYS_ERR_INVALID_ARGUMENT);
     dcb->quota = (uint32_t)call->arguments[1];
     return RESULT(SYS_ERR_OK);
+}
+
+HANDLER(dispatcher_make_server)
+{
+    (void)call;
+    if (!core->sched.current->is_server)
+        return RESULT(SYS_ERR_CAP_RIGHTS);
+    if (dcb_of(slot)->state != DCB_CONFIGURED)
+        return RESULT(SYS_ERR_DISPATCHER_STATE);
+    return RESULT(sched_add_server(core, dcb_of(slot)) ? SYS_ERR_OK : SYS_ERR_OUT_OF_IDENTIFIERS);
 }
 
 HANDLER(dispatcher_stop)

@@ -2,6 +2,7 @@
 #include <driftfish/device.h>
 #include <driftfish/spawn.h>
 #include <driftfish/system/library.h>
+#include <driftfish/system/placement.h>
 #include <driftfish/system/runtime.h>
 #include <if/sys_devices_defs.h>
 
@@ -24,7 +25,7 @@ struct device {
 
 static errval_t bind_to_server(struct sys_devices_binding **server)
 {
-    return sys_devices_bind_blocking(system_service_iref(0, SERVICE_DEVICES), NULL, server);
+    return sys_devices_bind_blocking(driftfish_service_iref(SERVICE_DEVICES), NULL, server);
 }
 
 static struct device_info public_info(const sys_devices_info_t *info)

@@ -519,6 +519,7 @@ static void write_record(struct builder *builder)
         .domain_id = job->domain_id,
         .core_id = job->core_id,
         .core_count = job->core_count,
+        .servers = job->servers,
         .tsc_per_ms = job->tsc_per_ms,
         .stack_base = address - job->stack_bytes,
         .stack_top = address,

@@ -5,6 +5,7 @@
 #include <driftfish/device.h>
 #include <driftfish/spawn.h>
 #include <driftfish/system/nic_driver.h>
+#include <driftfish/system/placement.h>
 #include <driftfish/system/runtime.h>
 #include <driftfish/vspace.h>
 #include <if/sys_devices_defs.h>
@@ -15,7 +16,7 @@ static errval_t bind_to_driver(struct sys_nic_binding **driver)
 {
     struct sys_devices_binding *devices;
     errval_t err =
-        sys_devices_bind_blocking(system_service_iref(0, SERVICE_DEVICES), NULL, &devices);
+        sys_devices_bind_blocking(driftfish_service_iref(SERVICE_DEVICES), NULL, &devices);
     if (err_is_fail(err))
         return err;
     iref_t iref;

@@ -1,5 +1,6 @@
 /* Calls to the power server. They are rare, so each has a binding of its own. */
 #include <driftfish/power.h>
+#include <driftfish/system/placement.h>
 #include <driftfish/system/runtime.h>
 #include <driftfish/system/visit.h>
 #include <if/sys_power_defs.h>
@@ -8,7 +9,7 @@
     ({                                                                                           \
         struct sys_power_binding *b;                                                             \
         libos_stay();                                                                            \
-        errval_t err = sys_power_bind_blocking(system_service_iref(0, SERVICE_POWER), NULL, &b); \
+        errval_t err = sys_power_bind_blocking(driftfish_service_iref(SERVICE_POWER), NULL, &b); \
         if (err_is_ok(err)) {                                                                    \
             err = b->rpc_tx_vtbl.name(b, __VA_ARGS__);                                           \
             b->control(b, IDC_CONTROL_TEARDOWN);                                                 \

@@ -2,7 +2,7 @@
 
 import pytest
 
-from driftfish import menu
+from driftfish import menu, placement
 from driftfish.programs import Programs
 from hake.layout import Layout
 from hake.source import SourceError
@@ -77,3 +77,31 @@ def test_a_users_own_service_starts_but_does_not_end_the_run(plan):
 def test_a_mistake_is_named_with_its_line(plan, line, message):
     with pytest.raises(SourceError, match=f"menu.lst{message}"):
         plan(f"title A test\n{line}\n")
+
+
+def test_place_lines_name_the_cores_of_servers(write):
+    text = "\ufeffplace\tfiles=2-3,0 console=1 # here\r\nmodule a\r\nplace nameserver=nodes"
+    assert placement.files(menu.places(write("menu.lst", text), 4)) == {
+        ".placement": b"files\x000,2,3\0console\x001\0nameserver\0nodes\0"
+    }
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("place", "expected SERVER=CORES"),
+        ("place files 1", "expected SERVER=CORES, such as files=0-3, not 'files'"),
+        ("place file=1", "there is no server 'file' to place; did you mean 'files'"),
+        ("place spawnd=1", "there is no server 'spawnd' to place; expected one of console"),
+        ("place files=", "expected cores such as 0,2-3, or all, nodes or sockets, not ''"),
+        ("place files=3-1", "expected cores such as"),
+        ("place files=4", "core 4 needs --cores 5"),
+        ("place files=0-999999999", "there is no core 999999999"),
+        ("place devices=all", "devices runs on one core"),
+        ("place console=2", "console has been placed already"),
+        ("plcae files=1", "unknown command 'plcae'; did you mean 'place'"),
+    ],
+)
+def test_a_mistake_in_placement_is_named_with_its_line(write, line, message):
+    with pytest.raises(SourceError, match=f"menu.lst:2: error: {message}"):
+        menu.places(write("menu.lst", f"place console=1\n{line}\n"), 4)

@@ -127,6 +127,20 @@ TEST(a_modest_server_is_never_kept_waiting)
     assert_int_equal(longest_wait, 1);
 }
 
+static void bring_in_an_accomplice(unsigned domain)
+{
+    if (domain == RIVAL)
+        sched_wake(&host.core, host.domains[ACCOMPLICE]);
+}
+
+TEST(applications_share_one_turn_beside_a_busy_server)
+{
+    assert_true(sched_add_server(&host.core, host.domains[RIVAL]));
+    play(bring_in_an_accomplice, 0);
+    assert_in_range(100 * ran[RIVAL] / TICKS, 48, 52);
+    assert_neighbour_got(25);
+}
+
 TEST(processor_time_is_the_time_that_each_ran)
 {
     play(nap_just_before_the_turn_ends, 0);

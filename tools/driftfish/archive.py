@@ -13,6 +13,7 @@ VERSION = 1
 PAGE_BYTES = 4096
 NAME_BYTES = 112
 PLAN_NAME = ".plan"  # a boot menu's further plans are .plan.1 and so on
+PLACEMENT_NAME = ".placement"
 FONT_NAME = ".font"
 
 HEADER = struct.Struct("<8sII")

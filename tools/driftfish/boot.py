@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from driftfish import archive, emulator, folders, host
+from driftfish import archive, emulator, folders, host, placement
 from driftfish.errors import LaunchError
 from driftfish.keyboard import Keyboard
 from driftfish.machine import Machine
@@ -85,6 +85,7 @@ def boot(
     timeout: float | None,
     verbose: bool,
     trace: emulator.Sink | None = None,
+    places: Sequence[placement.Request] = (),
     folder: bytes | None = None,
     output: Path | None = None,
     profiler: "Profiler | None" = None,
@@ -104,6 +105,7 @@ def boot(
         if machine.memory_mib < ROOMY_MIB:
             for name in LARGE_PROGRAMS - programs.asked_for - {each.program for each in plan}:
                 files.pop(name, None)
+        files |= placement.files(places)
         files |= {folders.FILES_NAME: folder} if folder else {}
         files |= {folders.OUTPUT_NAME: b"\0"} if output else {}
         if machine.firmware != "direct":

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from driftfish import archive, boot_menu, efi, folders, font, grub, menu
+from driftfish import archive, boot_menu, efi, folders, font, grub, menu, placement
 from driftfish.archive import Instance
 from driftfish.boot import kernel_file
 from driftfish.errors import LaunchError
@@ -39,6 +39,8 @@ def image(layout: Layout, options: argparse.Namespace) -> int:
     files = programs.images() | boot_menu.standard_plans() | {archive.FONT_NAME: font.load()}
     if plan:
         files[archive.PLAN_NAME] = archive.encode_plan(plan)
+    menu_places = menu.places(options.menu, MAX_CORES) if options.menu else []
+    files |= placement.files([*menu_places, *options.place])
     if options.files:
         files[folders.FILES_NAME] = folders.pack_within(
             options.files, FILES_MIB << 20, f"{FILES_MIB}M, which is all that an image takes"

@@ -1,11 +1,13 @@
-"""Reads a menu.lst, and turns its module lines into the instances to start."""
+"""Reads a menu.lst, for the instances to start and the cores of the system's servers."""
 
 import functools
 import itertools
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from driftfish import placement
 from driftfish.archive import Instance
 from driftfish.programs import SYSTEM_PROGRAMS, Programs, base_name
 from hake.source import Place, SourceError, read_text, suggestion
@@ -13,6 +15,7 @@ from hake.source import Place, SourceError, read_text, suggestion
 INSTANCES_MAX = 65536
 ARGUMENTS_MAX = 127  # MAX_CMDLINE_ARGS, less argv[0]
 MODULE_COMMANDS = ("module", "modulenounzip")
+COMMANDS = (*MODULE_COMMANDS, "place")
 IGNORED_COMMANDS = ("title", "timeout", "root", "mmap", "kernel", "default", "hiddenmenu", "boot")
 DEVICE_AUTHORITY, DMA_AUTHORITY = AUTHORITIES = ("authority=devices", "authority=dma")
 SETTINGS = ("core=", "spawnflags=", "memquota=", *AUTHORITIES)
@@ -35,17 +38,33 @@ class Module:
     is_trusted: bool
 
 
-def parse(path: Path) -> list[Module]:
-    modules = []
+def _lines(path: Path) -> Iterator[tuple[Place, str, list[str]]]:
     for number, line in enumerate(read_text(path).split("\n"), start=1):
         place = Place(path, number)
         command, *words = re.sub(r"(^|\s)#.*", "", line).split() or [""]
-        if command in MODULE_COMMANDS:
-            modules.append(_module(place, words))
+        if command in COMMANDS:
+            yield place, command, words
         elif command and command.partition("=")[0] not in IGNORED_COMMANDS:
-            hint = suggestion(command, MODULE_COMMANDS + IGNORED_COMMANDS)
+            hint = suggestion(command, COMMANDS + IGNORED_COMMANDS)
             raise SourceError(place, f"unknown command '{command}'{hint}")
-    return modules
+
+
+def parse(path: Path) -> list[Module]:
+    return [_module(at, words) for at, command, words in _lines(path) if command != "place"]
+
+
+def places(path: Path, core_count: int) -> list[placement.Request]:
+    """Return what the menu's `place` lines ask for."""
+    requests: dict[str, placement.Request] = {}
+    for place, command, words in _lines(path):
+        try:
+            for request in map(placement.parse, words or [""] if command == "place" else []):
+                request.check(core_count)
+                if requests.setdefault(request.server, request) is not request:
+                    raise ValueError(f"{request.server} has been placed already")
+        except ValueError as error:
+            raise SourceError(place, str(error)) from None
+    return list(requests.values())
 
 
 def _module(place: Place, words: list[str]) -> Module:
@@ -67,7 +86,7 @@ def _module(place: Place, words: list[str]) -> Module:
             break
     for word in arguments[:2]:
         if word.startswith("core="):
-            cores = [_core_range(place, word, part) for part in word[len("core=") :].split(",")]
+            cores = _cores(place, word)
         elif not word.startswith("spawnflags="):
             kept.append(word)
     if len(arguments := kept + arguments[2:]) > ARGUMENTS_MAX:
@@ -85,9 +104,8 @@ def _quota(place: Place, word: str) -> int:
     return int(found[1]) << 10 * (1 + "KMG".index(found[2].upper()))
 
 
-def _core_range(place: Place, word: str, part: str) -> range:
-    found = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", part)
-    if not found or not (cores := range(int(found[1]), int(found[2] or found[1]) + 1)):
+def _cores(place: Place, word: str) -> list[range]:
+    if not (cores := placement.parse_cores(word.removeprefix("core="))):
         raise SourceError(place, f"expected core=1, core=0-3 or core=0,2-3, not '{word}'")
     return cores
 

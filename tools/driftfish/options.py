@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from driftfish import VERSION
+from driftfish import VERSION, placement
 from driftfish.errors import LaunchError
 from driftfish.machine import MAX_CORES, MAX_NODES, MAX_TIMED_CORES, MIN_MEMORY_MIB, Machine
 from driftfish.network import MAX_NICS, MAX_PORT, Forward, Link, Network
@@ -83,6 +83,13 @@ def _variable(text: str) -> str:
     if text.find("=") < 1:
         raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not '{text}'")
     return text
+
+
+def _place(text: str) -> placement.Request:
+    try:
+        return placement.parse(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _boot_option(text: str) -> str:
@@ -243,6 +250,14 @@ def _add_program_options(parser: argparse.ArgumentParser, without_program: str) 
         help="set a variable for PROGRAM, or for those of the menu",
     )
     add("--menu", type=Path, metavar="FILE", help="a menu.lst that says what starts")
+    add(
+        "--place",
+        type=_place,
+        action="append",
+        default=[],
+        metavar="SERVER=CORES",
+        help="run a system server there, such as files=0-3, nameserver=nodes or console=1",
+    )
     add("--driver", action="store_true", help="let PROGRAM claim devices")
     add(
         "--with",

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from driftfish import elf
-from driftfish.archive import FONT_NAME, PLAN_NAME
+from driftfish.archive import FONT_NAME, PLACEMENT_NAME, PLAN_NAME
 from driftfish.errors import LaunchError
 from driftfish.folders import FILES_NAME, OUTPUT_NAME
 from hake.layout import Layout
 from hake.source import read_text, suggestion
 
 DOMAIN_NAME_BYTES = 16
+DATA_NAMES = (FILES_NAME, OUTPUT_NAME, FONT_NAME, PLACEMENT_NAME)
 
 # The system starts these itself, by name.
 SYSTEM_PROGRAMS = frozenset(
@@ -58,7 +59,7 @@ class Programs:
         else:
             return self._shipped_program(program)
         for name in images:
-            is_data = name in (FILES_NAME, OUTPUT_NAME, FONT_NAME) or name.startswith(PLAN_NAME)
+            is_data = name in DATA_NAMES or name.startswith(PLAN_NAME)
             if name in SYSTEM_PROGRAMS or is_data:
                 raise LaunchError(f"the system has its own '{name}'; give the program another name")
             if self.supplied.get(name, images[name]) != images[name]:

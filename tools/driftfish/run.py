@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from driftfish import emulator, folders, menu, profile
+from driftfish import emulator, folders, menu, placement, profile
 from driftfish.archive import Instance
 from driftfish.boot import SHELL, boot
 from driftfish.errors import LaunchError
@@ -40,7 +40,7 @@ def run(layout: Layout, options: argparse.Namespace) -> int:
         arguments = [base_name(first), *options.arguments]
         plan = [Instance(first, arguments, claims_devices=options.driver)]
     plan = [replace(instance, environment=options.env) for instance in plan]
-    start = functools.partial(_start, layout, options, programs, plan)
+    start = functools.partial(_start, layout, options, programs, plan, _places(options))
     if options.gdb:
         from driftfish.debugger import debug  # start-up time counts
 
@@ -49,11 +49,22 @@ def run(layout: Layout, options: argparse.Namespace) -> int:
     return start(None)
 
 
+def _places(options: argparse.Namespace) -> list[placement.Request]:
+    core_count = options.machine.core_limit()
+    for request in options.place:
+        try:
+            request.check(core_count)
+        except ValueError as error:
+            raise LaunchError(f"cannot place {request.server}: {error}") from None
+    return [*(menu.places(options.menu, core_count) if options.menu else []), *options.place]
+
+
 def _start(
     layout: Layout,
     options: argparse.Namespace,
     programs: Programs,
     plan: list[Instance],
+    places: list[placement.Request],
     debugger: "Tether | None",
 ) -> int:
     folder = folders.pack(options.files, options.machine.memory_mib) if options.files else None
@@ -71,6 +82,7 @@ def _start(
             timeout=options.timeout,
             verbose=options.verbose,
             trace=_trace_writer(options.trace) if options.trace else None,
+            places=places,
             folder=folder,
             output=options.output,
             profiler=profiler,

@@ -2,6 +2,7 @@
  * into what it measures next. */
 #include "display.h"
 
+#include "output.h"
 #include "terminal.h"
 #include <barrelfish/barrelfish.h>
 #include <barrelfish/deferred.h>
@@ -17,6 +18,7 @@ static struct terminal terminal;
 static uint8_t *shown;
 static uint64_t top = LATEST; /* the first line of an earlier page, which has a status row */
 static struct deferred_event turning;
+static bool turns_by_itself; /* other cores cannot cancel that event, so they clear this */
 
 static uint64_t latest_top(void)
 {
@@ -86,7 +88,7 @@ void display_write(const char *text, size_t length)
     if (screen == NULL)
         return;
     const uint64_t old_top = top == LATEST ? latest_top() : LATEST, old_line = terminal.line;
-    deferred_event_cancel(&turning);
+    turns_by_itself = false;
     terminal_take(&terminal, text, length);
     top = LATEST;
     redraw(old_top == latest_top() ? (unsigned)(old_line - old_top) : 0);
@@ -96,7 +98,7 @@ void display_turn(int direction)
 {
     if (screen == NULL)
         return;
-    deferred_event_cancel(&turning);
+    turns_by_itself = false;
     if (direction == 0)
         return;
     const uint64_t first = terminal_first_line(&terminal), step = screen->rows - 1;
@@ -107,16 +109,25 @@ void display_turn(int direction)
     redraw(0);
 }
 
-static void turn_by_itself(void *unused)
+static void turn_onwards(void)
 {
-    (void)unused;
     if (top == LATEST) {
         top = terminal_first_line(&terminal);
         redraw(0);
     } else {
         display_turn(1);
     }
-    display_review();
+}
+
+static void turn_by_itself(void *unused)
+{
+    (void)unused;
+    output_lock();
+    if (turns_by_itself) {
+        turn_onwards();
+        display_review();
+    }
+    output_unlock();
 }
 
 /* The latest page has the verdict, so it stays longest. */
@@ -124,6 +135,8 @@ void display_review(void)
 {
     if (screen == NULL || latest_top() == 0)
         return;
+    turns_by_itself = true;
+    deferred_event_cancel(&turning);
     deferred_event_register(&turning, get_default_waitset(), top == LATEST ? 2 * PAGE_US : PAGE_US,
                             MKCLOSURE(turn_by_itself, NULL));
 }

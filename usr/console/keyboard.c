@@ -2,6 +2,7 @@
 #include "keyboard.h"
 
 #include "display.h"
+#include "output.h"
 #include "setup.h"
 #include <barrelfish/barrelfish.h>
 
@@ -68,7 +69,9 @@ static void take_code(uint8_t code)
     has_caps_lock ^= code == CAPS_LOCK && !is_down[key];
     is_down[key] = !(code & RELEASED);
     if (is_down[key]) {
+        output_lock();
         display_turn(key == PAGE_UP ? -1 : key == PAGE_DOWN);
+        output_unlock();
         pending = text_of(key);
     }
 }

@@ -36,19 +36,25 @@ static LIST_HEAD(, line) held;
 static uint64_t delays;
 static genpaddr_t row_owner = NOBODY; /* who printed part of the output's current line */
 
-static void print(genpaddr_t writer, const char *text, size_t length)
+void lines_print(genpaddr_t writer, const char *text, size_t length)
 {
+    if (length == 0)
+        return;
+    output_lock();
     if (row_owner != NOBODY && row_owner != writer)
         output_write("\n", 1);
     output_write(text, length);
     row_owner = text[length - 1] == '\n' ? NOBODY : writer;
+    output_unlock();
 }
 
 void console_echo(const char *text, size_t length)
 {
+    output_lock();
     output_write(text, length);
     if (text[length - 1] == '\n')
         row_owner = NOBODY;
+    output_unlock();
 }
 
 static struct line *find_line(genpaddr_t writer)
@@ -70,7 +76,7 @@ static void release(struct line *line)
 
 static void print_held(struct line *line)
 {
-    print(line->writer, line->text, line->bytes);
+    lines_print(line->writer, line->text, line->bytes);
     release(line);
 }
 
@@ -149,7 +155,7 @@ static void hold(genpaddr_t writer, void *payer, const char *text, size_t length
     struct line *line = line_with_room(writer, payer, length);
     if (line == NULL) {
         lines_flush(writer);
-        print(writer, text, length);
+        lines_print(writer, text, length);
         return;
     }
     append(line, text, length);
@@ -163,7 +169,7 @@ void lines_write(genpaddr_t writer, void *payer, const char *text, size_t length
         whole_lines--;
     if (whole_lines > 0) {
         lines_flush(writer);
-        print(writer, text, whole_lines);
+        lines_print(writer, text, whole_lines);
     }
     if (whole_lines < length)
         hold(writer, payer, text + whole_lines, length - whole_lines);
@@ -187,6 +193,8 @@ void lines_flush_all(void)
 void lines_forget(genpaddr_t writer)
 {
     lines_flush(writer);
+    output_lock();
     if (row_owner == writer)
         row_owner = A_FORGOTTEN_WRITER;
+    output_unlock();
 }

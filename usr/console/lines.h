@@ -9,6 +9,9 @@
 
 #include <barrelfish/barrelfish.h>
 
+/* Print the text at once. This alone may be called on any core. */
+void lines_print(genpaddr_t writer, const char *text, size_t length);
+
 /* Print or hold the text. `payer` is the writer's binding, to be charged for the heap, or NULL. */
 void lines_write(genpaddr_t writer, void *payer, const char *text, size_t length);
 

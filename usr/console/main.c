@@ -1,4 +1,7 @@
-/* The console server: prints all domains' text, and gives them its input. */
+/* The console server: prints all domains' text, and gives them its input.
+ *
+ * Its first instance does all of that. The others, in further.c, only print whole lines. */
+#include "further.h"
 #include "input.h"
 #include "lines.h"
 #include "output.h"
@@ -7,7 +10,9 @@
 #include "uart.h"
 
 #include <driftfish/binding.h>
+#include <driftfish/system/placement.h>
 #include <driftfish/system/runtime.h>
+#include <driftfish/system/visit.h>
 #include <if/sys_console_defs.h>
 
 struct client {
@@ -97,12 +102,10 @@ static errval_t admit_client(void *st, struct sys_console_binding *b)
     return SYS_ERR_OK;
 }
 
-/* The devices come as setup.h says. The argument "pipe" says that no terminal is behind them. */
-int main(int argc, char *argv[])
+static errval_t start_instance(void)
 {
-    input_start(argc < 2 || strcmp(argv[1], "pipe") != 0);
-    ram_stop_caching();
-    driftfish_console_select(false); /* its own text goes to the kernel log */
+    if (disp_get_core_id() != libos_first_core())
+        return further_start();
     errval_t err = output_start();
     if (err_is_ok(err))
         err = reserve_start();
@@ -111,7 +114,13 @@ int main(int argc, char *argv[])
     if (err_is_ok(err))
         err = sys_console_export(NULL, NULL, admit_client, get_default_waitset(),
                                  IDC_EXPORT_FLAG_SERVICE(SERVICE_CONSOLE));
-    if (err_is_fail(err))
-        USER_PANIC_ERR(err, "cannot start the console");
-    messages_handler_loop();
+    return err;
+}
+
+/* The devices come as setup.h says. The argument "pipe" says that no terminal is behind them. */
+int main(int argc, char *argv[])
+{
+    input_start(argc < 2 || strcmp(argv[1], "pipe") != 0);
+    driftfish_console_select(false); /* its own text goes to the kernel log */
+    driftfish_serve(start_instance);
 }

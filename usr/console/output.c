@@ -10,6 +10,7 @@
 #define TRANSCRIPT_BYTES (1UL << 20)
 
 static bool is_launched;
+static struct thread_mutex lock;
 
 /* The latest text, for whoever attaches to the serial port after the run. */
 static char *transcript;
@@ -39,6 +40,16 @@ bool output_is_launched(void)
     return is_launched;
 }
 
+void output_lock(void)
+{
+    thread_mutex_lock_nested(&lock);
+}
+
+void output_unlock(void)
+{
+    thread_mutex_unlock(&lock);
+}
+
 static void send(const char *text, size_t length)
 {
     for (const char *newline; !is_launched && (newline = memchr(text, '\n', length));) {
@@ -61,6 +72,7 @@ void output_write(const char *text, size_t length)
 
 void output_review(bool repeat)
 {
+    output_lock();
     if (!repeat) {
         display_review();
     } else if (transcript) {
@@ -69,4 +81,5 @@ void output_review(bool repeat)
             send(transcript + next, TRANSCRIPT_BYTES - next);
         send(transcript, next);
     }
+    output_unlock();
 }

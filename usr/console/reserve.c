@@ -2,7 +2,9 @@
  * mapping. This side allocates first, so what it returns to the system serves both. */
 #include "reserve.h"
 
+#include <barrelfish/barrelfish.h>
 #include <driftfish/system/runtime.h>
+#include <driftfish/system/visit.h>
 
 #define RESERVE_BYTES (256UL * 1024)
 #define HEADROOM_BYTES (64UL * 1024)
@@ -21,6 +23,8 @@ static bool has_headroom(struct capref slot)
 static errval_t allocate(uint32_t quota, struct capref dest, const struct ram_request *request,
                          bool is_urgent)
 {
+    if (disp_get_core_id() != libos_first_core())
+        return ask_memory_server(quota, dest, request, is_urgent);
     if (is_held && has_headroom(dest)) {
         errval_t err = ask_memory_server(quota, dest, request, is_urgent);
         /* The reserve would not help a client whose own quota is spent. */

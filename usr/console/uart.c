@@ -3,6 +3,7 @@
 
 #include <barrelfish/barrelfish.h>
 #include <barrelfish/deferred.h>
+#include <driftfish/system/library.h>
 
 enum { DATA, INTERRUPT_ENABLE, FIFO_CONTROL, LINE_CONTROL, MODEM_CONTROL, LINE_STATUS };
 enum { INTERRUPT_ID = FIFO_CONTROL };
@@ -24,8 +25,10 @@ enum { INTERRUPT_ID = FIFO_CONTROL };
 #define STUCK_AFTER_US 4000000
 #define EMULATOR_STUCK_AFTER_US 20000000
 
+static PER_CORE struct capref own_ports;
+
 static struct {
-    struct capref ports;
+    struct capref ports; /* the first core's */
     uint64_t first_port;
     size_t burst; /* 0 if there is no device */
     delayus_t patience;
@@ -34,13 +37,13 @@ static struct {
 
 static void write_register(unsigned index, uint8_t value)
 {
-    invoke_io_write(uart.ports, uart.first_port + index, 1, value);
+    invoke_io_write(own_ports, uart.first_port + index, 1, value);
 }
 
 static uint8_t read_register(unsigned index)
 {
     uint64_t value;
-    return err_is_ok(invoke_io_read(uart.ports, uart.first_port + index, 1, &value)) ? value : 0;
+    return err_is_ok(invoke_io_read(own_ports, uart.first_port + index, 1, &value)) ? value : 0;
 }
 
 static bool await_status(uint8_t bit)
@@ -66,12 +69,18 @@ errval_t uart_start(struct capref ports, bool is_emulated)
         return err;
     if (identity.type != ObjType_IO)
         return SYS_ERR_IO_PORT_INVALID;
-    uart.ports = ports;
+    uart.ports = own_ports = ports;
     uart.patience = is_emulated ? EMULATOR_STUCK_AFTER_US : STUCK_AFTER_US;
     uart.first_port = get_address(&identity) / SYNTHETIC_UNIT % SYNTHETIC_IO_PORTS;
 
     uart.burst = (read_register(INTERRUPT_ID) & FIFO_WORKS) == FIFO_WORKS ? FIFO_BYTES : 1;
     return SYS_ERR_OK;
+}
+
+errval_t uart_share(void)
+{
+    return uart_exists() ? libos_cap_to_core(uart.ports, disp_get_core_id(), false, &own_ports)
+                         : SYS_ERR_OK;
 }
 
 void uart_write(const char *text, size_t length)

@@ -8,6 +8,9 @@
  * then, the other functions do nothing. */
 errval_t uart_start(struct capref ports, bool is_emulated);
 
+/* Let a further core, the caller's, use it too. */
+errval_t uart_share(void);
+
 /* Write bytes as they are. While the device is stuck they are dropped. */
 void uart_write(const char *text, size_t length);
 

@@ -6,7 +6,6 @@
 #include <barrelfish/barrelfish.h>
 #include <barrelfish/deferred.h>
 #include <barrelfish_kpi/bootinfo.h>
-#include <driftfish/spawn.h>
 #include <driftfish/system/console.h>
 
 #define UART_PORTS 8
@@ -35,7 +34,7 @@ static errval_t give_setup(struct capref dest)
 }
 
 /* The console reports a device that it cannot use, if it has no other. */
-static void give_screen(struct cnoderef slots)
+static void give_screen(struct cnoderef slots, coreid_t core)
 {
     const struct boot_screen *screen = &boot->console.screen;
     genpaddr_t base = ROUND_DOWN(screen->base, BASE_PAGE_SIZE);
@@ -53,35 +52,30 @@ static void give_screen(struct cnoderef slots)
     }
     give_ports((struct capref){slots, CONSOLE_SLOT_KEYBOARD_DATA}, KEYBOARD_DATA_PORT, 1);
     give_ports((struct capref){slots, CONSOLE_SLOT_KEYBOARD_STATUS}, KEYBOARD_STATUS_PORT, 1);
-    devices_give_line((struct capref){slots, CONSOLE_SLOT_KEYBOARD_IRQ}, KEYBOARD_LINE);
+    devices_give_line((struct capref){slots, CONSOLE_SLOT_KEYBOARD_IRQ}, KEYBOARD_LINE, core);
 }
 
 /* The customary serial ports have customary interrupt lines. At any other, the console polls. */
-static void give_uart_line(struct capref dest, uint16_t port)
+static void give_uart_line(struct capref dest, uint16_t port, coreid_t core)
 {
     if (port == 0x3f8 || port == 0x3e8)
-        devices_give_line(dest, 4);
+        devices_give_line(dest, 4, core);
     else if (port == 0x2f8 || port == 0x2e8)
-        devices_give_line(dest, 3);
+        devices_give_line(dest, 3, core);
 }
 
-errval_t console_spawn(void)
+errval_t console_equip(coreid_t core, struct cnoderef slots, const char **argument)
 {
-    struct capref argcn;
-    struct cnoderef slots;
-    errval_t err = cnode_create_l2(&argcn, &slots);
-    if (err_is_ok(err))
-        err = give_setup((struct capref){slots, CONSOLE_SLOT_SETUP});
+    errval_t err = give_setup((struct capref){slots, CONSOLE_SLOT_SETUP});
     if (err_is_ok(err) && boot->console.port != 0)
         err = give_ports((struct capref){slots, CONSOLE_SLOT_UART}, boot->console.port, UART_PORTS);
     if (err_is_fail(err))
         return err;
-    give_uart_line((struct capref){slots, CONSOLE_SLOT_UART_IRQ}, boot->console.port);
+    give_uart_line((struct capref){slots, CONSOLE_SLOT_UART_IRQ}, boot->console.port, core);
     if (boot->console.screen.base != 0)
-        give_screen(slots);
-    char *argv[] = {"console", boot->options & BOOT_OPTION_PIPED ? "pipe" : NULL, NULL};
-    return spawn_program_with_caps(0, "system/console", argv, NULL, NULL_CAP, argcn,
-                                   SPAWN_FLAGS_DEFAULT, NULL);
+        give_screen(slots, core);
+    *argument = boot->options & BOOT_OPTION_PIPED ? "pipe" : NULL;
+    return SYS_ERR_OK;
 }
 
 void console_repeat_errors(void)

@@ -1,11 +1,11 @@
-/* Starting the console server on the devices that boot code chose, and the end of a run there. */
+/* Giving the console server the devices that boot code chose, and the end of a run there. */
 #ifndef INIT_CONSOLE_H
 #define INIT_CONSOLE_H
 
-#include <errors/errno.h>
-#include <stdint.h>
+#include <barrelfish/barrelfish.h>
 
-errval_t console_spawn(void);
+/* Fill its argument CNode, with interrupts for that core, and choose its argument. */
+errval_t console_equip(coreid_t core, struct cnoderef slots, const char **argument);
 
 /* Print the errors that the CPU driver put on the screen before the console took it. */
 void console_repeat_errors(void);

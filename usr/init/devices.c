@@ -5,7 +5,6 @@
 #include "../devices/start.h"
 #include <barrelfish_kpi/bootinfo.h>
 #include <driftfish/device.h>
-#include <driftfish/spawn.h>
 #include <driftfish/system/device_grant.h>
 
 static struct capref authority;
@@ -29,24 +28,17 @@ static errval_t give_machine(struct cnoderef slots)
     return err;
 }
 
-errval_t devices_start(void)
+errval_t devices_equip(coreid_t core, struct cnoderef slots, const char **argument)
 {
-    struct capref argcn;
-    struct cnoderef slots;
+    (void)core;
+    static char acpi[sizeof "ffffffffffffffff"];
+    snprintf(acpi, sizeof acpi, "%" PRIxGENPADDR,
+             ((const struct boot_info *)SYSTEM_AREA_ADDRESS)->acpi_rsdp);
+    *argument = acpi;
     errval_t err = slot_alloc(&authority);
     if (err_is_ok(err))
         err = kpi_syscall2(SYSCALL_CREATE_ID, capref_address(authority), ObjType_ID).error;
-    if (err_is_ok(err))
-        err = cnode_create_l2(&argcn, &slots);
-    if (err_is_ok(err))
-        err = give_machine(slots);
-    if (err_is_fail(err))
-        return err;
-    char acpi[sizeof "ffffffffffffffff"];
-    snprintf(acpi, sizeof acpi, "%" PRIxGENPADDR,
-             ((const struct boot_info *)SYSTEM_AREA_ADDRESS)->acpi_rsdp);
-    return spawn_program_with_caps(0, "system/devices", (char *[]){"devices", acpi, NULL}, NULL,
-                                   NULL_CAP, argcn, SPAWN_FLAGS_DEFAULT, NULL);
+    return err_is_ok(err) ? give_machine(slots) : err;
 }
 
 errval_t devices_grant(const struct instance *instance, struct capref *inheritcn)
@@ -60,13 +52,13 @@ errval_t devices_grant(const struct instance *instance, struct capref *inheritcn
     return err_is_ok(err) ? cap_mint(dest, authority, rights, 0) : err;
 }
 
-errval_t devices_give_line(struct capref dest, unsigned line)
+errval_t devices_give_line(struct capref dest, unsigned line, coreid_t core)
 {
     struct device *device = NULL;
     struct capref irq = NULL_CAP;
     errval_t err = device_claim_line(authority, line, &device);
     if (err_is_ok(err))
-        err = device_get_interrupt(device, 0, 0, &irq);
+        err = device_get_interrupt(device, 0, core, &irq);
     if (err_is_ok(err)) {
         err = cap_copy(dest, irq);
         cap_destroy(irq);

@@ -7,18 +7,24 @@
 #include <barrelfish_kpi/bootinfo.h>
 #include <driftfish/spawn.h>
 
-errval_t plan_open(struct plan *plan)
+static const struct boot_info *const boot = (const struct boot_info *)SYSTEM_AREA_ADDRESS;
+
+static errval_t open_file(struct plan *plan, const char *name)
 {
-    const struct boot_info *boot = (const struct boot_info *)SYSTEM_AREA_ADDRESS;
     const char *archive = (const char *)BOOT_ARCHIVE_ADDRESS;
     const struct archive_entry *file;
-    char name[sizeof file->name];
-    (void)snprintf(name, sizeof name, boot->console.plan != 0 ? ".plan.%u" : ".plan",
-                   (unsigned)boot->console.plan);
     errval_t err = archive_find(archive, boot->archive_bytes, name, &file);
     if (err_is_ok(err))
         *plan = (struct plan){archive + file->offset, archive + file->offset + file->size};
     return err;
+}
+
+errval_t plan_open(struct plan *plan)
+{
+    char name[sizeof ".plan.4294967295"];
+    (void)snprintf(name, sizeof name, boot->console.plan != 0 ? ".plan.%u" : ".plan",
+                   (unsigned)boot->console.plan);
+    return open_file(plan, name);
 }
 
 static bool read_string(struct plan *plan, const char **string)
@@ -29,6 +35,19 @@ static bool read_string(struct plan *plan, const char **string)
     *string = plan->next;
     plan->next = nul + 1;
     return true;
+}
+
+const char *plan_find_placement(const char *server)
+{
+    struct plan file;
+    const char *name, *rule;
+    if (err_is_fail(open_file(&file, ".placement")))
+        return NULL;
+    while (read_string(&file, &name) && read_string(&file, &rule)) {
+        if (strcmp(name, server) == 0)
+            return rule;
+    }
+    return NULL;
 }
 
 static bool read_number(struct plan *plan, unsigned long *number)

@@ -29,4 +29,7 @@ errval_t plan_open(struct plan *plan);
  * SPAWN_ERR_ARCHIVE_INVALID, SPAWN_ERR_ARGS_TOO_LONG */
 errval_t plan_read(struct plan *plan, struct instance *instance);
 
+/* Where the launcher was asked to place a server, as placement.c reads it; or NULL. */
+const char *plan_find_placement(const char *server);
+
 #endif

@@ -67,7 +67,9 @@ errval_t handle_describe_lifeline(struct sys_spawn_binding *b, uint32_t id, uint
     const struct domain *domain = domains_find_id(id);
     if (domain == NULL || !domain->is_running)
         return SPAWN_ERR_DOMAIN_NOTFOUND;
-    *lifeline = domain->lifeline_address;
+    const bool spans =
+        capref_is_null(domain->dispatcher) || launch_has_siblings(domain->dispatcher);
+    *lifeline = spans ? domain->lifeline_address : 0;
     return SYS_ERR_OK;
 }
 

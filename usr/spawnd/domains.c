@@ -2,6 +2,7 @@
 #include "domains.h"
 
 #include "report.h"
+#include "servers.h"
 
 #include <driftfish/endpoint.h>
 #include <driftfish/quota.h>
@@ -12,9 +13,8 @@
 /* What this server keeps for a running domain, at most. */
 #define RECORD_BYTES (SPAWN_DESCRIPTION_MAX + 2048)
 
-/* A domain may have passed its lifeline to another, which must not hold up those who wait for it.
- */
-#define SIBLINGS_PATIENCE_US 2000000
+/* A domain may have passed its lifeline to another, which must not hold up its waiters. */
+#define LIFELINE_PATIENCE_US 2000000
 
 static int compare_ids(const struct domain *left, const struct domain *right)
 {
@@ -146,10 +146,11 @@ static void handle_signal(void *argument);
 
 static void lose_patience(void *domain)
 {
+    servers_await_names();
     conclude(domain);
 }
 
-static bool has_siblings_left(const struct domain *domain)
+static bool is_lifeline_held(const struct domain *domain)
 {
     struct capability watch;
     return err_is_ok(cap_direct_identify(domain->lifeline, &watch));
@@ -171,7 +172,7 @@ static void reap(struct domain *domain, const struct dispatcher_stop *stop)
     domain->status = report_stop(domain->name, stop);
     if (!capref_is_null(domain->lifeline)) {
         scan(domain->lifeline_address);
-        deferred_event_register(&domain->patience, get_default_waitset(), SIBLINGS_PATIENCE_US,
+        deferred_event_register(&domain->patience, get_default_waitset(), LIFELINE_PATIENCE_US,
                                 MKCLOSURE(lose_patience, domain));
     }
 }
@@ -188,7 +189,7 @@ static void handle_signal(void *argument)
         return;
     if (stop.cause != STOP_RUNNING && !domain->is_sibling)
         reap(domain, &stop);
-    if (capref_is_null(domain->dispatcher) && !has_siblings_left(domain))
+    if (capref_is_null(domain->dispatcher) && !is_lifeline_held(domain))
         conclude(domain);
     else
         await_signal(domain); /* after a kill it is still registered */
@@ -202,8 +203,8 @@ void domains_kill(struct domain *domain)
     handle_signal(domain);
 }
 
-errval_t domains_begin_span(struct domain *domain, struct capref dispatcher,
-                            struct capref *lifeline)
+errval_t domains_make_lifeline(struct domain *domain, struct capref dispatcher,
+                               struct capref *lifeline)
 {
     genpaddr_t own = domain->is_running ? address_of(domain->dispatcher, ObjType_Dispatcher) : 0;
     if (own == 0 || own != address_of(dispatcher, ObjType_Dispatcher) || domain->is_sibling)

@@ -21,11 +21,11 @@ struct domain {
     /* While it runs. */
     LIST_HEAD(, wait) waits; /* the main file's */
     uint32_t quota;
-    struct capref dispatcher; /* NULL_CAP while only its siblings are left */
+    struct capref dispatcher; /* NULL_CAP while only its lifeline is left */
     struct capref lifeline;   /* a sibling's copy, or the first core's watch on it; or NULL_CAP */
     genpaddr_t lifeline_address, root_address; /* the second only of a sibling */
     bool is_reported;
-    struct deferred_event patience; /* for the siblings' end */
+    struct deferred_event patience; /* for the lifeline's end */
     struct lmp_endpoint *supervisor;
     struct capref supervisor_cap;
     char *arguments;
@@ -51,12 +51,12 @@ domainid_t domains_next_running(domainid_t first);
 /* Forget the ended domains whose capability nobody holds. */
 void domains_prune(void);
 
-/* Make the lifeline of a running domain's siblings, in a new slot. `dispatcher` proves that the
+/* Make the lifeline of a running domain, in a new slot. `dispatcher` proves that the
  * caller may. */
-errval_t domains_begin_span(struct domain *domain, struct capref dispatcher,
-                            struct capref *lifeline);
+errval_t domains_make_lifeline(struct domain *domain, struct capref dispatcher,
+                               struct capref *lifeline);
 
-/* Stop a domain on all cores. It has ended by then, unless siblings have yet to be taken apart. */
+/* Stop a domain on all cores. It has ended by then, unless its lifeline is still held. */
 void domains_kill(struct domain *domain);
 
 /* Called once a domain has ended and its memory is free. The server's main file defines it. */

@@ -2,6 +2,7 @@
 #include "launch.h"
 
 #include "pieces.h"
+#include "servers.h"
 
 #include <barrelfish_kpi/archive.h>
 #include <barrelfish_kpi/bootinfo.h>
@@ -14,6 +15,8 @@
 
 /* Slots that are used only while a domain is built or destroyed. */
 enum { SLOT_RAM = TASKCN_SLOTS_USER + 128, SLOT_ROOT };
+
+static const struct boot_info *const boot = (const struct boot_info *)SYSTEM_AREA_ADDRESS;
 
 static struct capref task_slot(cslot_t slot)
 {
@@ -39,7 +42,6 @@ static const char *archive_name(const char *path)
 
 static errval_t find_image(const char *path, struct loader_job *job)
 {
-    const struct boot_info *boot = (const struct boot_info *)SYSTEM_AREA_ADDRESS;
     const char *archive = (const char *)BOOT_ARCHIVE_ADDRESS;
     const struct archive_entry *file;
     errval_t err = archive_find(archive, boot->archive_bytes, archive_name(path), &file);
@@ -116,6 +118,8 @@ static errval_t build_and_start(const struct launch *launch, struct loader_job *
         err = join(launch->sibling, job);
     if (err_is_ok(err) && launch->quota != 0)
         err = invoke_dispatcher_set_quota(job->dispatcher, launch->quota);
+    if (err_is_ok(err) && launch->is_server)
+        err = invoke_dispatcher_make_server(job->dispatcher);
     if (err_is_fail(err))
         return err;
     return invoke_dispatcher_start(job->dispatcher, start.entry, start.stack, start.argument);
@@ -145,6 +149,7 @@ errval_t launch_domain(const struct launch *launch, struct capref *dispatcher)
         .domain_id = launch->id,
         .core_id = own->core_id,
         .core_count = own->core_count,
+        .servers = *servers_locate(),
         .tsc_per_ms = own->tsc_per_ms,
         .supervisor = launch->supervisor,
         .root = task_slot(SLOT_ROOT),

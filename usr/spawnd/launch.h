@@ -23,6 +23,7 @@ struct launch {
     domainid_t id;
     uint32_t quota;        /* the caller's, until the domain has one of its own */
     gensize_t quota_bytes; /* of that, or SPAWN_NO_QUOTA */
+    bool is_server;        /* one of the system's */
 
     const struct sibling *sibling; /* NULL for a new domain */
 };

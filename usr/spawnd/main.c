@@ -1,6 +1,7 @@
 /* The spawn server: starts, awaits and kills the domains of one core for clients on any. */
 #include "census.h"
 #include "domains.h"
+#include "servers.h"
 
 #include <driftfish/binding.h>
 #include <driftfish/quota.h>
@@ -94,6 +95,7 @@ static errval_t handle_spawn(struct sys_spawn_binding *b, const char *path, uint
     struct launch launch = {.path = path,
                             .quota = flounder_client_quota(b),
                             .quota_bytes = quota_bytes,
+                            .is_server = servers_are_starting(),
                             .descriptors = descriptors,
                             .descriptor_bytes = descriptor_bytes};
     if (cnodes & BIT(sys_spawn_argcn))
@@ -114,23 +116,30 @@ static errval_t handle_spawn(struct sys_spawn_binding *b, const char *path, uint
     return err;
 }
 
-static errval_t handle_begin_span(struct sys_spawn_binding *b, uint32_t id,
-                                  struct capref dispatcher, struct capref *lifeline)
+static errval_t handle_make_lifeline(struct sys_spawn_binding *b, uint32_t id,
+                                     struct capref dispatcher, struct capref *lifeline)
 {
     (void)b;
     struct domain *domain = domains_find_id(id);
     errval_t err =
-        domain ? domains_begin_span(domain, dispatcher, lifeline) : SPAWN_ERR_DOMAIN_NOTFOUND;
+        domain ? domains_make_lifeline(domain, dispatcher, lifeline) : SPAWN_ERR_DOMAIN_NOTFOUND;
     cap_drop(dispatcher);
     return err;
 }
 
 static errval_t handle_span(struct sys_spawn_binding *b, const char *name, struct capref root,
                             struct capref lifeline, uint64_t per_core_bytes, uint64_t entry,
-                            uint64_t stack, uint64_t argument, struct capref *endpoint)
+                            uint64_t stack, uint64_t argument, struct capref *endpoint,
+                            uint8_t *servers, size_t *server_bytes)
 {
+    _Static_assert(sizeof(struct service_cores) == 34, "if/sys_spawn.if has its size");
+    *server_bytes = sizeof(struct service_cores);
+    memcpy(servers, servers_locate(), *server_bytes);
     struct sibling sibling = {root, lifeline, NULL_CAP, per_core_bytes, {entry, stack, argument}};
-    struct launch launch = {.path = name, .quota = flounder_client_quota(b), .sibling = &sibling};
+    struct launch launch = {.path = name,
+                            .quota = flounder_client_quota(b),
+                            .is_server = servers_include(flounder_peer_dispatcher(b)),
+                            .sibling = &sibling};
     struct capref domain;
     errval_t err = name ? slot_alloc(&sibling.own_endpoint) : ERR_INVALID_ARGS;
     if (err_is_ok(err))
@@ -208,8 +217,8 @@ static errval_t handle_kill(struct sys_spawn_binding *b, struct capref cap)
         return SPAWN_ERR_DOMAIN_NOTFOUND;
     domains_kill(domain);
     /* It has stopped everywhere. Without memory to wait, only its memory comes back later. */
-    if (domain->is_running)
-        defer(b, domain, true);
+    if (domain->is_running && err_is_fail(defer(b, domain, true)))
+        servers_await_names();
     return SYS_ERR_OK;
 }
 
@@ -269,7 +278,7 @@ static errval_t admit_client(void *st, struct sys_spawn_binding *b)
         .pass_cap_call = handle_pass_cap,
         .spawn_call = handle_spawn,
         .span_call = handle_span,
-        .begin_span_call = handle_begin_span,
+        .make_lifeline_call = handle_make_lifeline,
         .wait_call = handle_wait,
         .kill_call = handle_kill,
         .next_running_call = handle_next_running,

@@ -1,6 +1,8 @@
 /* Puts the processor's exceptions into words. */
 #include "report.h"
 
+#include "servers.h"
+
 #include <barrelfish/barrelfish.h>
 #include <driftfish/spawn.h>
 #include <driftfish/system/runtime.h>
@@ -70,6 +72,7 @@ uint8_t report_stop(const char *name, const struct dispatcher_stop *stop)
                  "revoked\n",
                  name, disp_get_core_id());
     }
+    servers_reach_console();
     sys_print(text, sizeof(text));
     return SPAWN_STATUS_FAULTED;
 }

@@ -12,6 +12,7 @@
 #include <driftfish/binding.h>
 #include <driftfish/nic.h>
 #include <driftfish/system/device_grant.h>
+#include <driftfish/system/placement.h>
 #include <driftfish/system/runtime.h>
 #include <driftfish/wakelock.h>
 #include <if/sys_devices_defs.h>
@@ -216,7 +217,7 @@ static void exported(void *st, errval_t err, iref_t iref)
     (void)st;
     require(err);
     struct sys_devices_binding *devices;
-    require(sys_devices_bind_blocking(system_service_iref(0, SERVICE_DEVICES),
+    require(sys_devices_bind_blocking(driftfish_service_iref(SERVICE_DEVICES),
                                       get_default_waitset(), &devices));
     require(devices->rpc_tx_vtbl.announce_nic_driver(devices, cap_device_authority, iref));
     /* For whoever started this driver by hand, and wants to know when it serves. */

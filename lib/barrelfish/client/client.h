@@ -47,6 +47,10 @@ errval_t libos_spawn_server(unsigned core, struct sys_spawn_binding **server);
 /* The core whose spawn server made a Domain capability; MAX_CPUS if it is none. */
 unsigned libos_core_of_domain(struct capref domain);
 
+/* A capability on the first core, which the library keeps. Whoever waits for the program goes on
+ * waiting while any copy exists; see if/sys_spawn.if. */
+errval_t libos_lifeline(struct capref *lifeline);
+
 /* Have the console print what the program has written of a line. Allocates nothing. */
 void libos_console_finish_line(void);
 

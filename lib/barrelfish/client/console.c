@@ -1,39 +1,87 @@
 /* Text for the console server: over a binding, or in scraps when either side is out of memory.
  *
- * A program's threads all write through its first core, so that it is one writer to the server. */
+ * A program's threads all write through its first core, so that it is one writer to the server.
+ * Whole lines go to the nearest instance, and all else to the first. Each write is a call, so the
+ * order is kept between the two. */
 #include "../base/console.h"
 #include "../dispatch/thread.h"
 #include "client.h"
 
 #include <driftfish/system/console.h>
+#include <driftfish/system/placement.h>
 #include <driftfish/system/scraps.h>
 #include <if/sys_console_defs.h>
 
 #define WRITE_MAX 1024
+#define WRITES_WORTH_AN_INSTANCE 16
 #define RETRY_MIN_US 50
 #define RETRY_MAX_US 10000
 
-static BINDING_STORAGE(struct sys_console_binding) storage;
+struct connection {
+    struct sys_console_binding *server;
+    BINDING_STORAGE(struct sys_console_binding) storage;
+};
+
+static struct connection first, nearest;
 static struct {
     struct thread_mutex lock;
-    struct sys_console_binding *server;
+    unsigned distant_writes;
     bool is_used, is_binding, has_unfinished_line;
 } console;
 
-/* Binding maps memory, and whatever that prints must not start another binding. */
-static bool connect_to_server(void)
+static void bind_to(struct connection *connection, iref_t iref)
 {
-    if (console.server || console.is_binding)
-        return console.server != NULL;
     void *head;
-    console.is_binding = true;
-    if (err_is_ok(libos_bind_blocking_in(&storage, &sys_console_flounder_interface,
-                                         system_service_iref(0, SERVICE_CONSOLE), NULL, &head))) {
+    if (err_is_ok(libos_bind_blocking_in(&connection->storage, &sys_console_flounder_interface,
+                                         iref, NULL, &head))) {
         sys_console_rpc_client_init(head);
-        console.server = head;
+        connection->server = head;
     }
-    console.is_binding = false;
-    return console.server != NULL;
+}
+
+/* Binding maps memory, and whatever that prints must not start another binding. */
+static bool connect_to_first(void)
+{
+    if (!first.server && !console.is_binding) {
+        console.is_binding = true;
+        bind_to(&first, driftfish_first_service_iref(SERVICE_CONSOLE));
+        console.is_binding = false;
+    }
+    return first.server != NULL;
+}
+
+/* False if the first instance is to serve. A program that prints little starts no other. */
+static bool connect_to_nearest(void)
+{
+    if (!nearest.server && !console.is_binding) {
+        console.is_binding = true;
+        const iref_t iref = ++console.distant_writes % WRITES_WORTH_AN_INSTANCE == 0
+                                ? driftfish_service_iref(SERVICE_CONSOLE)
+                                : driftfish_running_service_iref(SERVICE_CONSOLE);
+        if (iref != driftfish_first_service_iref(SERVICE_CONSOLE))
+            bind_to(&nearest, iref);
+        console.is_binding = false;
+    }
+    return nearest.server != NULL;
+}
+
+static bool write_piece(const char *piece, size_t size)
+{
+    const bool is_whole = !console.has_unfinished_line && piece[size - 1] == '\n';
+    struct connection *connection = is_whole && connect_to_nearest() ? &nearest : &first;
+    return (connection->server || connect_to_first()) &&
+           err_is_ok(connection->server->rpc_tx_vtbl.write(connection->server, piece, size));
+}
+
+/* Long text is cut between lines where it can be. */
+static size_t size_of_piece(const char *text, size_t length)
+{
+    if (length <= WRITE_MAX)
+        return length;
+    size_t size = WRITE_MAX;
+    while (size > 0 && text[size - 1] != '\n')
+        size--;
+    return size > 0 ? size : WRITE_MAX;
 }
 
 /* It sleeps rather than spins, because the monitor that it keeps busy runs before the console. */
@@ -43,7 +91,7 @@ static bool send_scrap(enum scrap_kind kind, const char *text, size_t length)
     memcpy(scrap.text, text, length);
     for (delayus_t delay = RETRY_MIN_US;; delay = MIN(2 * delay, RETRY_MAX_US)) {
         errval_t err =
-            libos_monitor_send(cap_selfep, NULL_CAP, system_service_iref(0, SERVICE_SCRAPS),
+            libos_monitor_send(cap_selfep, NULL_CAP, driftfish_first_service_iref(SERVICE_SCRAPS),
                                LMP_FLAG_LEND, scrap.word);
         if (!lmp_err_is_transient(err))
             return err_is_ok(err);
@@ -64,14 +112,12 @@ static void write_text(const char *text, size_t length)
 {
     coreid_t from = libos_visit(libos_domain.first_core);
     thread_mutex_lock_nested(&console.lock);
-    for (size_t done = 0; done < length; done += WRITE_MAX) {
+    for (size_t done = 0, size; done < length; done += size) {
         /* Reading the text can fault into a handler that prints, so do it before the call. */
         char piece[WRITE_MAX];
-        size_t size = MIN(length - done, WRITE_MAX);
+        size = size_of_piece(text + done, length - done);
         memcpy(piece, text + done, size);
-        bool is_written = connect_to_server() &&
-                          err_is_ok(console.server->rpc_tx_vtbl.write(console.server, piece, size));
-        if (is_written || write_scraps(piece, size))
+        if (write_piece(piece, size) || write_scraps(piece, size))
             console.has_unfinished_line = piece[size - 1] != '\n';
         else
             libos_write_to_log(piece, size); /* there is no console */
@@ -86,7 +132,7 @@ void libos_console_finish_line(void)
     if (!console.has_unfinished_line)
         return;
     coreid_t from = libos_visit(libos_domain.first_core);
-    if (!console.server || err_is_fail(console.server->rpc_tx_vtbl.flush(console.server, false))) {
+    if (!first.server || err_is_fail(first.server->rpc_tx_vtbl.flush(first.server, false))) {
         send_scrap(SCRAP_WRITER_ENDS, "", 0);
         send_scrap(SCRAP_TEXT, "", 0);
     }
@@ -117,19 +163,19 @@ errval_t sys_print(const char *text, size_t max)
 static bool is_connected(void)
 {
     thread_mutex_lock_nested(&console.lock);
-    bool connected = connect_to_server();
+    bool connected = connect_to_first();
     thread_mutex_unlock(&console.lock);
     return connected;
 }
 
-#define CALL_SERVER(call, ...)                                                        \
-    ({                                                                                \
-        coreid_t from = libos_visit(libos_domain.first_core);                         \
-        errval_t called = FLOUNDER_ERR_BIND_REFUSED;                                  \
-        if (is_connected())                                                           \
-            called = console.server->rpc_tx_vtbl.call(console.server, ##__VA_ARGS__); \
-        libos_leave(from);                                                            \
-        called;                                                                       \
+#define CALL_SERVER(call, ...)                                                    \
+    ({                                                                            \
+        coreid_t from = libos_visit(libos_domain.first_core);                     \
+        errval_t called = FLOUNDER_ERR_BIND_REFUSED;                              \
+        if (is_connected())                                                       \
+            called = first.server->rpc_tx_vtbl.call(first.server, ##__VA_ARGS__); \
+        libos_leave(from);                                                        \
+        called;                                                                   \
     })
 
 errval_t driftfish_console_drain(void)

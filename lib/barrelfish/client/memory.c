@@ -54,6 +54,8 @@ errval_t libos_memory_client_start(void)
         return err;
     server = head;
     sys_memory_rpc_client_init(server);
+    if (driftfish_upward.take_ram) /* a further core, of a program that may have wrapped these */
+        return SYS_ERR_OK;
     driftfish_upward.take_ram = take_ram;
     driftfish_upward.count_ram = count_ram;
     driftfish_upward.adjust_quota = adjust_quota;

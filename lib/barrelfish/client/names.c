@@ -1,49 +1,66 @@
-/* Calls to the name server, which is bound on first use. They go through the first core, whose
- * endpoint stands for the program. */
+/* Calls to the name server, to which each core binds on first use.
+ *
+ * A lookup stays on its core. A name belongs to the binding that entered it, so all of a program's
+ * changes go through its first core's. */
 #include "client.h"
 
 #include <driftfish/census.h>
 #include <driftfish/nameservice.h>
+#include <driftfish/system/placement.h>
 #include <if/sys_names_defs.h>
 
-static struct thread_mutex lock;
-static struct sys_names_binding *server;
-static bool is_introduced;
+static PER_CORE struct thread_mutex lock;
+static PER_CORE struct sys_names_binding *server;
 
-static errval_t connect_to_server(const char *name)
+static errval_t connect_to_server(void)
 {
-    if (name == NULL)
-        return ERR_INVALID_ARGS;
     errval_t err = SYS_ERR_OK;
     thread_mutex_lock(&lock);
     if (server == NULL)
-        err = sys_names_bind_blocking(system_service_iref(0, SERVICE_NAMES), NULL, &server);
+        err = sys_names_bind_blocking(driftfish_service_iref(SERVICE_NAMES), NULL, &server);
     thread_mutex_unlock(&lock);
     return err;
 }
 
+/* The server holds the lifeline, so that the program has not ended until its names are gone. */
+static errval_t connect_as_owner(void)
+{
+    static bool is_introduced;
+    struct capref lifeline;
+    errval_t err = connect_to_server();
+    if (err_is_fail(err) || is_introduced)
+        return err;
+    err = libos_lifeline(&lifeline);
+    if (err_is_ok(err))
+        err = server->rpc_tx_vtbl.introduce(server, lifeline);
+    is_introduced |= err_is_ok(err);
+    return err;
+}
+
+/* `visit` takes the thread to the core whose binding it is to use. */
+#define CALL_SERVER(visit, connect, call, name, ...)                        \
+    ({                                                                      \
+        coreid_t from = visit;                                              \
+        errval_t called = (name) ? connect() : ERR_INVALID_ARGS;            \
+        if (err_is_ok(called))                                              \
+            called = server->rpc_tx_vtbl.call(server, name, ##__VA_ARGS__); \
+        libos_leave(from);                                                  \
+        called;                                                             \
+    })
+
 static errval_t look_up(const char *name, bool wait, delayus_t timeout, iref_t *iref)
 {
-    coreid_t from = libos_visit(libos_first_core());
-    errval_t err = connect_to_server(name);
-    if (err_is_ok(err))
-        err = server->rpc_tx_vtbl.lookup(server, name, wait, timeout, iref);
-    libos_leave(from);
-    return err;
+    return CALL_SERVER(libos_visit_here(), connect_to_server, lookup, name, wait, timeout, iref);
 }
 
 errval_t nameservice_register(const char *name, iref_t iref)
 {
-    coreid_t from = libos_visit(libos_first_core());
-    errval_t err = connect_to_server(name);
-    if (err_is_ok(err) && !is_introduced) {
-        err = server->rpc_tx_vtbl.introduce(server, cap_selfep);
-        is_introduced = err_is_ok(err);
-    }
-    if (err_is_ok(err))
-        err = server->rpc_tx_vtbl.add(server, name, iref);
-    libos_leave(from);
-    return err;
+    return CALL_SERVER(libos_visit(libos_first_core()), connect_as_owner, add, name, iref);
+}
+
+errval_t nameservice_remove(const char *name)
+{
+    return CALL_SERVER(libos_visit(libos_first_core()), connect_to_server, remove, name);
 }
 
 errval_t nameservice_lookup(const char *name, iref_t *iref)
@@ -63,10 +80,5 @@ errval_t nameservice_timed_lookup(const char *name, iref_t *iref, delayus_t time
 
 errval_t census_name(const char *after, char name[CENSUS_NAME_MAX], iref_t *iref)
 {
-    coreid_t from = libos_visit(libos_first_core());
-    errval_t err = connect_to_server(after);
-    if (err_is_ok(err))
-        err = server->rpc_tx_vtbl.next(server, after, name, iref);
-    libos_leave(from);
-    return err;
+    return CALL_SERVER(libos_visit_here(), connect_to_server, next, after, name, iref);
 }

@@ -88,14 +88,18 @@ static void take_greeting(void *arg)
     struct capref cap = endpoint_slot(cell->cap_slot);
     bool is_greeting = cell->cap_slot != 0 && header_number(cell->words[0]) == CONTROL_HELLO;
     bool trims = header_number(cell->words[0]) == CONTROL_TRIM && !libos_ram_is_cached();
+    bool spreads = cell->cap_slot != 0 && header_number(cell->words[0]) == CONTROL_SPREAD;
+    uint32_t token = header_token(cell->words[0]);
     /* Nobody else has the listener's endpoint, so this came through the iref and is true. */
     uint32_t quota = (uint32_t)cell->words[LMP_QUOTA_WORD];
     endpoint_consume(&listener->endpoint);
     if (trims && driftfish_upward.release_spares)
         driftfish_upward.release_spares();
     if (trims)
-        libos_trim();
-    if (!is_greeting)
+        libos_trim_here();
+    if (spreads && driftfish_upward.spread)
+        driftfish_upward.spread(token, cap);
+    else if (!is_greeting)
         cap_drop(cap);
     listen_again(listener);
     if (is_greeting)

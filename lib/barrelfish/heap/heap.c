@@ -422,7 +422,7 @@ static struct slab *take_empty_slabs(size_t size_class)
     return chain;
 }
 
-static void trim_here(void)
+void libos_trim_here(void)
 {
     libos_threads_trim();
     take_back_returned();
@@ -444,7 +444,7 @@ void libos_trim(void)
     FOR_EACH_CORE(core, &libos_domain.members)
     {
         libos_go(core);
-        trim_here();
+        libos_trim_here();
         if (core != from)
             libos_ram_trim();
     }

@@ -7,4 +7,7 @@
  */
 void libos_trim(void);
 
+/* The part of that for the core on which the caller stays. */
+void libos_trim_here(void);
+
 #endif

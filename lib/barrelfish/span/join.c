@@ -19,8 +19,8 @@ extern char libos_per_core_end[];
 
 struct member *libos_members[MAX_CPUS];
 
-static struct thread_mutex join_lock;
-static struct capref lifeline; /* see if/sys_spawn.if */
+static struct thread_mutex members_lock;
+static struct capref lifeline;
 
 static const struct span_calls span_calls = {
     .move = libos_move,
@@ -54,18 +54,10 @@ static errval_t make_member(coreid_t core)
     return SYS_ERR_OK;
 }
 
-static errval_t get_lifeline(void)
+static errval_t join_own_root(void)
 {
-    struct sys_spawn_binding *server;
-    struct capref given = NULL_CAP;
     errval_t err = invoke_dispatcher_join(cap_dispatcher, cap_vroot);
-    if (err_is_ok(err) || err == SYS_ERR_DISPATCHER_STATE)
-        err = libos_spawn_server(libos_start.core_id, &server);
-    if (err_is_ok(err))
-        err = server->rpc_tx_vtbl.begin_span(server, libos_start.domain_id, cap_dispatcher, &given);
-    if (err_is_ok(err))
-        lifeline = given;
-    return err;
+    return err == SYS_ERR_DISPATCHER_STATE ? SYS_ERR_OK : err;
 }
 
 static errval_t begin_spanning(void)
@@ -74,7 +66,9 @@ static errval_t begin_spanning(void)
     if (err_is_ok(err))
         err = libos_inbox_open();
     if (err_is_ok(err))
-        err = get_lifeline();
+        err = join_own_root();
+    if (err_is_ok(err))
+        err = libos_lifeline(&lifeline);
     if (err_is_fail(err))
         return err;
     libos_porter_prepare();
@@ -110,7 +104,8 @@ static errval_t start_sibling(coreid_t core, struct capref watcher)
         err = server->rpc_tx_vtbl.span(
             server, libos_start.name, cap_vroot, lifeline,
             (uintptr_t)libos_per_core_end - DOMAIN_PER_CORE_START, (uintptr_t)enter_core,
-            (uintptr_t)libos_porter_stack_top() - sizeof(void *), (uintptr_t)member, &endpoint);
+            (uintptr_t)libos_porter_stack_top() - sizeof(void *), (uintptr_t)member, &endpoint,
+            (uint8_t *)&member->start.servers, &(size_t){0});
     }
     member->is_started = err_is_ok(err);
     return err_is_ok(err) ? invoke_endpoint_watch(endpoint, watcher) : err;
@@ -144,15 +139,22 @@ static errval_t move_in(void)
     return err;
 }
 
-static errval_t add_member(coreid_t core)
+/* The steps that are taken for one core at a time. */
+static errval_t prepare_member(coreid_t core)
 {
+    thread_mutex_lock(&members_lock);
     errval_t err = libos_spans() ? SYS_ERR_OK : begin_spanning();
     if (err_is_ok(err))
         err = make_member(core);
     if (err_is_ok(err) && !libos_zones[core])
         err = libos_zone_open(&libos_members[core]->zone, core);
-    if (err_is_ok(err) && !libos_members[core]->is_started)
-        err = start_watched_sibling(core);
+    thread_mutex_unlock(&members_lock);
+    return err;
+}
+
+static errval_t add_member(coreid_t core)
+{
+    errval_t err = libos_members[core]->is_started ? SYS_ERR_OK : start_watched_sibling(core);
     if (err_is_fail(err))
         return err;
     core_set_add(&libos_domain.started, core);
@@ -169,10 +171,13 @@ errval_t libos_join(coreid_t core)
         return SPAWN_ERR_NO_SUCH_CORE;
     if (libos_is_member(core))
         return SYS_ERR_OK;
-    thread_mutex_lock(&join_lock);
     coreid_t from = libos_visit(libos_domain.first_core);
-    errval_t err = libos_is_member(core) ? SYS_ERR_OK : add_member(core);
+    errval_t err = prepare_member(core);
+    if (err_is_ok(err)) {
+        thread_mutex_lock(&libos_members[core]->join_lock);
+        err = libos_is_member(core) ? SYS_ERR_OK : add_member(core);
+        thread_mutex_unlock(&libos_members[core]->join_lock);
+    }
     libos_leave(from);
-    thread_mutex_unlock(&join_lock);
     return err;
 }

@@ -11,6 +11,7 @@
  *   elsewhere.c makes the invocations that name another member's slots
  *   waitsets.c  passes events on to another member's waitsets
  *   domain.c    the public calls
+ *   serve.c     spreads a system server over its cores
  *
  * The layers below reach these through `driftfish_upward.span`, which is NULL until then. */
 #ifndef LIBOS_SPAN_SPAN_H
@@ -29,6 +30,7 @@ struct member {
 
     _Alignas(CACHE_LINE_SIZE) unsigned seated; /* the living threads that belong there */
     struct thread_mutex inbox_lock;            /* held for the whole of a transfer */
+    struct thread_mutex join_lock;
     iref_t inbox;
     bool is_started;
     struct domain_start start;

@@ -32,6 +32,7 @@ enum conduit_control {
     CONTROL_CALL_FAILED, /* the token's call ends with the error in word 0 */
     CONTROL_NO_SLOT,     /* answers CONTROL_WANT_SLOT; the token is an error code */
     CONTROL_TRIM,        /* to a listener, to give back cached memory */
+    CONTROL_SPREAD,      /* to a listener, to start an instance on the token's core */
 };
 
 static inline uint64_t make_header(uint16_t number, uint32_t token)

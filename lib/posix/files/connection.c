@@ -3,6 +3,7 @@
 
 #include <barrelfish/nameservice_client.h>
 #include <driftfish/system/file_counts.h>
+#include <driftfish/system/placement.h>
 #include <driftfish/system/runtime.h>
 
 /* Those of all cores. The list only grows, at its head. */
@@ -88,7 +89,7 @@ static int connect_for_paths(struct connection **ret)
 {
     iref_t iref = path_server;
     if (iref == NULL_IREF) {
-        iref = system_service_iref(0, SERVICE_FILES);
+        iref = driftfish_service_iref(SERVICE_FILES);
         const char *name = getenv("DRIFTFISH_FILE_SERVER");
         if (name && err_is_fail(nameservice_lookup(name, &iref)))
             return -EIO;

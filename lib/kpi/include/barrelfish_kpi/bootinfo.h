@@ -7,7 +7,8 @@
  *
  * - monitors write all of it, and the inboxes;
  * - memory servers write their cursors and the ledger, and read what precedes those;
- * - spawn servers and init read the record, and the boot archive at BOOT_ARCHIVE_ADDRESS. */
+ * - spawn servers and init read the record, and the boot archive at BOOT_ARCHIVE_ADDRESS;
+ * - init writes into the record where it has placed the servers. */
 #ifndef BARRELFISH_KPI_BOOTINFO_H
 #define BARRELFISH_KPI_BOOTINFO_H
 
@@ -119,6 +120,13 @@ struct boot_info {
 
     struct boot_console console;
     struct boot_core cores[MAX_CPUS];
+
+    /* init writes the first two before any application starts, and monitors the others. */
+    volatile bool is_starting_servers;
+    struct service_cores servers[MAX_CPUS];
+    volatile uint16_t exported_services[MAX_CPUS];        /* a bit for each */
+    volatile genpaddr_t first_dispatchers[SERVICE_LIMIT]; /* of the servers that init starts */
+
     struct home_range home_ranges[HOME_RANGES_MAX]; /* ascending and disjoint */
     uint8_t node_distance[BOOT_NODES_MAX][BOOT_NODES_MAX];
 };

@@ -4,6 +4,7 @@
 #define BARRELFISH_KPI_DOMAIN_START_H
 
 #include <barrelfish_kpi/capref.h>
+#include <barrelfish_kpi/monitor_call.h>
 
 DRIFTFISH_BEGIN_DECLS
 
@@ -43,6 +44,7 @@ struct domain_start {
     coreid_t core_id;
     bool stack_grows;
     uint32_t core_count;
+    struct service_cores servers;
     uint64_t tsc_per_ms;
     lvaddr_t stack_base, stack_top; /* the page below the base is unmapped */
     cslot_t first_free_root_slot;

@@ -41,6 +41,7 @@ struct loader_job {
     domainid_t domain_id;
     coreid_t core_id;
     uint32_t core_count;
+    struct service_cores servers;
     uint64_t tsc_per_ms;
 
     struct capref supervisor; /* an endpoint, or NULL_CAP for a system domain */

@@ -48,16 +48,24 @@ struct monitor_call {
     uint64_t arguments[6];
 };
 
+/* The first two are on every core. init places the others: see struct service_cores. */
 enum system_service {
-    SERVICE_MEMORY = 1, /* on every core */
-    SERVICE_SPAWN,      /* on every core */
-    SERVICE_NAMES,      /* on core 0 */
-    SERVICE_CONSOLE,    /* on core 0 */
-    SERVICE_FILES,      /* on core 0 */
-    SERVICE_POWER,      /* on core 0 */
-    SERVICE_DEVICES,    /* on core 0 */
-    SERVICE_SCRAPS,     /* on core 0: the console, for writers without memory */
+    SERVICE_MEMORY = 1,
+    SERVICE_SPAWN,
+    SERVICE_NAMES,
+    SERVICE_CONSOLE,
+    SERVICE_FILES,
+    SERVICE_POWER,
+    SERVICE_DEVICES,
+    SERVICE_SCRAPS, /* the console, for writers without memory */
     SERVICE_LIMIT = 16
+};
+
+/* For one core's clients: where they find each service that init has placed. */
+struct service_cores {
+    coreid_t first[SERVICE_LIMIT]; /* the instance that starts at boot */
+    coreid_t nearest[SERVICE_LIMIT];
+    uint16_t unstarted; /* a bit for each service whose nearest instance may have yet to start */
 };
 
 #define IREF_CORE_SHIFT 24

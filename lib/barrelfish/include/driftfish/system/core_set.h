@@ -32,6 +32,15 @@ static inline bool core_set_take(struct core_set *set, unsigned core)
             BIT(core % 64)) != 0;
 }
 
+/* How many cores the set has. */
+static inline unsigned core_set_count(const struct core_set *set)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < CORE_SET_WORDS; i++)
+        count += (unsigned)__builtin_popcountl(set->words[i]);
+    return count;
+}
+
 /* The first core of the set from `core` on, or MAX_CPUS. */
 static inline unsigned core_set_next(const struct core_set *set, unsigned core)
 {

@@ -28,8 +28,9 @@ uint64_t driftfish_processor_ticks(void);
 /* Finish the console's line and end the domain. A crash also reports where the caller was. */
 void driftfish_end_domain(int status, bool has_crashed) __attribute__((noreturn));
 
-/* Have a server that has called ram_stop_caching() give back what it keeps only for reuse, and wait
- * until it has and holds nothing of the request. Any other iref is left alone. Needs a slot. */
+/* Have a server that has called ram_stop_caching() give back what it keeps only for reuse on the
+ * iref's core, and wait until it has and holds nothing of the request. Any other iref is left
+ * alone. Needs a slot. */
 void driftfish_trim_server(iref_t iref);
 
 /* slot_free() for a slot that is known to be empty, which saves a system call. */

@@ -89,6 +89,10 @@ struct driftfish_upward {
     /* A server's part in giving back memory that is kept only for reuse, when anyone asks. */
     void (*release_spares)(void);
 
+    /* A placed server's part when a client wants its instance on a core. It notifies the client's
+     * endpoint in the end, and drops that. */
+    void (*spread)(uint32_t core, struct capref endpoint);
+
     /* Other programs do not link this. */
     const struct span_calls *span;
 };

@@ -1,0 +1,53 @@
+"""Where the system's servers run, and what they promise on several cores."""
+
+import pytest
+
+
+def where(driftfish, server, *options, cores=4):
+    outcome = driftfish.run("placement/where", server, cores=cores, options=options)
+    assert outcome.status == 0
+    return outcome.lines
+
+
+@pytest.mark.parametrize(
+    ("options", "serving"),
+    [
+        ([], "0 1 2 3"),
+        (["--memory", "64M"], "0 0 0 0"),
+        (["--memory", "116M"], "0 0 2 2 4 4 6 6"),
+        (["--place", "nameserver=1,3"], "3 1 1 3"),
+        (["--place", "nameserver=nodes", "--numa", "2"], "0 0 2 2"),
+        (["--place", "nameserver=1,3", "--numa", "2"], "1 1 3 3"),
+    ],
+)
+def test_each_core_is_served_by_the_nearest_instance(driftfish, options, serving):
+    assert where(driftfish, "nameserver", *options, cores=len(serving.split())) == [serving]
+
+
+def test_a_menu_places_servers_and_the_command_line_overrides_it(driftfish):
+    menu = driftfish.folder / "menu.lst"
+    menu.write_text("place nameserver=1 files=2\r\nplace devices=3\r\nmodule where files\r\n")
+    program = driftfish.path.parents[1] / "tests/placement/where"
+    words = ["run", "--timeout", "120", "--menu", menu, program]
+    assert driftfish.command(*words).lines == ["2 2 2 2"]
+    assert driftfish.command(*words, "--place", "files=1").lines == ["1 1 1 1"]
+
+
+@pytest.mark.parametrize(
+    ("options", "serving"), [([], "0 1 2"), (["--place", "console=1-2"], "2 1 2")]
+)
+def test_a_writer_that_prints_much_drives_the_console_from_its_own_core(
+    driftfish, options, serving
+):
+    written = [f"{core} {line}" for core in range(3) for line in range(40)]
+    assert where(driftfish, "console", *options, cores=3) == [*written, serving]
+
+
+def test_the_first_instance_stands_in_for_one_that_has_no_memory(driftfish):
+    assert where(driftfish, "starved", "--memory", "96M", cores=2) == ["0 1"]
+
+
+@pytest.mark.parametrize("options", [[], ["--place", "nameserver=2"]])
+def test_no_core_finds_a_stale_name(driftfish, options):
+    outcome = driftfish.run("placement/names", cores=4, options=options)
+    assert (outcome.status, outcome.lines[-1]) == (0, "all passed")
