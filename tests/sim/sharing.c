@@ -5,6 +5,7 @@
  * anybody's attachments, and it takes an interrupt only outside the driver, and often late. */
 #include "sharing.h"
 
+#include "actions.h"
 #include "cap/copy.h"
 #include "machine.h"
 #include "trace.h"
@@ -376,23 +377,7 @@ static bool act_write(void)
     return access(true);
 }
 
-#define LIST_ACTION(name, weight) {#name, act_##name, weight, 0},
-static struct action {
-    const char *name;
-    bool (*act)(void);
-    unsigned weight;
-    uint64_t successes;
-} actions[] = {ACTIONS(LIST_ACTION)};
-
-static struct action *draw_action(void)
-{
-    struct action *chosen = actions;
-    for (unsigned i = 0, total = 0; i < ARRAY_LENGTH(actions); i++) {
-        total += actions[i].weight;
-        chosen = below(total) < actions[i].weight ? &actions[i] : chosen;
-    }
-    return chosen;
-}
+static struct action actions[] = {ACTIONS(ACTION)};
 
 static void take_interrupt(void)
 {
@@ -412,7 +397,7 @@ static void run_core(unsigned id)
         } else if (count > 0 && below(2)) {
             machine_apply(&events[below(count)]);
         } else {
-            struct action *action = draw_action();
+            struct action *action = actions_draw(actions, ARRAY_LENGTH(actions), &random_state);
             operations_left--;
             bool has_succeeded = action->act();
             action->successes += has_succeeded;
@@ -466,8 +451,7 @@ void sharing_run(uint64_t first_seed, uint64_t operations)
         operations_left = OPERATIONS_PER_SEED;
         turns_run(temper.core_count, run_core);
     }
-    for (unsigned i = 0; i < ARRAY_LENGTH(actions); i++)
-        printf("%-14s %10lu succeeded\n", actions[i].name, actions[i].successes);
+    actions_report(actions, ARRAY_LENGTH(actions));
     printf("%lu entries mirrored, %lu interrupts, %lu of a waiting core, %lu beside a bystander\n",
            walkers_mirrored, seen.interrupts, seen.crossings, seen.spared);
     printf("%lu operations\n", done);

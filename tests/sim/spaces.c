@@ -3,6 +3,7 @@
  * is about to run, the TLB must agree with its tables. */
 #include "spaces.h"
 
+#include "actions.h"
 #include "cap/copy.h"
 #include "mmu.h"
 #include "vm/tlb.h"
@@ -281,23 +282,7 @@ static void start_machine(uint64_t seed)
     resume(running = host.domains[HOST_MONITOR + 1]);
 }
 
-#define LIST_ACTION(name, weight) {#name, act_##name, weight, 0},
-static struct action {
-    const char *name;
-    bool (*act)(void);
-    unsigned weight;
-    uint64_t successes;
-} actions[] = {ACTIONS(LIST_ACTION)};
-
-static struct action *draw_action(void)
-{
-    struct action *chosen = actions;
-    for (unsigned i = 0, total = 0; i < ARRAY_LENGTH(actions); i++) {
-        total += actions[i].weight;
-        chosen = below(total) < actions[i].weight ? &actions[i] : chosen;
-    }
-    return chosen;
-}
+static struct action actions[] = {ACTIONS(ACTION)};
 
 bool spaces_run(uint64_t first_seed, uint64_t operations, const char *program)
 {
@@ -307,7 +292,7 @@ bool spaces_run(uint64_t first_seed, uint64_t operations, const char *program)
         struct action *action = actions;
         unsigned count = 0;
         for (; count < OPERATIONS_PER_SEED && !complaint; count++) {
-            action = draw_action();
+            action = actions_draw(actions, ARRAY_LENGTH(actions), &random_state);
             action->successes += action->act();
         }
         check_tags_return();
@@ -317,8 +302,7 @@ bool spaces_run(uint64_t first_seed, uint64_t operations, const char *program)
             return false;
         }
     }
-    for (unsigned i = 0; i < ARRAY_LENGTH(actions); i++)
-        printf("%-18s %10lu succeeded\n", actions[i].name, actions[i].successes);
+    actions_report(actions, ARRAY_LENGTH(actions));
     printf("%lu operations\n", done);
     return true;
 }
