@@ -7,6 +7,7 @@
 
 #include <barrelfish/barrelfish.h>
 #include <barrelfish/spawn_client.h>
+#include <driftfish/ram.h>
 #include <errno.h>
 
 #define KIB 1024L
@@ -69,6 +70,20 @@ static inline bool is_empty(struct capref cap)
 {
     struct capability identity;
     return err_no(cap_direct_identify(cap, &identity)) == SYS_ERR_CAP_NOT_FOUND;
+}
+
+static inline struct capref new_slot(void)
+{
+    struct capref slot;
+    CHECK_OK(slot_alloc(&slot));
+    return slot;
+}
+
+static inline struct capref new_ram(gensize_t bytes)
+{
+    struct capref ram;
+    CHECK_OK(ram_alloc_exact(&ram, bytes, 0));
+    return ram;
 }
 
 static inline struct capref new_frame(size_t bytes)

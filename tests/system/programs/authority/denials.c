@@ -29,13 +29,6 @@ static void keep_a_secret(unsigned index)
     CHECK(secret[0] == SECRET);
 }
 
-static struct capref new_slot(void)
-{
-    struct capref slot;
-    CHECK_OK(slot_alloc(&slot));
-    return slot;
-}
-
 static genpaddr_t locate_secret(unsigned index)
 {
     struct mapped_pages pages;

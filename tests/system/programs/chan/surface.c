@@ -52,13 +52,6 @@ STATIC_ASSERT(X86_64_PDPT_BASE(3UL << 30) == 3 && X86_64_PDIR_BASE(5UL << 21) ==
 int frame, binding, my_core_id, barrier, handler, info, systime, server, client, console, polled,
     space, storage, link_state, fragment, waiter, names, spawn, memory, endpoint, message;
 
-static struct capref new_slot(void)
-{
-    struct capref slot;
-    CHECK_OK(slot_alloc(&slot));
-    return slot;
-}
-
 static struct capref new_table(enum objtype type)
 {
     struct capref table = new_slot();

@@ -3,7 +3,7 @@
 #include "agent.h"
 #include <driftfish/inspect.h>
 
-#define RAM_BITS 16
+#define RAM_BYTES (64 * KIB)
 
 /* On the last core and on one in between; on one core, both are here. */
 static agent_t *far, *near;
@@ -11,20 +11,6 @@ static agent_t *far, *near;
 static bool is_across_cores(void)
 {
     return inspect_core_count() > 1;
-}
-
-static struct capref new_slot(void)
-{
-    struct capref slot;
-    CHECK_OK(slot_alloc(&slot));
-    return slot;
-}
-
-static struct capref new_ram(void)
-{
-    struct capref ram;
-    CHECK_OK(ram_alloc(&ram, RAM_BITS));
-    return ram;
 }
 
 static struct capref child_of(struct capref parent, gensize_t offset, enum objtype type,
@@ -88,7 +74,7 @@ static bool write_faults(agent_t *agent, uint64_t address)
 
 static void retype_sees_remote_children(void)
 {
-    struct capref ram = new_ram();
+    struct capref ram = new_ram(RAM_BYTES);
     struct capref slot = new_slot();
     uint32_t theirs = give(far, ram), frame;
     CHECK_OK(retype_at(far, theirs, PAGE, ObjType_Frame, &frame));
@@ -110,7 +96,7 @@ static void retype_sees_remote_children(void)
 
 static void any_copy_can_revoke(void)
 {
-    struct capref ram = new_ram();
+    struct capref ram = new_ram(RAM_BYTES);
     uint32_t revoker = give(far, ram), bystander = give(near, ram), grandchild;
     struct capref child = child_of(ram, 0, ObjType_RAM, 4 * PAGE);
     uint32_t middle = give(near, child);
@@ -130,7 +116,7 @@ static void revoke_meets_many_copies(void)
     enum { COPIES = 300 };
     static struct capref here[COPIES];
     static uint32_t there[COPIES];
-    struct capref ram = new_ram();
+    struct capref ram = new_ram(RAM_BYTES);
     for (size_t i = 0; i < COPIES; i++) {
         CHECK_OK(cap_copy(here[i] = new_slot(), ram));
         there[i] = give(i % 2 ? far : near, ram);
@@ -144,7 +130,7 @@ static void revoke_meets_many_copies(void)
 
 static void revoke_unmaps_everywhere(void)
 {
-    struct capref ram = new_ram();
+    struct capref ram = new_ram(RAM_BYTES);
     struct capref frame = child_of(ram, 0, ObjType_Frame, PAGE);
     uint64_t there = map_at(far, give(far, frame), VREGION_FLAGS_READ_WRITE);
     uint64_t elsewhere = map_at(near, give(near, frame), VREGION_FLAGS_READ_WRITE);
@@ -201,7 +187,7 @@ static void pinned_objects_die_with_their_owner(void)
 {
     static const enum objtype types[] = {ObjType_L2CNode, ObjType_VNode_x86_64_pdir,
                                          ObjType_Dispatcher};
-    struct capref ram = new_ram();
+    struct capref ram = new_ram(RAM_BYTES);
     for (size_t i = 0; i < ARRAY_LENGTH(types); i++) {
         struct capref object = child_of(ram, 0, types[i], OBJSIZE_L2CNODE);
         uint32_t theirs = give(far, object);
@@ -224,7 +210,7 @@ static void pinned_objects_die_with_their_owner(void)
 /* The dispatcher's last copy goes with a CNode, so nobody waits for its kill; a retype must. */
 static void retype_waits_for_a_cascade(void)
 {
-    struct capref ram = new_ram();
+    struct capref ram = new_ram(RAM_BYTES);
     struct capref cnode, inside = {0};
     CHECK_OK(cnode_create_l2(&cnode, &inside.cnode));
     CHECK_OK(cap_retype(inside, ram, 0, ObjType_Dispatcher, OBJSIZE_DISPATCHER, 1));
@@ -268,7 +254,7 @@ static uint64_t messages_of_revoke(struct capref cap)
 /* The count is exact only if no scan comes in between, so nothing here drops memory. */
 static void revoke_asks_only_sharers(void)
 {
-    struct capref ram = new_ram();
+    struct capref ram = new_ram(RAM_BYTES);
     struct capref copy = new_slot();
     CHECK_OK(cap_copy(copy, ram));
     CHECK(messages_of_revoke(ram) == 0 && is_empty(copy));

@@ -21,7 +21,8 @@
 #define NAP_US 200
 
 enum level { PDPT, PDIR, PTABLE, LEVELS };
-enum { FRAME_PAGE = LEVELS, RAM_BITS = 14 }; /* a page for each table, and one for the frame */
+/* A page for each table, and one for the frame. */
+enum { FRAME_PAGE = LEVELS, RAM_BYTES = (LEVELS + 1) * PAGE };
 enum { ARGUMENT_BOARD, ARGUMENT_RAM };
 
 enum command {
@@ -61,20 +62,6 @@ static struct helper user, bystander;
 static struct lmp_chan inbox;
 static struct capref received, own_tables[LEVELS], own_links[LEVELS];
 static jmp_buf before_access;
-
-static struct capref new_slot(void)
-{
-    struct capref slot;
-    CHECK_OK(slot_alloc(&slot));
-    return slot;
-}
-
-static struct capref new_ram(void)
-{
-    struct capref ram;
-    CHECK_OK(ram_alloc(&ram, RAM_BITS));
-    return ram;
-}
 
 static struct capref map_in(struct capref table, unsigned index, struct capref source)
 {
@@ -277,7 +264,7 @@ static struct helper start_helper(coreid_t core, struct capref ram)
 
 static struct tree lend_tree(const struct helper *helper, enum level level)
 {
-    struct tree tree = build_tree(new_ram());
+    struct tree tree = build_tree(new_ram(RAM_BYTES));
     send_to(helper->board->iref, tree.tables[level]);
     ask(helper, INSTALL, level);
     return tree;
@@ -393,7 +380,7 @@ static void a_dead_user_keeps_nothing(void)
 
 static void a_dead_owner_leaves_an_empty_table(void)
 {
-    struct capref ram = new_ram();
+    struct capref ram = new_ram(RAM_BYTES);
     const struct helper owner = start_helper(1, ram);
     ask(&owner, OFFER, open_inbox());
     install(PDPT);

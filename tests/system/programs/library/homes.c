@@ -19,13 +19,6 @@ static coreid_t home_of(struct capref cap)
     return core;
 }
 
-static struct capref new_ram(gensize_t bytes)
-{
-    struct capref ram;
-    CHECK_OK(ram_alloc_exact(&ram, bytes, 0));
-    return ram;
-}
-
 static struct capref copy_on(coreid_t core, struct capref cap)
 {
     struct capref copy;

@@ -247,13 +247,6 @@ static void status_bits(void)
     free(block);
 }
 
-static struct capref new_slot(void)
-{
-    struct capref slot;
-    CHECK_OK(slot_alloc(&slot));
-    return slot;
-}
-
 static struct capref new_table(struct capref parent, capaddr_t index, enum objtype type)
 {
     struct capref table = new_slot();
