@@ -129,6 +129,8 @@ static errval_t start_watched_sibling(coreid_t core)
 /* On the new core. Its own records need the first table of its zone, so that comes before any. */
 static errval_t move_in(void)
 {
+    /* The dispatcher may have read its record before the spawn server's answer was in it. */
+    libos_start.servers = libos_members[libos_start.core_id]->start.servers;
     errval_t err = get_mem_client() ? SYS_ERR_OK : libos_memory_client_start();
     if (err_is_ok(err))
         err = libos_inbox_open();
