@@ -14,16 +14,19 @@ from driftfish.errors import LaunchError
 
 ReadMemory = Callable[[int, int], bytes]
 
-TREE = struct.Struct("<QQ")  # root, hidden entry
-NODE = struct.Struct("<Q8xQQqI")  # entries, extents, handles, size, mode
-ENTRY = struct.Struct("<Q8xQQ32x")  # next, node, the length of the name that follows
+NODE = struct.Struct("<QQqI")  # extents, handles that write, size, mode
+FOLDER = struct.Struct("<192xQ")  # stripes
+STRIPES = struct.Struct("<Q56x")  # how many follow
+STRIPE = struct.Struct("<Q56x")  # its first entry
+ENTRY = struct.Struct("<QQQQ112x")  # next, node, successor, the length of the name that follows
 EXTENT = struct.Struct("<Q8xQQQ")  # next, start, bytes, physical address
 HANDLE = struct.Struct("<Q8xQq")  # next, shared part, the end of what it may write
 SHARED_HANDLE = struct.Struct("<8xq")  # the end of what it has written
-NAME_MAX, EXTENT_BYTES_MAX = 255, 256 << 10
+NAME_MAX, STRIPES_MAX, EXTENT_BYTES_MAX = 255, 256, 256 << 10
 
 PAGE_BYTES = 4096
 PRESENT, LARGE, ADDRESS_BITS = 1, 1 << 7, (1 << 52) - PAGE_BYTES
+DORMANT = 1 << 52  # a link to another core's table, which is present only while it is in use
 # Records and small files lie close together, so they are fetched by the block.
 BLOCK_BYTES, BLOCKS_KEPT = 64 << 10, 512
 
@@ -72,7 +75,7 @@ class _AddressSpace:
         place = self._page_table
         for shift in (39, 30, 21, 12):
             entry = int.from_bytes(self.physical(place + 8 * (address >> shift & 511), 8), "little")
-            if not entry & PRESENT:  # memory that the server has never touched
+            if not entry & (PRESENT | DORMANT):  # memory that the server has never touched
                 return bytes(PAGE_BYTES)
             place = entry & ADDRESS_BITS
             if entry & LARGE and shift > 12:
@@ -87,7 +90,7 @@ class Tree:
     def __init__(self, read: ReadMemory, address: int, page_table: int) -> None:
         self._space = _AddressSpace(read, page_table)
         self._listed: set[int] = set()
-        self.root, self._hidden = self._space.record(TREE, address)
+        self.root = address
 
     def is_folder(self, node: int) -> bool:
         mode = self._space.record(NODE, node)[-1]
@@ -101,24 +104,35 @@ class Tree:
             raise DamagedError
         self._listed.add(folder)
         entries = {}
-        for entry, node, length in self._space.chain(ENTRY, self._space.record(NODE, folder)[0]):
+        for entry, node, successor, length in self._entries(folder):
             name = self._space.virtual(entry + ENTRY.size, min(length, NAME_MAX))
             if len(name) != length or name in (b"", b".", b"..") or b"/" in name or b"\0" in name:
                 raise DamagedError
-            if entry != self._hidden:
+            is_moved = successor and self._space.record(ENTRY, successor)[1] == node
+            if node and not is_moved:
                 entries[name] = node
         return entries
 
+    def _entries(self, folder: int) -> Iterator[tuple[Any, ...]]:
+        """While a folder is being given more stripes, their chains run on into each other."""
+        (stripes,) = self._space.record(FOLDER, folder)
+        (count,) = self._space.record(STRIPES, stripes)
+        if not 0 < count <= STRIPES_MAX:
+            raise DamagedError
+        for index in range(count):
+            (first,) = self._space.record(STRIPE, stripes + STRIPES.size + index * STRIPE.size)
+            yield from self._space.chain(ENTRY, first)
+
     def size(self, file: int) -> int:
         """As contents_size() finds it: writers may have got further than the server knows."""
-        _, _, handles, size, _ = self._space.record(NODE, file)
+        _, handles, size, _ = self._space.record(NODE, file)
         for _, shared, writable_end in self._space.chain(HANDLE, handles):
             size = max(size, min(writable_end, *self._space.record(SHARED_HANDLE, shared)))
         return int(size)
 
     def extents(self, file: int, size: int) -> Iterator[tuple[int, bytes]]:
         """The position and bytes of each part below `size` that is not a hole."""
-        records = self._space.chain(EXTENT, self._space.record(NODE, file)[1])
+        records = self._space.chain(EXTENT, self._space.record(NODE, file)[0])
         for start, count, base in sorted(record[1:] for record in records):
             if count > EXTENT_BYTES_MAX:
                 raise DamagedError

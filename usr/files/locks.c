@@ -1,14 +1,14 @@
 /* Advisory locks on ranges of bytes. One program's ranges in a file never overlap.
  *
  * A lock is charged to the client that made it. It ends when any client of the program closes the
- * file, so it never outlives that one. */
+ * file, so it never outlives the handle through which it was set. */
 #include "server.h"
 
 #define LOCKS_PER_CLIENT_MAX 256
 
 struct lock {
     LIST_ENTRY(lock) link;
-    struct client *owner;
+    const struct handle *maker;
     struct lock_range range;
 };
 
@@ -19,7 +19,17 @@ static bool overlap(const struct lock_range *a, const struct lock_range *b)
 
 static bool is_own(const struct lock *lock, const struct handle *handle)
 {
-    return lock->owner->program == handle->client->program;
+    return lock->maker->client->program == handle->client->program;
+}
+
+/* Whoever has waited for a program's end may be quicker than the news of it at its own instance. */
+static bool is_abandoned(const struct lock *lock)
+{
+    const struct client *owner = lock->maker->client;
+    coreid_t origin = libos_visit(owner->instance->core);
+    const bool has_gone = flounder_peer_dispatcher(owner->binding) == 0;
+    libos_leave(origin);
+    return has_gone;
 }
 
 int locks_test(const struct handle *handle, struct lock_range *range)
@@ -30,7 +40,7 @@ int locks_test(const struct handle *handle, struct lock_range *range)
     for (const struct lock *lock = LIST_FIRST(&handle->node->locks); lock && range->type != F_UNLCK;
          lock = LIST_NEXT(lock, link)) {
         if (!is_own(lock, handle) && overlap(&lock->range, range) &&
-            (lock->range.type == F_WRLCK || range->type == F_WRLCK)) {
+            (lock->range.type == F_WRLCK || range->type == F_WRLCK) && !is_abandoned(lock)) {
             *range = lock->range;
             return 0;
         }
@@ -46,7 +56,7 @@ static bool add_lock(const struct handle *handle, struct lock_range range, struc
     if (owner->lock_count == LOCKS_PER_CLIENT_MAX ||
         err_is_fail(flounder_alloc(owner->binding, sizeof *lock, (void **)&lock)))
         return false;
-    *lock = (struct lock){.owner = owner, .range = range};
+    *lock = (struct lock){.maker = handle, .range = range};
     LIST_INSERT_HEAD(&handle->node->locks, lock, link);
     owner->lock_count++;
     *added = lock;
@@ -55,9 +65,12 @@ static bool add_lock(const struct handle *handle, struct lock_range range, struc
 
 static void remove_lock(struct lock *lock)
 {
-    lock->owner->lock_count--;
+    struct client *owner = lock->maker->client;
     LIST_REMOVE(lock, link);
-    flounder_free(lock->owner->binding, lock, sizeof *lock);
+    coreid_t origin = libos_visit(owner->instance->core);
+    flounder_free(owner->binding, lock, sizeof *lock);
+    libos_leave(origin);
+    owner->lock_count--;
 }
 
 /* Take the range out of the program's locks other than `kept`. It fails only when one lock contains
@@ -85,7 +98,6 @@ static bool clear_range(const struct handle *handle, struct lock_range range, st
 
 int locks_set(const struct handle *handle, struct lock_range range)
 {
-    handles_collect(handle->node, handle); /* closing one later would drop the new lock */
     struct lock_range obstacle = range;
     int result = locks_test(handle, &obstacle);
     if (result < 0 || obstacle.type != F_UNLCK)
@@ -103,7 +115,16 @@ int locks_set(const struct handle *handle, struct lock_range range)
     return -ENOLCK;
 }
 
-void locks_drop(const struct handle *handle)
+void locks_drop_own(const struct handle *handle)
+{
+    for (struct lock *next, *lock = LIST_FIRST(&handle->node->locks); lock; lock = next) {
+        next = LIST_NEXT(lock, link);
+        if (lock->maker == handle)
+            remove_lock(lock);
+    }
+}
+
+void locks_drop_all(const struct handle *handle)
 {
     clear_range(handle, (struct lock_range){0, INT64_MAX, F_UNLCK}, NULL);
 }

@@ -1,264 +1,317 @@
-/* Directories: one hash table of all names, and for each directory its entries by age. */
-#include "server.h"
+/* Following paths, and the changes to names. */
+#include "names.h"
 
-#define BUCKETS 2048
 #define LINKS_MAX 32767
-enum { POSITION_DOT = 1, POSITION_DOT_DOT };
+
+/* The result of an attempt that has met another, and has changed nothing. */
+#define START_AGAIN (-EINTR)
+
+/* Leave the gates and try again until the result is another. The last attempt's gates stay held. */
+#define PERSIST(attempt)                                                                 \
+    ({                                                                                   \
+        int outcome;                                                                     \
+        for (unsigned tries = 0; (outcome = (attempt)) == START_AGAIN; back_off(&tries)) \
+            gates_leave_all();                                                           \
+        outcome;                                                                         \
+    })
 
 /* Where a path leads. */
 struct place {
-    struct node *directory;
-    const char *name;
-    size_t length;       /* 0 if the path ends in ".", ".." or the root */
-    struct entry *entry; /* NULL then, or if the name is free */
+    struct folder *folder; /* whose gate is held, unless it is the root */
+    struct name name;      /* empty if the path ends in ".", ".." or the root */
+    bool needs_folder;     /* the path ends in a slash */
+
+    /* Known once the name has been looked up. */
+    struct stripe *stripe; /* NULL if the name is empty */
+    struct entry *entry;   /* NULL if the name is empty or free */
     struct node *node;
-    bool needs_directory; /* the path ends in a slash */
 };
 
-struct tree names_tree;
+struct folder *names_root;
 
-static LIST_HEAD(bucket, entry) buckets[BUCKETS];
-static uint64_t last_position = POSITION_DOT_DOT;
+/* Written to move a folder into another. No folder changes its ancestors otherwise, so the holder
+ * can make sure that none becomes its own. */
+static _Alignas(CACHE_LINE_SIZE) struct gate moving;
 
-static struct bucket *bucket_of(const struct place *place)
+static int look_up(struct place *place)
 {
-    uint32_t hash = place->directory->inode;
-    for (size_t i = 0; i < place->length; i++)
-        hash = hash * 33 + (uint8_t)place->name[i];
-    return &buckets[hash % BUCKETS];
+    place->entry = folders_find(place->stripe, place->name);
+    place->node = place->entry ? place->entry->node : NULL;
+    return place->needs_folder && place->node && !S_ISDIR(place->node->mode) ? -ENOTDIR : 0;
 }
 
-static void look_up(struct place *place)
+static int look_to_read(struct place *place)
 {
-    place->entry = NULL;
-    if (place->name[0] == '.' &&
-        (place->length == 1 || (place->length == 2 && place->name[1] == '.'))) {
-        place->node = place->length == 1 ? place->directory : place->directory->parent;
-        place->length = 0;
-        return;
-    }
-    struct entry *entry = LIST_FIRST(bucket_of(place));
-    while (entry && (entry->directory != place->directory || entry->length != place->length ||
-                     memcmp(entry->name, place->name, place->length) != 0))
-        entry = LIST_NEXT(entry, of_bucket);
-    place->entry = entry;
-    place->node = entry ? entry->node : NULL;
+    if (place->name.length == 0)
+        return 0;
+    place->stripe = folders_stripe(place->folder, place->name);
+    gate_read(&place->stripe->gate);
+    return look_up(place);
 }
 
+static int look_to_change(struct place *place)
+{
+    if (place->name.length == 0)
+        return 0;
+    place->stripe = folders_stripe(place->folder, place->name);
+    return gate_try_write(&place->stripe->gate) ? look_up(place) : START_AGAIN;
+}
+
+static int require_node(int looked, const struct place *place)
+{
+    return looked == 0 && !place->node ? -ENOENT : looked;
+}
+
+/* The root is never moved, removed or given more stripes, so its gate is never written. */
+static void step_to(struct place *place, struct folder *next)
+{
+    if (next != names_root)
+        gate_read(&next->gate);
+    if (place->stripe)
+        gate_leave(&place->stripe->gate);
+    if (place->folder != names_root)
+        gate_leave(&place->folder->gate);
+    *place = (struct place){.folder = next, .node = &next->node};
+}
+
+/* Go as far as the folder of the last name, which is not looked up yet. */
 static int walk(const char *path, struct place *place)
 {
-    *place = (struct place){.directory = names_tree.root, .name = path, .node = names_tree.root};
-    for (;;) {
-        place->needs_directory = *path == '/';
+    *place = (struct place){.folder = names_root, .node = &names_root->node};
+    while (*path == '/')
+        path++;
+    while (*path != '\0') {
+        const struct name name = folders_first_name(path);
+        path += name.length;
+        const bool has_slash = *path == '/';
         while (*path == '/')
             path++;
-        if (place->needs_directory && place->node && !S_ISDIR(place->node->mode))
-            return -ENOTDIR;
-        if (*path == '\0')
-            return 0;
-        if (!place->node)
-            return -ENOENT;
-        place->directory = place->node;
-        place->name = path;
-        while (*path != '/' && *path != '\0')
-            path++;
-        place->length = path - place->name;
-        if (place->length > FILES_NAME_MAX)
+        if (name.length > FILES_NAME_MAX)
             return -ENAMETOOLONG;
-        look_up(place);
+        if (name.letters[0] == '.' && name.length <= 2 && name.letters[name.length - 1] == '.') {
+            if (name.length == 2)
+                step_to(place, place->folder->parent);
+            continue;
+        }
+        place->name = name;
+        place->needs_folder = has_slash;
+        if (*path == '\0')
+            break;
+        int failed = require_node(look_to_read(place), place);
+        if (failed)
+            return failed;
+        step_to(place, as_folder(place->node));
     }
+    return 0;
 }
 
 static int walk_to_node(const char *path, struct place *place)
 {
-    int result = walk(path, place);
-    return result == 0 && !place->node ? -ENOENT : result;
+    int failed = walk(path, place);
+    return failed ? failed : require_node(look_to_read(place), place);
 }
 
-static void hide(const struct entry *entry)
+static int walk_to_change(const char *path, struct place *place)
 {
-    keep_order();
-    names_tree.hidden = entry;
-    keep_order();
-}
-
-/* The launcher sees the new entry from the same instruction on at which it ceases to see `old`. */
-static int add_entry(const struct place *place, struct node *node, const struct entry *old)
-{
-    if (place->needs_directory && !S_ISDIR(node->mode))
-        return -ENOTDIR;
-    struct entry *entry = space_alloc(sizeof *entry + place->length + 1);
-    if (!entry)
-        return -ENOSPC;
-    entry->directory = place->directory;
-    entry->node = node;
-    entry->position = ++last_position;
-    entry->length = place->length;
-    memcpy(entry->name, place->name, place->length);
-    LIST_INSERT_HEAD(bucket_of(place), entry, of_bucket);
-    hide(entry);
-    TAILQ_INSERT_TAIL(&place->directory->entries, entry, of_directory);
-    hide(old);
-    node->links++;
-    node->parent = place->directory;
-    node_touch(place->directory);
-    return 0;
-}
-
-static void remove_entry(struct entry *entry)
-{
-    struct node *node = entry->node;
-    LIST_REMOVE(entry, of_bucket);
-    TAILQ_REMOVE(&entry->directory->entries, entry, of_directory);
-    node_touch(entry->directory);
-    space_free(entry, sizeof *entry + entry->length + 1);
-    if (node->links == 1) {
-        node->parent = NULL;
-        /* In this order: a client that marks a handle later sees the recall, and sends its close.
-         */
-        contents_recall_all(node);
-        handles_collect(node, NULL);
-    }
-    node->links--;
-    node_release(node);
-}
-
-int names_start(void)
-{
-    struct node *root = names_tree.root = node_create(S_IFDIR | ACCESSPERMS);
-    if (!root)
-        return -ENOSPC;
-    root->parent = root;
-    root->links = 1;
-    struct node *made;
-    int result = names_create("/tmp", root->mode, &made);
-    return result < 0 ? result : names_create("/out", root->mode, &made);
+    int failed = walk(path, place);
+    return failed || folders_make_room(place->folder) ? failed : START_AGAIN;
 }
 
 int names_find(const char *path, struct node **node)
 {
     struct place place;
-    int result = walk_to_node(path, &place);
+    int failed = walk_to_node(path, &place);
     *node = place.node;
-    return result;
+    return failed;
 }
 
-int names_create(const char *path, mode_t mode, struct node **node)
+/* Give a node a further name, and unlock it. */
+static int add_link(const struct place *place, struct node *node, uint32_t quota)
+{
+    const bool has_room = folders_add(place->folder, place->name, node, quota);
+    node->links += has_room;
+    node_unlock(node);
+    return has_room ? 0 : -ENOSPC;
+}
+
+/* A name that exists is only read, since all cores may be making sure of the same one. */
+static int try_create(const char *path, mode_t mode, uint32_t quota, unsigned cores,
+                      struct node **node)
 {
     struct place place;
-    int result = walk(path, &place);
+    int failed = walk(path, &place);
+    if (!failed)
+        failed = look_to_read(&place);
+    if (!failed && !place.node) {
+        gate_leave(&place.stripe->gate);
+        failed = folders_make_room(place.folder) ? look_to_change(&place) : START_AGAIN;
+    }
     *node = place.node;
-    if (result < 0 || place.node)
-        return result != 0 ? result : -EEXIST;
-    if (place.needs_directory && !S_ISDIR(mode))
+    if (failed || place.node)
+        return failed ? failed : -EEXIST;
+    if (place.needs_folder && !S_ISDIR(mode))
         return -EISDIR;
-    *node = node_create(mode);
+    *node = S_ISDIR(mode) ? folders_create(mode, quota, cores) : node_create(mode, quota);
     if (!*node)
         return -ENOSPC;
-    result = add_entry(&place, *node, NULL);
-    node_release(*node);
-    return result;
+    if (S_ISDIR(mode))
+        as_folder(*node)->parent = place.folder;
+    return add_link(&place, *node, quota);
 }
 
-int names_link(const char *existing, const char *path)
+int names_create(const char *path, mode_t mode, uint32_t quota, struct node **node)
+{
+    return PERSIST(try_create(path, mode, quota, 1, node));
+}
+
+/* All cores come to these, so they have their stripes from the start. */
+int names_start(unsigned cores)
+{
+    static const char *const paths[] = {"/tmp", "/out"};
+    const mode_t mode = S_IFDIR | ACCESSPERMS;
+    struct node *node = folders_create(mode, 0, cores);
+    if (!node)
+        return -ENOSPC;
+    names_root = as_folder(node);
+    names_root->parent = names_root;
+    node->links = 1;
+    node_unlock(node);
+    int failed = 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(paths) && !failed; i++) {
+        failed = try_create(paths[i], mode, 0, cores, &node);
+        gates_leave_all();
+    }
+    return failed;
+}
+
+static int try_link(const char *existing, const char *path, uint32_t quota)
 {
     struct place from, to;
-    int result = walk_to_node(existing, &from);
-    if (result == 0)
-        result = walk(path, &to);
-    if (result != 0 || to.node)
-        return result != 0 ? result : -EEXIST;
-    if (S_ISDIR(from.node->mode))
-        return -EPERM;
-    return from.node->links >= LINKS_MAX ? -EMLINK : add_entry(&to, from.node, NULL);
+    int failed = walk_to_node(existing, &from);
+    if (!failed)
+        failed = walk_to_change(path, &to);
+    if (!failed)
+        failed = look_to_change(&to);
+    if (failed || to.node)
+        return failed ? failed : -EEXIST;
+    if (S_ISDIR(from.node->mode) || to.needs_folder)
+        return S_ISDIR(from.node->mode) ? -EPERM : -ENOTDIR;
+    node_lock_to_change(from.node);
+    if (from.node->links < LINKS_MAX)
+        return add_link(&to, from.node, quota);
+    node_unlock(from.node);
+    return -EMLINK;
 }
 
-static int check_removal(const struct place *place, bool is_directory)
+int names_link(const char *existing, const char *path, uint32_t quota)
 {
-    if (S_ISDIR(place->node->mode) != is_directory)
-        return is_directory ? -ENOTDIR : -EISDIR;
-    if (!place->entry)
-        return place->node == names_tree.root ? -EBUSY : -EINVAL;
-    return TAILQ_EMPTY(&place->node->entries) ? 0 : -ENOTEMPTY;
+    int failed = PERSIST(try_link(existing, path, quota));
+    gates_leave_all();
+    return failed;
 }
 
-int names_remove(const char *path, bool is_directory)
+/* If it succeeds, nobody can enter the folder or add to it. */
+static int prepare_removal(const struct place *place, bool is_folder)
+{
+    if (S_ISDIR(place->node->mode) != is_folder)
+        return is_folder ? -ENOTDIR : -EISDIR;
+    if (!place->entry)
+        return place->node == &names_root->node ? -EBUSY : -EINVAL;
+    if (!is_folder)
+        return 0;
+    if (!gate_try_write(&as_folder(place->node)->gate))
+        return START_AGAIN;
+    return folders_is_empty(as_folder(place->node)) ? 0 : -ENOTEMPTY;
+}
+
+/* Leave the gates after a change, which may have taken a node's name. The node's part can take
+ * long, and needs none of them. */
+static void finish(struct node *unnamed)
+{
+    if (unnamed && S_ISDIR(unnamed->mode))
+        as_folder(unnamed)->parent = NULL;
+    gates_leave_all();
+    if (unnamed)
+        node_drop_link(unnamed);
+}
+
+static int try_remove(const char *path, bool is_folder, struct place *place)
+{
+    int failed = walk_to_change(path, place);
+    if (!failed)
+        failed = require_node(look_to_change(place), place);
+    if (!failed)
+        failed = prepare_removal(place, is_folder);
+    if (!failed)
+        folders_remove(place->folder, place->entry);
+    return failed;
+}
+
+int names_remove(const char *path, bool is_folder)
 {
     struct place place;
-    int result = walk_to_node(path, &place);
-    if (result == 0)
-        result = check_removal(&place, is_directory);
-    if (result == 0)
-        remove_entry(place.entry);
-    return result;
+    int failed = PERSIST(try_remove(path, is_folder, &place));
+    finish(failed ? NULL : place.node);
+    return failed;
 }
 
-static bool lies_within(const struct node *directory, const struct node *ancestor)
+static int prepare_move(struct folder *moved, const struct folder *destination)
 {
-    while (directory != ancestor && directory != names_tree.root)
-        directory = directory->parent;
-    return directory == ancestor;
+    if (!gate_try_write(&moving))
+        return START_AGAIN;
+    for (; destination != names_root; destination = destination->parent) {
+        if (destination == moved)
+            return -EINVAL;
+    }
+    return gate_try_write(&moved->gate) ? 0 : START_AGAIN;
 }
 
-int names_rename(const char *from, const char *to)
+static int move_entry(const struct place *old, const struct place *new, uint32_t quota)
 {
-    struct place old, new;
-    int result = walk_to_node(from, &old);
-    if (result == 0)
-        result = walk(to, &new);
-    if (result != 0 || old.node == new.node)
-        return result;
-    if (!old.entry)
-        return -EBUSY;
-    if (lies_within(new.directory, old.node))
-        return -EINVAL;
-    if (new.node)
-        result = check_removal(&new, S_ISDIR(old.node->mode));
-    if (result == 0)
-        result = add_entry(&new, old.node, old.entry);
-    if (result < 0)
-        return result;
-    if (new.entry)
-        remove_entry(new.entry);
-    remove_entry(old.entry);
-    hide(NULL);
+    struct entry *target =
+        new->entry ? new->entry : folders_add(new->folder, new->name, NULL, quota);
+    if (!target)
+        return -ENOSPC;
+    old->entry->successor = target;
+    keep_order();
+    target->node = old->node;
+    keep_order();
+    folders_remove(old->folder, old->entry);
+    folders_touch(new->folder);
+    if (S_ISDIR(old->node->mode) && old->folder != new->folder)
+        as_folder(old->node)->parent = new->folder;
     return 0;
 }
 
-/* Returns its bytes, or 0 if it does not fit. */
-static size_t list_one(const struct node *node, const char *name, uint64_t position, char *listing,
-                       size_t room)
+static int try_rename(const char *from, const char *to, uint32_t quota, struct node **replaced)
 {
-    size_t size = strlen(name) + 1;
-    size_t bytes = ROUND_UP(sizeof(struct listed_entry) + size, _Alignof(struct listed_entry));
-    if (bytes > room)
-        return 0;
-    struct listed_entry *listed = (struct listed_entry *)listing;
-    *listed = (struct listed_entry){position, bytes, node->inode, S_ISDIR(node->mode)};
-    memcpy(listed->name, name, size);
-    return bytes;
+    struct place old, new;
+    int failed = walk_to_change(from, &old);
+    if (!failed)
+        failed = walk_to_change(to, &new);
+    if (!failed)
+        failed = require_node(look_to_change(&old), &old);
+    if (!failed)
+        failed = look_to_change(&new);
+    if (failed || old.node == new.node)
+        return failed;
+    const bool is_folder = S_ISDIR(old.node->mode);
+    if (!old.entry)
+        return -EBUSY;
+    if (is_folder && old.folder != new.folder)
+        failed = prepare_move(as_folder(old.node), new.folder);
+    if (!failed && new.node)
+        failed = prepare_removal(&new, is_folder);
+    if (!failed)
+        failed = new.needs_folder && !is_folder ? -ENOTDIR : move_entry(&old, &new, quota);
+    *replaced = failed ? NULL : new.node;
+    return failed;
 }
 
-int64_t names_list(const struct node *directory, uint64_t position, char *listing, size_t room)
+int names_rename(const char *from, const char *to, uint32_t quota)
 {
-    if (!S_ISDIR(directory->mode))
-        return -ENOTDIR;
-    if (!directory->parent)
-        return 0;
-    size_t used = 0;
-    if (position < POSITION_DOT)
-        used += list_one(directory, ".", POSITION_DOT, listing, room);
-    if (position < POSITION_DOT_DOT)
-        used += list_one(directory->parent, "..", POSITION_DOT_DOT, listing + used, room - used);
-    for (const struct entry *entry = TAILQ_FIRST(&directory->entries); entry;
-         entry = TAILQ_NEXT(entry, of_directory)) {
-        if (entry->position <= position)
-            continue;
-        size_t bytes =
-            list_one(entry->node, entry->name, entry->position, listing + used, room - used);
-        if (bytes == 0)
-            break;
-        used += bytes;
-    }
-    return (int64_t)used;
+    struct node *replaced = NULL;
+    int failed = PERSIST(try_rename(from, to, quota, &replaced));
+    finish(replaced);
+    return failed;
 }

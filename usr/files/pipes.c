@@ -12,13 +12,14 @@
 struct pipe {
     unsigned readers, writers; /* open files, however many programs share each */
     size_t first, count;
+    struct handle_list waiting; /* for its next change */
     char bytes[PIPE_BYTES];
 };
 
-struct node *pipes_create(void)
+struct node *pipes_create(uint32_t quota)
 {
-    struct pipe *pipe = space_alloc_passing(sizeof *pipe);
-    struct node *node = pipe ? node_create(S_IFIFO | S_IRUSR | S_IWUSR) : NULL;
+    struct pipe *pipe = space_alloc_passing(sizeof *pipe, quota);
+    struct node *node = pipe ? node_create(S_IFIFO | S_IRUSR | S_IWUSR, quota) : NULL;
     if (node)
         node->pipe = pipe;
     else if (pipe)
@@ -31,12 +32,25 @@ void pipes_free(struct pipe *pipe)
     space_free(pipe, sizeof *pipe);
 }
 
+static void await_change(struct handle *handle)
+{
+    if (!handle->awaits_change)
+        LIST_INSERT_HEAD(&handle->node->pipe->waiting, handle, of_node);
+    handle->awaits_change = true;
+}
+
+void pipes_forget(struct handle *handle)
+{
+    if (handle->awaits_change)
+        LIST_REMOVE(handle, of_node);
+    handle->awaits_change = false;
+}
+
 static void announce_change(const struct node *node)
 {
-    for (struct handle *each = LIST_FIRST(&node->handles); each; each = LIST_NEXT(each, of_node)) {
-        if (each->awaits_change)
-            client_tell_news(each->client);
-        each->awaits_change = false;
+    for (struct handle *handle; (handle = LIST_FIRST(&node->pipe->waiting));) {
+        pipes_forget(handle);
+        clients_tell_news(handle->client);
     }
 }
 
@@ -48,7 +62,7 @@ void pipes_count_end(struct node *node, int flags, int change)
 
 static int refuse_for_now(struct handle *handle)
 {
-    handle->awaits_change = true;
+    await_change(handle);
     return handle->open_file->flags & O_NONBLOCK ? -EAGAIN : FILES_MUST_WAIT;
 }
 
@@ -90,7 +104,7 @@ int64_t pipes_waiting_bytes(const struct pipe *pipe)
 int pipes_events(struct handle *handle)
 {
     const struct pipe *pipe = handle->node->pipe;
-    handle->awaits_change = true;
+    await_change(handle);
     if (!flags_allow_writing(handle->flags))
         return (pipe->count > 0 ? POLLIN | POLLRDNORM : 0) | (pipe->writers == 0 ? POLLHUP : 0);
     bool has_room = PIPE_BYTES - pipe->count >= FILES_ATOMIC_BYTES;

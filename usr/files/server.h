@@ -1,4 +1,15 @@
-/* The file server's parts. A negative result is an errno, and means that nothing has changed.
+/* The file server: one domain, with an instance on each core that serves, and one tree that all
+ * instances share. Work that does not conflict takes no common lock and writes no common line.
+ *
+ *   main.c       starts the instances; clients.c keeps their clients, and calls.c answers those
+ *   names.h      paths and folders
+ *   contents.h   the bytes of files, and their loans
+ *   this file    nodes, and what stands for them while they are open
+ *   space.h      the capacity
+ *   instance.h   instances and gates
+ *
+ * A thread takes the gates of names first, then that of one node, and then a mutex. A negative
+ * result is an errno, and means that nothing has changed.
  *
  * The launcher fetches /out by stopping the machine and reading these records from its memory, so
  * that it depends on nothing in the guest: not on free memory, on a turn, or on an orderly end. The
@@ -8,11 +19,10 @@
 #ifndef FILES_SERVER_H
 #define FILES_SERVER_H
 
-#include <driftfish/system/files.h>
+#include "space.h"
 
 #include <driftfish/binding.h>
-#include <errno.h>
-#include <sys/queue.h>
+#include <driftfish/system/files.h>
 
 static inline void keep_order(void)
 {
@@ -27,41 +37,26 @@ static inline void keep_order(void)
         LIST_INSERT_HEAD(head, item, field);       \
     } while (0)
 
-/* A wrapper of an extent's frame, whose copies one handle's client holds. */
-struct loan {
-    LIST_ENTRY(loan) of_extent, of_handle;
-    struct handle *handle;
-    struct capref wrapper;
-};
-
-struct extent {
-    LIST_ENTRY(extent) of_node;
-    int64_t start, bytes; /* in the file */
-    genpaddr_t base;      /* of the frame */
-    uint32_t index;
-    uint32_t quota; /* that pays for the frame */
-    struct capref frame;
-    char *data; /* where the server has mapped it */
-    LIST_HEAD(, loan) loans;
-};
-
-/* A file, a directory or a pipe. It lasts while it has a name, a handle or a shared open file. */
+/* A file, a folder or a pipe. It lasts while it has a name, a handle or a shared open file. */
 struct node {
-    TAILQ_HEAD(, entry) entries;
-    LIST_HEAD(, extent) extent_list; /* for the launcher, since the array moves as it grows */
-    LIST_HEAD(, handle) handles;
+    LIST_HEAD(extent_list, extent) extent_list; /* for the launcher, which cannot rely on a tree */
+    struct handle_list writers;                 /* those that have borrowed an extent to write */
     int64_t size;
-    mode_t mode;
+    _Atomic mode_t mode;
     uint16_t inode, links;
-    int64_t allocated, modified_ns;
-
-    struct extent **extents; /* those that exist, in order */
-    size_t extent_count;
+    int64_t allocated;
+    tree_t extents; /* by index */
     LIST_HEAD(, lock) locks;
+    struct pipe *pipe; /* NULL unless it is one */
 
-    struct node *parent; /* of a directory that has a name */
-    struct pipe *pipe;   /* NULL unless it is one */
+    struct gate gate; /* over the rest, but for what is atomic; and over its handles */
     unsigned open_files;
+    _Atomic bool is_time_known; /* see folders.c */
+    _Atomic int64_t modified_ns;
+
+    /* The instances that may have a handle of it. A list of the handles would be written by every
+     * open, so each instance keeps its own. */
+    struct core_set holders;
 };
 
 /* What the programs that share an open file have in common. Until a file is shared, its one client
@@ -74,33 +69,19 @@ struct open_file {
     unsigned references; /* by handles and vouchers */
 };
 
-/* A name in a directory. */
-struct entry {
-    TAILQ_ENTRY(entry) of_directory;
-    struct node *node;
-    size_t length;
-    LIST_ENTRY(entry) of_bucket;
-    struct node *directory;
-    uint64_t position;
-    char name[];
-};
-
-/* Where the launcher starts. */
-struct tree {
-    struct node *root;
-    /* A rename links the new entry before it unlinks the old, and meanwhile one of the two does not
-     * count. Of two entries with the same name, the later counts. */
-    const struct entry *hidden;
-};
-
+/* One client's open file. */
 struct handle {
-    LIST_ENTRY(handle) of_node;
+    LIST_ENTRY(handle) of_node; /* among a file's writers, or those that wait for a pipe */
     struct shared_handle *shared;
-    int64_t writable_end; /* of the last extent lent for writing */
+    int64_t
+        writable_end; /* of the last extent lent for writing; 0 unless it is among the writers */
+    _Atomic enum { HANDLE_FREE, HANDLE_OPEN, HANDLE_CLAIMED } state;
+    int flags;
     struct node *node;
     struct client *client;
-    int flags;
-    LIST_HEAD(, loan) loans;
+    LIST_ENTRY(handle) of_instance;
+    struct handle *next_found;   /* see handles_of() */
+    tree_t loans;                /* by the index of their extents */
     STAILQ_HEAD(, piece) pieces; /* of a write that has not all arrived */
     struct open_file *open_file; /* or NULL */
     bool awaits_change;          /* of its pipe */
@@ -113,111 +94,140 @@ struct shared_memory {
     void *data;
 };
 
+/* Another instance reaches it only through a handle, whose node it has locked. */
 struct client {
-    LIST_ENTRY(client) link;
-    uint64_t program; /* the same for those that have joined each other */
+    tree_node_t registered; /* under the address of its page */
+    struct instance *instance;
     void *binding;
+    uint64_t program; /* the same for those that have joined each other */
+    uint32_t quota;
     struct shared_memory page, parcel;
-    int64_t cap_operations;
-    unsigned lock_count, loan_count;
+    _Atomic int64_t cap_operations;
+    _Atomic unsigned lock_count, loan_count;
     bool has_news, awaits_news;
     flounder_call_t news_call;
-    struct handle handles[FILES_HANDLES]; /* free while `node` is NULL */
+    struct waitset_chanstate news_event;
+    struct handle handles[FILES_HANDLES];
 };
 
-/* main.c: answer the client's call of `await_news`, now or when it comes. */
-void client_tell_news(struct client *client);
+static inline struct files_page *page_of(const struct client *client)
+{
+    return client->page.data;
+}
+
+/* calls.c */
+
+struct sys_files_binding;
+
+/* Give a new binding the handlers of all calls. */
+void calls_serve(struct sys_files_binding *b);
+
+/* clients.c */
+
+/* The callback for a new binding. */
+errval_t clients_admit(void *unused, struct sys_files_binding *b);
+
+/* Make the copy that an answer gives away, without the right to revoke. */
+errval_t clients_give_copy(struct capref original, struct capref *copy);
+
+/* These answer the calls of the same names. */
+errval_t clients_attach(struct sys_files_binding *b, struct capref *page);
+errval_t clients_attach_parcel(struct sys_files_binding *b, struct capref *parcel);
+errval_t clients_join(struct sys_files_binding *b, struct capref page, int64_t *result);
+errval_t clients_await_news(struct sys_files_binding *b);
+
+/* Answer any instance's client's call of `await_news`, now or when it comes. */
+void clients_tell_news(struct client *client);
+
+/* registry.c: records that any instance can find by the address of a capability, their key. */
+
+void registry_add(tree_node_t *record);
+void registry_remove(tree_node_t *record);
+
+/* NULL if there is none. Either way the record stays as it is until the second call. */
+tree_node_t *registry_open(genpaddr_t address);
+void registry_close(genpaddr_t address);
+
+/* nodes.c */
+
+/* Give the caller's instance its place among the inode numbers. */
+void nodes_start(void);
+
+/* A node without a name, locked for a change; or NULL if there is no space or no number left. */
+struct node *node_create(mode_t mode, uint32_t quota);
+
+/* The caller must keep it from being freed, by a name whose gate it holds or by a handle. Locking
+ * to look is enough for what changes nothing that another instance reads. It lets others look too,
+ * unless the file has writers, whose progress a look takes over. */
+void node_lock_to_look(struct node *node);
+void node_lock_to_change(struct node *node);
+
+/* Turn the first into the second. Others may come in between. */
+void node_relock_to_change(struct node *node);
+
+/* It frees the node, if the change has taken the last that referred to it. */
+void node_unlock(struct node *node);
+
+/* Count a name less, which is gone from its folder. The node is not locked. */
+void node_drop_link(struct node *node);
+
+/* The node is locked for these, and to change it for all but the last. */
+void node_touch(struct node *node);
+void node_set_mode(struct node *node, int64_t mode);
+void node_set_time(struct node *node, int64_t nanoseconds);
+void node_describe(struct node *node, struct stat *status);
 
 /* handles.c */
 
-/* The lowest of a client's handles from `first` on that is free, or -EMFILE. It may close one that
- * the client has marked as closed. */
-int handles_find_free(struct client *client, int first);
+/* Tie a new client's zeroed handles to it and to its page. */
+void handles_prepare(struct client *client);
 
-struct handle *handles_open(struct client *client, int number, struct node *node, int flags);
+/* Take a client's open handle for a call, or get NULL. Only then is it certain to stay open. */
+struct handle *handles_claim(struct client *client, uint32_t number);
+
+/* Claim the lowest of a client's handles from `first` on that is free, or get NULL. It may close
+ * one that the client has marked as closed, so the caller holds no gate. */
+struct handle *handles_claim_free(struct client *client, uint32_t first);
+
+/* End either claim. */
+void handles_release(struct handle *handle);
+
+static inline int handles_number(const struct handle *handle)
+{
+    return (int)(handle - handle->client->handles);
+}
+
+/* Make a free handle, which is claimed, stand for a node that is locked. */
+void handles_open(struct handle *handle, struct node *node, int flags);
+
+/* Close a claimed handle, whose node is not locked. That ends its program's locks on the file. */
 void handles_close(struct handle *handle);
 
-/* Close the node's handles that are marked as closed, other than `kept`. The node must have a name,
- * or that handle. */
-void handles_collect(struct node *node, const struct handle *kept);
+/* The node is locked to change it for these two. */
 
-/* announce.c: say in the kernel's log where the launcher finds the tree. */
-int announce_tree(void);
+/* Chain all its handles, of all instances, through `next_found`. */
+struct handle *handles_of(struct node *node);
 
-/* space.c: all that can outlive a client is counted against one capacity, and charged
- * to the quota of the client that is being served. */
+/* Close those that are marked as closed. */
+void handles_collect(struct node *node);
 
-void space_set_capacity(size_t bytes);
-void space_set_payer(uint32_t quota);
-bool space_take(size_t bytes, uint32_t *quota);
-void space_give(size_t bytes, uint32_t quota);
-
-/* Zeroed heap memory that is counted, or NULL. */
-void *space_alloc(size_t bytes);
-void space_free(void *memory, size_t bytes);
-
-/* The same for what ends with the programs that use it. It may take a reserve beyond the capacity,
- * so that pipelines still run when the file system is full. */
-void *space_alloc_passing(size_t bytes);
-
-/* NULL if there is no space or no number left. */
-struct node *node_create(mode_t mode);
-
-/* Free the node if nothing refers to it. */
-void node_release(struct node *node);
-
-void node_touch(struct node *node);
-void node_set_mode(struct node *node, int64_t mode);
-void node_describe(struct node *node, struct stat *status);
-
-/* contents.c */
-
-/* The size, including what clients have written without a message. */
-int64_t contents_size(struct node *node);
-
-/* Lend an extent through a handle. *frame is left alone at a hole, unless `fill` is set. */
-int contents_lend(struct handle *handle, uint32_t index, bool fill, struct capref *frame);
-
-/* Revoke what was lent through one handle, or through all of a node's. */
-void contents_recall(struct handle *handle);
-void contents_recall_all(struct node *node);
-
-int contents_truncate(struct node *node, int64_t size);
-
-/* Clear what an unfinished write has left beyond the end, where a later hole would show it. */
-void contents_trim(struct node *node);
-
-/* Copy bytes out of the file, as far as it goes, and return how many. */
-int64_t contents_load(struct node *node, int64_t position, char *bytes, int64_t count);
-
-/* Copy bytes into the file's extents, and leave its size alone. A failure may leave some. */
-int contents_store(struct node *node, int64_t position, const char *bytes, int64_t count);
-
-/* writes.c: the writes that the server makes for its clients. */
-
-/* Keep a piece until the write's last one comes. A failure discards the earlier ones. */
-int writes_hold(struct handle *handle, const char *bytes, size_t count);
-void writes_discard(struct handle *handle);
-
-/* Write the pieces that were kept, and then these bytes. Returns where they ended. */
-int64_t writes_finish(struct handle *handle, int64_t position, const char *bytes, size_t count);
-
-/* sharing.c */
+/* sharing.c; the node is locked to change it for the first four */
 
 /* Give the handle a struct open_file, unless it has one. */
 int sharing_begin(struct handle *handle, int flags, int64_t offset);
 void sharing_set_flags(struct open_file *file, int flags);
 void sharing_release(struct open_file *file);
 
-/* Put a new voucher's only capability into a new slot. */
-int sharing_issue_voucher(struct open_file *file, struct capref *cap);
+/* Put the only capability of a new voucher for the handle's open file into a new slot. */
+int sharing_issue_voucher(const struct handle *handle, struct capref *cap);
 
 /* Void a voucher, and take over its reference. NULL if the capability is no valid voucher. */
 struct open_file *sharing_redeem_voucher(struct capref cap);
 
-/* pipes.c */
+/* pipes.c; the node is locked to change it */
 
-struct node *pipes_create(void);
+/* As node_create(). */
+struct node *pipes_create(uint32_t quota);
 void pipes_free(struct pipe *pipe);
 
 /* Note that an end with these flags has been opened (1) or closed (-1). */
@@ -232,27 +242,21 @@ int64_t pipes_waiting_bytes(const struct pipe *pipe);
 /* What poll() is to report. The pipe's next change is news for the handle's client. */
 int pipes_events(struct handle *handle);
 
-/* names.c; paths are the server's own copies */
+/* Make it news no longer. */
+void pipes_forget(struct handle *handle);
 
-extern struct tree names_tree;
-
-int names_start(void);
-int names_find(const char *path, struct node **node);
-
-/* Make a file or a directory. With -EEXIST, *node is what has the name. */
-int names_create(const char *path, mode_t mode, struct node **node);
-int names_link(const char *existing, const char *path);
-int names_remove(const char *path, bool is_directory);
-int names_rename(const char *from, const char *to);
-
-/* Store the entries after `position` as struct listed_entry, and return their bytes. */
-int64_t names_list(const struct node *directory, uint64_t position, char *listing, size_t room);
-
-/* locks.c: POSIX's advisory locks, which belong to a program. */
+/* locks.c: POSIX's advisory locks, which belong to a program. The node is locked, and to change it
+ * for all but the first. */
 
 /* Replace *range with a lock that is in its way, or set its type to F_UNLCK. */
 int locks_test(const struct handle *handle, struct lock_range *range);
 int locks_set(const struct handle *handle, struct lock_range range);
-void locks_drop(const struct handle *handle);
+
+/* End the locks that were set through the handle, or all that its program has on the file. */
+void locks_drop_own(const struct handle *handle);
+void locks_drop_all(const struct handle *handle);
+
+/* announce.c: say in the kernel's log where the launcher finds the tree. */
+int announce_tree(void);
 
 #endif

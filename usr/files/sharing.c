@@ -3,26 +3,28 @@
  * A voucher is a capability that stands for an open file until somebody trades it for a handle. It
  * is a Wakelock, because the maker of one is told when its last copy has gone from every core. So
  * an open file lasts exactly as long as a handle or a voucher of it does, and a child that dies
- * before it has looked at its descriptors still closes them. */
+ * before it has looked at its descriptors still closes them.
+ *
+ * Any instance takes a voucher, but only its issuer can end the Wakelock. Another one takes the
+ * open file out of it, and the empty record goes with the last copy. */
 #include "server.h"
 
 #include <barrelfish/cap_predicates.h>
 #include <driftfish/wakelock.h>
 
-/* Each has an endpoint, and enough of those must be left for bindings. */
+/* For each instance. Each has an endpoint, and enough of those must be left for bindings. */
 #define VOUCHERS_MAX 16384
 /* What a voucher is charged, with its endpoint and its slots. */
 #define VOUCHER_BYTES 1024
 
 struct voucher {
-    LIST_ENTRY(voucher) link;
-    genpaddr_t identity; /* the address of its capability */
-    struct open_file *open_file;
+    tree_node_t registered;      /* under the address of its capability */
+    struct open_file *open_file; /* NULL once it has been used */
+    const struct instance *issuer;
     struct wakelock_resource *resource;
 };
 
-static LIST_HEAD(, voucher) vouchers;
-static unsigned voucher_count;
+static __thread unsigned voucher_count;
 
 int sharing_begin(struct handle *handle, int flags, int64_t offset)
 {
@@ -30,7 +32,8 @@ int sharing_begin(struct handle *handle, int flags, int64_t offset)
         return 0;
     if (offset < 0)
         return -EINVAL;
-    struct open_file *file = handle->open_file = space_alloc_passing(sizeof *file);
+    struct open_file *file = handle->open_file =
+        space_alloc_passing(sizeof *file, handle->client->quota);
     if (!file)
         return -ENFILE;
     *file = (struct open_file){handle->node, handle->flags & O_ACCMODE, offset, 1};
@@ -53,24 +56,28 @@ void sharing_release(struct open_file *file)
     if (file->node->pipe)
         pipes_count_end(file->node, file->flags, -1);
     file->node->open_files--;
-    node_release(file->node);
     space_free(file, sizeof *file);
 }
 
-/* The voucher's reference to its open file becomes the caller's. */
-static struct open_file *void_voucher(struct voucher *voucher)
+static void free_voucher(struct voucher *voucher)
 {
-    struct open_file *file = voucher->open_file;
-    LIST_REMOVE(voucher, link);
-    voucher_count--;
     wakelock_resource_destroy(voucher->resource);
     space_free(voucher, VOUCHER_BYTES);
-    return file;
 }
 
-static void on_voucher_lost(void *voucher)
+static void end_voucher(void *argument)
 {
-    sharing_release(void_voucher(voucher));
+    struct voucher *voucher = argument;
+    registry_remove(&voucher->registered);
+    voucher_count--;
+    struct open_file *file = voucher->open_file;
+    free_voucher(voucher);
+    if (!file)
+        return;
+    struct node *node = file->node;
+    node_lock_to_change(node);
+    sharing_release(file);
+    node_unlock(node);
 }
 
 static genpaddr_t identity_of(struct capref cap)
@@ -80,35 +87,43 @@ static genpaddr_t identity_of(struct capref cap)
     return is_lock ? get_address(&found) : 0;
 }
 
-int sharing_issue_voucher(struct open_file *file, struct capref *cap)
+int sharing_issue_voucher(const struct handle *handle, struct capref *cap)
 {
-    struct voucher *voucher =
-        voucher_count < VOUCHERS_MAX ? space_alloc_passing(VOUCHER_BYTES) : NULL;
+    struct voucher *voucher = voucher_count < VOUCHERS_MAX
+                                  ? space_alloc_passing(VOUCHER_BYTES, handle->client->quota)
+                                  : NULL;
     if (!voucher)
         return -ENFILE;
-    const struct wakelock_handlers handlers = {.sleep = on_voucher_lost, .arg = voucher};
+    const struct wakelock_handlers handlers = {.sleep = end_voucher, .arg = voucher};
     if (err_is_fail(
-            wakelock_resource_create(&voucher->resource, get_default_waitset(), handlers))) {
+            wakelock_resource_create(&voucher->resource, own_instance->waitset, handlers))) {
         space_free(voucher, VOUCHER_BYTES);
         return -ENOMEM;
     }
-    LIST_INSERT_HEAD(&vouchers, voucher, link);
-    voucher_count++;
     if (err_is_fail(wakelock_issue(voucher->resource, cap))) {
-        void_voucher(voucher);
+        free_voucher(voucher);
         return -ENOMEM;
     }
-    voucher->identity = identity_of(*cap);
-    voucher->open_file = file;
-    file->references++;
+    voucher->issuer = own_instance;
+    voucher->open_file = handle->open_file;
+    voucher->open_file->references++;
+    voucher->registered.key = identity_of(*cap);
+    registry_add(&voucher->registered);
+    voucher_count++;
     return 0;
 }
 
 struct open_file *sharing_redeem_voucher(struct capref cap)
 {
-    genpaddr_t identity = identity_of(cap);
-    struct voucher *voucher = LIST_FIRST(&vouchers);
-    while (voucher && voucher->identity != identity)
-        voucher = LIST_NEXT(voucher, link);
-    return voucher ? void_voucher(voucher) : NULL;
+    const genpaddr_t identity = identity_of(cap);
+    tree_node_t *found = registry_open(identity);
+    struct voucher *voucher = found ? CONTAINER_OF(found, struct voucher, registered) : NULL;
+    struct open_file *file = voucher ? voucher->open_file : NULL;
+    const bool is_own = voucher && voucher->issuer == own_instance;
+    if (voucher)
+        voucher->open_file = NULL;
+    registry_close(identity);
+    if (is_own)
+        end_voucher(voucher);
+    return file;
 }

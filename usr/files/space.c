@@ -1,144 +1,122 @@
-/* The server's capacity, and the nodes that are made from it. */
-#include "server.h"
+/* The server's capacity, and the records that are made from it. */
+#include "space.h"
 
-#include <driftfish/quota.h>
+#include <driftfish/system/runtime.h>
+#include <stdatomic.h>
 
-#define INODES (1U << 16) /* newlib's ino_t has 16 bits, and 0 is no file */
-#define PERMISSIONS 07777
-#define NS_PER_SECOND 1000000000L
-#define STAT_BLOCK_BYTES 512
 #define RESERVE_SHARE 16
-#define RECORD_OVERHEAD 96 /* the heap's own, and the slot that a record may stand for */
+#define RECORD_OVERHEAD 96 /* its charge, its padding, and the slot that it may stand for */
 
-struct record {
-    uint32_t quota;
-    _Alignas(uint64_t) char memory[];
-};
+/* Bytes move between this and the allowances only under the lock, so its holder can find all. */
+static struct {
+    _Alignas(CACHE_LINE_SIZE) struct thread_mutex lock;
+    size_t bytes;
+} pool;
 
-static size_t space_left, reserve; /* the former includes the latter */
-static uint32_t payer;
-static uint8_t inode_is_used[INODES / 8] = {1};
-static uint16_t last_inode;
+static _Atomic size_t reserve;
 
 void space_set_capacity(size_t bytes)
 {
+    pool.bytes = bytes;
     reserve = bytes / RESERVE_SHARE;
-    space_left = bytes + reserve;
 }
 
-void space_set_payer(uint32_t quota)
+static bool spend(_Atomic size_t *account, size_t bytes)
 {
-    payer = quota;
+    size_t left = *account;
+    while (left >= bytes && !atomic_compare_exchange_weak(account, &left, left - bytes))
+        continue;
+    return left >= bytes;
 }
 
-static bool take_leaving(size_t kept, size_t bytes, uint32_t *quota)
+/* Take the bytes from the pool, and with them a share of the rest as an allowance. */
+static bool draw(size_t bytes)
 {
-    if (bytes + kept > space_left || err_is_fail(driftfish_quota_charge(payer, bytes)))
+    const unsigned cores = driftfish_domain_start()->core_count;
+    thread_mutex_lock(&pool.lock);
+    if (pool.bytes < bytes) {
+        for (unsigned core = 0; core < cores; core++)
+            pool.bytes += instances[core] ? atomic_exchange(&instances[core]->allowance, 0) : 0;
+    }
+    const bool suffices = pool.bytes >= bytes;
+    if (suffices) {
+        const size_t share = (pool.bytes - bytes) / (2UL * cores);
+        pool.bytes -= bytes + share;
+        own_instance->allowance += share;
+    }
+    thread_mutex_unlock(&pool.lock);
+    return suffices;
+}
+
+void space_start(void)
+{
+    draw(0);
+}
+
+static _Atomic size_t *account_of(struct charge charge)
+{
+    return charge.is_reserve ? &reserve : &own_instance->allowance;
+}
+
+static bool take(size_t bytes, uint32_t quota, bool may_use_reserve, struct charge *charge)
+{
+    const bool is_reserve = !spend(&own_instance->allowance, bytes) && !draw(bytes);
+    if (is_reserve && !(may_use_reserve && spend(&reserve, bytes)))
         return false;
-    *quota = payer;
-    space_left -= bytes;
-    return true;
+    *charge = (struct charge){quota, own_instance->core, is_reserve};
+    if (quota == 0 || err_is_ok(libos_quota_adjust(quota, (int64_t)bytes, false)))
+        return true;
+    *account_of(*charge) += bytes;
+    return false;
 }
 
-bool space_take(size_t bytes, uint32_t *quota)
+bool space_take(size_t bytes, uint32_t quota, struct charge *charge)
 {
-    return take_leaving(reserve, bytes, quota);
+    return take(bytes, quota, false, charge);
 }
 
-void space_give(size_t bytes, uint32_t quota)
+void space_give(size_t bytes, struct charge charge)
 {
-    driftfish_quota_refund(quota, bytes);
-    space_left += bytes;
+    *account_of(charge) += bytes;
+    if (charge.quota == 0)
+        return;
+    coreid_t origin = libos_visit(charge.core);
+    libos_quota_adjust(charge.quota, -(int64_t)bytes, false);
+    libos_leave(origin);
 }
 
-static void *alloc_leaving(size_t kept, size_t bytes)
+/* A record's charge follows it. */
+static struct charge *charge_of(void *memory, size_t bytes)
 {
-    uint32_t quota;
-    if (!take_leaving(kept, bytes + RECORD_OVERHEAD, &quota))
+    return (struct charge *)((char *)memory + ROUND_UP(bytes, _Alignof(struct charge)));
+}
+
+static void *allocate(size_t bytes, uint32_t quota, bool may_use_reserve)
+{
+    struct charge charge;
+    if (!take(bytes + RECORD_OVERHEAD, quota, may_use_reserve, &charge))
         return NULL;
-    struct record *record = calloc(1, sizeof *record + bytes);
-    if (!record) {
-        space_give(bytes + RECORD_OVERHEAD, quota);
+    void *memory = aligned_alloc(CACHE_LINE_SIZE, ROUND_UP(bytes + sizeof charge, CACHE_LINE_SIZE));
+    if (!memory) {
+        space_give(bytes + RECORD_OVERHEAD, charge);
         return NULL;
     }
-    record->quota = quota;
-    return record->memory;
+    *charge_of(memory, bytes) = charge;
+    return memset(memory, 0, bytes);
 }
 
-void *space_alloc(size_t bytes)
+void *space_alloc(size_t bytes, uint32_t quota)
 {
-    return alloc_leaving(reserve, bytes);
+    return allocate(bytes, quota, false);
 }
 
-void *space_alloc_passing(size_t bytes)
+void *space_alloc_passing(size_t bytes, uint32_t quota)
 {
-    return alloc_leaving(0, bytes);
+    return allocate(bytes, quota, true);
 }
 
 void space_free(void *memory, size_t bytes)
 {
-    struct record *record = (struct record *)memory - 1;
-    space_give(bytes + RECORD_OVERHEAD, record->quota);
-    free(record);
-}
-
-static uint16_t find_free_inode(void)
-{
-    for (unsigned tries = 0; tries < INODES; tries++) {
-        last_inode++;
-        if (!(inode_is_used[last_inode / 8] & 1 << last_inode % 8))
-            return last_inode;
-    }
-    return 0;
-}
-
-struct node *node_create(mode_t mode)
-{
-    uint16_t inode = find_free_inode();
-    struct node *node = inode ? alloc_leaving(S_ISFIFO(mode) ? 0 : reserve, sizeof *node) : NULL;
-    if (!node)
-        return NULL;
-    inode_is_used[inode / 8] |= 1 << inode % 8;
-    node->inode = inode;
-    node->mode = mode;
-    TAILQ_INIT(&node->entries);
-    node_touch(node);
-    return node;
-}
-
-void node_release(struct node *node)
-{
-    if (node->links > 0 || node->open_files > 0 || !LIST_EMPTY(&node->handles))
-        return;
-    contents_truncate(node, 0);
-    if (node->pipe)
-        pipes_free(node->pipe);
-    inode_is_used[node->inode / 8] &= ~(1 << node->inode % 8);
-    space_free(node, sizeof *node);
-}
-
-void node_touch(struct node *node)
-{
-    node->modified_ns = files_time_now();
-}
-
-void node_set_mode(struct node *node, int64_t mode)
-{
-    node->mode = (node->mode & S_IFMT) | (mode & PERMISSIONS);
-}
-
-void node_describe(struct node *node, struct stat *status)
-{
-    int64_t size = contents_size(node);
-    struct timespec time = {node->modified_ns / NS_PER_SECOND, node->modified_ns % NS_PER_SECOND};
-    *status = (struct stat){.st_dev = 1,
-                            .st_ino = node->inode,
-                            .st_mode = node->mode,
-                            .st_nlink = node->links,
-                            .st_size = size,
-                            .st_atim = time,
-                            .st_mtim = time,
-                            .st_ctim = time,
-                            .st_blksize = BASE_PAGE_SIZE,
-                            .st_blocks = node->allocated / STAT_BLOCK_BYTES};
+    space_give(bytes + RECORD_OVERHEAD, *charge_of(memory, bytes));
+    free(memory);
 }

@@ -3,7 +3,7 @@
  * Handing the client a range to fill would not do. Readers would see the range before its bytes, or
  * else later appends would wait for a client that may be slow or dead. So the bytes come first, in
  * as many pieces as it takes, and nothing of them is in the file until the last has arrived. */
-#include "server.h"
+#include "contents.h"
 
 struct piece {
     STAILQ_ENTRY(piece) of_handle;
@@ -26,7 +26,7 @@ void writes_discard(struct handle *handle)
 
 int writes_hold(struct handle *handle, const char *bytes, size_t count)
 {
-    struct piece *piece = space_alloc(sizeof *piece + count);
+    struct piece *piece = space_alloc(sizeof *piece + count, handle->client->quota);
     if (!piece) {
         writes_discard(handle);
         return -ENOSPC;
@@ -44,12 +44,12 @@ int64_t writes_finish(struct handle *handle, int64_t position, const char *bytes
     int failed = 0;
     /* Each piece makes room for the next one's extent as it goes. */
     for (const struct piece *piece; !failed && (piece = STAILQ_FIRST(&handle->pieces));) {
-        failed = contents_store(node, end, piece->bytes, (int64_t)piece->count);
+        failed = contents_store(handle, end, piece->bytes, (int64_t)piece->count);
         end += failed ? 0 : (int64_t)piece->count;
         drop_first_piece(handle);
     }
     if (!failed)
-        failed = contents_store(node, end, bytes, (int64_t)count);
+        failed = contents_store(handle, end, bytes, (int64_t)count);
     if (failed) {
         writes_discard(handle);
         contents_trim(node);

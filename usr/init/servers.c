@@ -41,7 +41,7 @@ static struct server servers[SERVERS] = {
     [CONSOLE] = {"console", "the console", SERVICE_CONSOLE, .spreads = true,
                  .equip = console_equip},
     [NAMES] = {"nameserver", "the name server", SERVICE_NAMES, .spreads = true},
-    [FILES] = {"files", "the file server", SERVICE_FILES},
+    [FILES] = {"files", "the file server", SERVICE_FILES, .spreads = true},
     [POWER] = {"power", "the power server", SERVICE_POWER, .equip = equip_power},
 };
 

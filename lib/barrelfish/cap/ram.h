@@ -14,13 +14,12 @@ errval_t libos_create_object(struct capref dest, enum objtype type,
 /* The same for an object that may lie anywhere. */
 errval_t libos_create_internal(struct capref dest, enum objtype type, gensize_t bytes);
 
-/* These three take the lock themselves. They are the calls of <driftfish/quota.h>, with a negative
- * number of bytes for a refund. What is urgent may use the quota's reserve. */
+/* These two take the lock themselves. They are the calls of <driftfish/quota.h>. What is urgent may
+ * use the quota's reserve. */
 errval_t libos_quota_create_object(uint32_t quota, struct capref dest, enum objtype type,
                                    const struct ram_request *request, bool is_urgent);
 errval_t libos_create_indivisible(uint32_t quota, struct capref dest, enum objtype type,
                                   gensize_t bytes);
-errval_t libos_quota_adjust(uint32_t quota, int64_t bytes, bool is_urgent);
 
 /* Give back the chunk. It takes the lock itself. */
 void libos_ram_trim(void);

@@ -6,6 +6,10 @@
 #include <driftfish/system/placement.h>
 #include <driftfish/system/runtime.h>
 
+/* A file system is known by one iref. This stands for the system's own, whichever cores serve it.
+ */
+#define SYSTEM_FILES driftfish_first_service_iref(SERVICE_FILES)
+
 /* Those of all cores. The list only grows, at its head. */
 static struct connection *_Atomic connections;
 
@@ -73,8 +77,10 @@ static int connect_to(iref_t iref, struct connection **ret)
     if (!made)
         return -ENOMEM;
     *made = (struct connection){.guard.core = disp_get_core_id(), .iref = iref};
+    const iref_t instance = iref == SYSTEM_FILES ? driftfish_service_iref(SERVICE_FILES) : iref;
     int failed = -EIO;
-    if (err_is_ok(sys_files_bind_blocking(iref, NULL, &made->server)) && (failed = attach(made)))
+    if (err_is_ok(sys_files_bind_blocking(instance, NULL, &made->server)) &&
+        (failed = attach(made)))
         made->server->control(made->server, IDC_CONTROL_TEARDOWN);
     if (failed) {
         free(made);
@@ -89,7 +95,7 @@ static int connect_for_paths(struct connection **ret)
 {
     iref_t iref = path_server;
     if (iref == NULL_IREF) {
-        iref = driftfish_service_iref(SERVICE_FILES);
+        iref = SYSTEM_FILES;
         const char *name = getenv("DRIFTFISH_FILE_SERVER");
         if (name && err_is_fail(nameservice_lookup(name, &iref)))
             return -EIO;
@@ -102,8 +108,8 @@ static int connect_for_paths(struct connection **ret)
     return 0;
 }
 
-/* Called staying, once the attempt to get a connection has had this result. */
-static inline struct held_connection hold(struct connection *connection, int failed,
+/* Called staying `here`, once the attempt to get a connection has had this result. */
+static inline struct held_connection hold(struct connection *connection, int failed, coreid_t here,
                                           coreid_t origin)
 {
     if (unlikely(failed)) {
@@ -111,8 +117,7 @@ static inline struct held_connection hold(struct connection *connection, int fai
         errno = -failed;
         return (struct held_connection){0};
     }
-    libos_go(connection->guard.core);
-    libos_lock(&connection->guard.lock);
+    guard_take(&connection->guard, here);
     return (struct held_connection){connection, origin};
 }
 
@@ -126,7 +131,7 @@ struct held_connection libos_files_enter(void)
         failed = connect_for_paths(&connection);
         thread_mutex_unlock(&connecting);
     }
-    return hold(connection, failed, origin);
+    return hold(connection, failed, origin, origin);
 }
 
 struct held_connection libos_files_enter_at(coreid_t core, iref_t iref)
@@ -136,7 +141,7 @@ struct held_connection libos_files_enter_at(coreid_t core, iref_t iref)
     thread_mutex_lock_nested(&connecting);
     int failed = connect_to(iref, &connection);
     thread_mutex_unlock(&connecting);
-    return hold(connection, failed, origin);
+    return hold(connection, failed, core, origin);
 }
 
 size_t libos_files_piece_bytes(struct connection *connection, size_t bytes)

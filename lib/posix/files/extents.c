@@ -129,10 +129,10 @@ static int show(struct served_file *file, int64_t position, bool fill)
     if (shows(aperture, position))
         return 1;
     close_aperture(aperture);
-    file->has_borrowed = true;
     aperture->frame = NULL_CAP;
     int64_t failed =
         FILES_CALL(file->connection, extent, file->handle, index, fill, &result, &aperture->frame);
+    file->has_borrowed |= failed != FILES_IS_FAR;
     if (failed || capref_is_null(aperture->frame))
         return (int)failed;
     if (err_is_fail(map_extent(file, aperture, index))) {
@@ -156,7 +156,8 @@ static bool suits_message(struct served_file *file, int64_t bytes, int64_t posit
     return file->misses <= MESSAGES_PER_LOAN;
 }
 
-/* The steps go no further than the end of an extent, and count only if the file is then current. */
+/* A step through an aperture goes no further than its end. Steps count only if the file is then
+ * current. */
 
 static int64_t read_step(struct served_file *file, char *buffer, int64_t bytes, int64_t position)
 {
@@ -169,6 +170,11 @@ static int64_t read_step(struct served_file *file, char *buffer, int64_t bytes, 
             return 0;
     }
     int shown = show(file, position, false);
+    if (shown == FILES_IS_FAR) {
+        file->misses = 0;
+        return libos_files_send_read(file, buffer, libos_files_piece_bytes(file->connection, bytes),
+                                     position);
+    }
     if (shown < 0)
         return shown;
     bytes = MIN(bytes, MIN(file->known_size, extent_end(extent_at(position))) - position);

@@ -117,15 +117,14 @@ off_t libos_served_seek(struct open_file *file, off_t offset, int whence)
 }
 
 /* With no extent or lock to give back, a mark is enough: see usr/files/handles.c. After a recall
- * the file may have lost its name, and then its space is to be freed now. Another core may
- * also have set the first lock meanwhile, which a mark that is seen later would end. */
+ * the file may have lost its name, and then its space is to be freed now. */
 static int close_private(struct open_file *file)
 {
     struct served_file *served = as_served(file);
     if (served->has_borrowed || has_set_locks)
         return libos_served_close(file);
     __atomic_store_n(&served->shared->is_closed, true, __ATOMIC_SEQ_CST);
-    if (__atomic_load_n(&served->shared->generation, __ATOMIC_SEQ_CST) != 0 || has_set_locks)
+    if (__atomic_load_n(&served->shared->generation, __ATOMIC_SEQ_CST) != 0)
         (void)FILES_CALL(served->connection, close, served->handle, &result);
     libos_served_keep(served);
     return 0;

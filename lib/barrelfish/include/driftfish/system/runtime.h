@@ -122,6 +122,10 @@ void driftfish_unlock_memory(void);
         asked_err;                                                            \
     })
 
+/* driftfish_quota_charge() through the caller's own core, which must also make the refund, with a
+ * negative number of bytes. What is urgent may use the quota's reserve. */
+errval_t libos_quota_adjust(uint32_t quota, int64_t bytes, bool is_urgent);
+
 /* What the loader told this domain. */
 const struct domain_start *driftfish_domain_start(void);
 

@@ -36,21 +36,37 @@ struct file_guard {
     coreid_t core; /* or ANY_CORE */
 };
 
+/* Called staying `here`: go to the guard's core, and take its lock. Only threads on that core
+ * contend for it, so that needs no bus lock. */
+static inline void guard_take(struct file_guard *guard, coreid_t here)
+{
+    if (likely(guard->core == here) &&
+        libos_mutex_exchange_on_core(&guard->lock, 0, (uintptr_t)__builtin_thread_pointer()))
+        return;
+    if (guard->core != ANY_CORE)
+        libos_go(guard->core);
+    libos_lock(&guard->lock);
+}
+
 /* Visit the guard's core, and take its lock. Returns where the thread was. */
 static inline coreid_t guard_enter(struct file_guard *guard)
 {
     coreid_t origin = libos_visit_here();
-    if (unlikely(guard->core != origin && guard->core != ANY_CORE))
-        libos_go(guard->core);
-    libos_lock(&guard->lock);
+    guard_take(guard, origin);
     return origin;
 }
 
 /* Unlock, go back, and turn a result into a system call's. */
 static inline int64_t guard_leave(struct file_guard *guard, coreid_t origin, int64_t result)
 {
-    libos_unlock(&guard->lock);
-    libos_leave(origin);
+    const uintptr_t self = (uintptr_t)__builtin_thread_pointer();
+    if (likely(guard->core == origin && guard->lock.depth == 0) &&
+        libos_mutex_exchange_on_core(&guard->lock, self, 0)) {
+        libos_stay_no_longer();
+    } else {
+        libos_unlock(&guard->lock);
+        libos_leave(origin);
+    }
     return unlikely(result < 0) ? fail_with((int)-result) : result;
 }
 

@@ -25,6 +25,10 @@ DRIFTFISH_BEGIN_DECLS
 /* The result of a call on a pipe that should be made again after the next news. */
 #define FILES_MUST_WAIT (-EINPROGRESS)
 
+/* The result of asking to read an extent that another core has made, as long as having the server
+ * make the reads costs less than its loan would. */
+#define FILES_IS_FAR (-EXDEV)
+
 /* As an `opened_size`. */
 #define FILES_OPENED_DIRECTORY (-1L)
 #define FILES_OPENED_PIPE (-2L)

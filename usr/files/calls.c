@@ -1,0 +1,433 @@
+/* The calls of if/sys_files.if: each checks its arguments, and holds what the parts need held. */
+#include "contents.h"
+#include "names.h"
+
+#include <if/sys_files_defs.h>
+
+typedef uint64_t __attribute__((may_alias)) path_word_t;
+
+static bool has_zero_byte(uint64_t word)
+{
+    const uint64_t ones = UINT64_MAX / UINT8_MAX;
+    return (word - ones) & ~word & ones << 7;
+}
+
+/* The client can change its page at any time. */
+static const char *take_path(const struct client *client, unsigned which,
+                             char copy[FILES_PATH_BYTES])
+{
+    const char *given = page_of(client)->paths[which];
+    for (size_t done = 0; done < FILES_PATH_BYTES; done += sizeof(uint64_t)) {
+        const uint64_t word = *(const volatile path_word_t *)(given + done);
+        memcpy(copy + done, &word, sizeof word);
+        if (has_zero_byte(word))
+            break;
+    }
+    copy[FILES_PATH_BYTES - 1] = '\0';
+    return copy;
+}
+
+/* NULL if the client has nowhere to put so many bytes. */
+static char *find_piece(const struct client *client, size_t bytes)
+{
+    if (bytes <= FILES_PIECE_BYTES)
+        return page_of(client)->piece;
+    return bytes <= FILES_PARCEL_BYTES ? client->parcel.data : NULL;
+}
+
+/* Claim a handle and lock its node. NULL if it is not open. */
+static struct handle *hold(const struct sys_files_binding *b, uint32_t number,
+                           void lock(struct node *))
+{
+    struct handle *handle = handles_claim(b->st, number);
+    if (handle)
+        lock(handle->node);
+    return handle;
+}
+
+/* It takes NULL. */
+static errval_t let_go(struct handle *handle)
+{
+    if (handle) {
+        node_unlock(handle->node);
+        handles_release(handle);
+    }
+    return SYS_ERR_OK;
+}
+
+/* End the claim on a handle that was free, and give the call's result. It takes NULL. */
+static int64_t finish_opening(struct handle *handle, int failed)
+{
+    if (!handle)
+        return -EMFILE;
+    const int number = handles_number(handle);
+    handles_release(handle);
+    return failed ? failed : number;
+}
+
+static void report_opened(const struct handle *handle)
+{
+    struct node *node = handle->node;
+    page_of(handle->client)->opened_size = node->pipe            ? FILES_OPENED_PIPE
+                                           : S_ISDIR(node->mode) ? FILES_OPENED_DIRECTORY
+                                                                 : contents_size(node);
+}
+
+static int find_for_open(const struct client *client, int flags, mode_t mode, struct node **node)
+{
+    char path[FILES_PATH_BYTES];
+    if ((flags & O_ACCMODE) == O_ACCMODE || ((flags & O_CREAT) && (flags & O_DIRECTORY)))
+        return -EINVAL;
+    take_path(client, 0, path);
+    int result = flags & O_CREAT
+                     ? names_create(path, S_IFREG | (mode & ALLPERMS), client->quota, node)
+                     : names_find(path, node);
+    if (result < 0 && (result != -EEXIST || (flags & O_EXCL)))
+        return result;
+    if (S_ISDIR((*node)->mode))
+        return flags_allow_writing(flags) || (flags & O_CREAT) ? -EISDIR : 0;
+    return flags & O_DIRECTORY ? -ENOTDIR : 0;
+}
+
+static int open_path(struct handle *handle, int flags, mode_t mode)
+{
+    struct node *node;
+    const bool truncates = (flags & O_TRUNC) && flags_allow_writing(flags);
+    int failed = find_for_open(handle->client, flags, mode, &node);
+    if (!failed) {
+        node_lock_to_look(node);
+        handles_open(handle, node, flags);
+        report_opened(handle);
+        node_unlock(node);
+    }
+    gates_leave_all();
+    if (!failed && truncates) {
+        node_lock_to_change(node);
+        contents_truncate(node, 0);
+        report_opened(handle);
+        node_unlock(node);
+    }
+    return failed;
+}
+
+static errval_t handle_open(struct sys_files_binding *b, int32_t flags, uint32_t mode,
+                            int64_t *result)
+{
+    struct handle *handle = handles_claim_free(b->st, 0);
+    *result = finish_opening(handle, handle ? open_path(handle, flags, mode) : 0);
+    return SYS_ERR_OK;
+}
+
+static errval_t handle_reopen(struct sys_files_binding *b, uint32_t number, int64_t *result)
+{
+    struct handle *copy = handles_claim_free(b->st, 0);
+    const bool is_other = copy && (uint32_t)handles_number(copy) != number;
+    struct handle *handle = is_other ? hold(b, number, node_lock_to_look) : NULL;
+    const bool is_file = handle && S_ISREG(handle->node->mode);
+    if (is_file) {
+        handles_open(copy, handle->node, handle->flags);
+        copy->is_for_mapping = true;
+    }
+    *result = finish_opening(copy, is_file ? 0 : -EBADF);
+    return let_go(handle);
+}
+
+static errval_t handle_close(struct sys_files_binding *b, uint32_t number, int64_t *result)
+{
+    struct handle *handle = handles_claim(b->st, number);
+    if (handle) {
+        handles_close(handle);
+        handles_release(handle);
+    }
+    *result = handle ? 0 : -EBADF;
+    return SYS_ERR_OK;
+}
+
+static errval_t handle_extent(struct sys_files_binding *b, uint32_t number, uint32_t index,
+                              bool fill, int64_t *result, struct capref *frame)
+{
+    struct handle *handle = hold(b, number, node_lock_to_look);
+    *frame = NULL_CAP;
+    *result =
+        handle && S_ISREG(handle->node->mode) ? loans_lend(handle, index, fill, frame) : -EBADF;
+    return let_go(handle);
+}
+
+static errval_t handle_read(struct sys_files_binding *b, uint32_t number, int64_t position,
+                            uint32_t bytes, int64_t *result)
+{
+    struct handle *handle = hold(b, number, node_lock_to_look);
+    char *piece = find_piece(b->st, bytes);
+    if (!handle || !flags_allow_reading(handle->flags) || !S_ISREG(handle->node->mode))
+        *result = -EBADF;
+    else if (!piece || position < 0)
+        *result = -EINVAL;
+    else
+        *result = contents_load(handle->node, position, piece, bytes);
+    return let_go(handle);
+}
+
+static int64_t finish_at_offset(struct handle *handle, const char *piece, size_t bytes)
+{
+    struct open_file *file = handle->open_file;
+    int64_t position = file->flags & O_APPEND ? FILES_AT_END : file->offset;
+    int64_t end = writes_finish(handle, position, piece, bytes);
+    if (end >= 0)
+        file->offset = end;
+    return end;
+}
+
+static errval_t handle_write(struct sys_files_binding *b, uint32_t number, int64_t position,
+                             uint32_t done, uint32_t bytes, bool is_last, int64_t *result)
+{
+    struct handle *handle = hold(b, number, is_last ? node_lock_to_change : node_lock_to_look);
+    const char *piece = find_piece(b->st, bytes);
+    if (!handle || !flags_allow_writing(handle->flags) || handle->node->pipe) {
+        *result = -EBADF;
+    } else if (!piece || bytes == 0 ||
+               position < (handle->open_file ? FILES_AT_OFFSET : FILES_AT_END)) {
+        *result = -EINVAL;
+    } else {
+        if (done == 0) /* a fault's handler may have left an earlier write unfinished */
+            writes_discard(handle);
+        if (!is_last)
+            *result = writes_hold(handle, piece, bytes);
+        else if (position == FILES_AT_OFFSET)
+            *result = finish_at_offset(handle, piece, bytes);
+        else
+            *result = writes_finish(handle, position, piece, bytes);
+    }
+    return let_go(handle);
+}
+
+static int64_t act_on_pipe(struct handle *handle, uint32_t request, size_t bytes)
+{
+    char *piece = find_piece(handle->client, bytes);
+    switch (request) {
+    case HANDLE_PIPE_READ:
+        return piece && flags_allow_reading(handle->flags) ? pipes_read(handle, piece, bytes)
+                                                           : -EBADF;
+    case HANDLE_PIPE_WRITE:
+        return piece && flags_allow_writing(handle->flags) ? pipes_write(handle, piece, bytes)
+                                                           : -EBADF;
+    case HANDLE_PIPE_EVENTS:
+        return pipes_events(handle);
+    case HANDLE_PIPE_WAITING:
+        return pipes_waiting_bytes(handle->node->pipe);
+    default:
+        return -EINVAL;
+    }
+}
+
+static int64_t act_on_shared(struct handle *handle, uint32_t request, int64_t argument)
+{
+    struct open_file *file = handle->open_file;
+    switch (request) {
+    case HANDLE_GET_FLAGS:
+        return file->flags;
+    case HANDLE_SET_FLAGS:
+        sharing_set_flags(file, (int)argument);
+        return 0;
+    case HANDLE_MOVE_OFFSET:
+        if (__builtin_add_overflow(argument, file->offset, &argument))
+            return -EOVERFLOW;
+        __attribute__((fallthrough));
+    case HANDLE_SET_OFFSET:
+        return argument < 0 ? -EINVAL : (file->offset = argument);
+    case HANDLE_CLAIM: {
+        int64_t left = contents_size(file->node) - file->offset;
+        int64_t bytes = MAX(MIN(argument, left), 0);
+        page_of(handle->client)->claimed_offset = file->offset;
+        file->offset += bytes;
+        return bytes;
+    }
+    default:
+        return file->node->pipe ? act_on_pipe(handle, request, argument) : -EINVAL;
+    }
+}
+
+static int64_t act_on_handle(struct handle *handle, uint32_t request, int64_t argument)
+{
+    struct node *node = handle->node;
+    struct files_page *page = page_of(handle->client);
+    switch (request) {
+    case HANDLE_SIZE:
+        return contents_size(node);
+    case HANDLE_STAT:
+        node_describe(node, &page->status);
+        return 0;
+    case HANDLE_TRUNCATE:
+        return flags_allow_writing(handle->flags) && !node->pipe ? contents_truncate(node, argument)
+                                                                 : -EINVAL;
+    case HANDLE_SET_MODE:
+        node_set_mode(node, argument);
+        return 0;
+    case HANDLE_GET_LOCK:
+        return locks_test(handle, &page->lock);
+    case HANDLE_SET_LOCK:
+        return locks_set(handle, *(volatile struct lock_range *)&page->lock);
+    default:
+        return handle->open_file ? act_on_shared(handle, request, argument) : -EINVAL;
+    }
+}
+
+static int64_t list(struct client *client, uint32_t number, uint64_t position)
+{
+    struct handle *handle = handles_claim(client, number);
+    if (!handle)
+        return -EBADF;
+    struct files_page *page = page_of(client);
+    int64_t result = S_ISDIR(handle->node->mode) ? folders_list(as_folder(handle->node), position,
+                                                                page->listing, sizeof page->listing)
+                                                 : -ENOTDIR;
+    handles_release(handle);
+    return result;
+}
+
+static errval_t handle_on_handle(struct sys_files_binding *b, uint32_t number, uint32_t request,
+                                 int64_t argument, int64_t *result)
+{
+    if (request == HANDLE_LIST) {
+        *result = list(b->st, number, argument);
+        return SYS_ERR_OK;
+    }
+    const bool looks =
+        request == HANDLE_SIZE || request == HANDLE_STAT || request == HANDLE_GET_LOCK;
+    struct handle *handle = hold(b, number, looks ? node_lock_to_look : node_lock_to_change);
+    *result = handle ? act_on_handle(handle, request, argument) : -EBADF;
+    return let_go(handle);
+}
+
+static int act_on_attributes(struct node *node, uint32_t request, int64_t argument,
+                             struct stat *status)
+{
+    int failed = 0;
+    (request == PATH_STAT ? node_lock_to_look : node_lock_to_change)(node);
+    if (request == PATH_STAT)
+        node_describe(node, status);
+    else if (request == PATH_SET_MODE)
+        node_set_mode(node, argument);
+    else if (request == PATH_SET_TIME)
+        node_set_time(node, argument);
+    else
+        failed = S_ISDIR(node->mode) ? -EISDIR : contents_truncate(node, argument);
+    node_unlock(node);
+    return failed;
+}
+
+static int64_t act_on_path(const struct client *client, uint32_t request, int64_t argument)
+{
+    char path[FILES_PATH_BYTES], second[FILES_PATH_BYTES];
+    struct node *node;
+    take_path(client, 0, path);
+    switch (request) {
+    case PATH_STAT:
+    case PATH_TRUNCATE:
+    case PATH_SET_MODE:
+    case PATH_SET_TIME: {
+        int failed = names_find(path, &node);
+        return failed ? failed
+                      : act_on_attributes(node, request, argument, &page_of(client)->status);
+    }
+    case PATH_MAKE_DIRECTORY:
+        return names_create(path, S_IFDIR | (argument & ALLPERMS), client->quota, &node);
+    case PATH_REMOVE_DIRECTORY:
+    case PATH_UNLINK:
+        return names_remove(path, request == PATH_REMOVE_DIRECTORY);
+    case PATH_COUNT_OPERATIONS:
+        return client->cap_operations;
+    case PATH_ANNOUNCE:
+        return announce_tree();
+    case PATH_LINK:
+        return names_link(path, take_path(client, 1, second), client->quota);
+    case PATH_RENAME:
+        return names_rename(path, take_path(client, 1, second), client->quota);
+    default:
+        return -EINVAL;
+    }
+}
+
+static errval_t handle_on_path(struct sys_files_binding *b, uint32_t request, int64_t argument,
+                               int64_t *result)
+{
+    *result = act_on_path(b->st, request, argument);
+    gates_leave_all();
+    return SYS_ERR_OK;
+}
+
+static int share(struct handle *handle, int flags, int64_t offset, struct capref *voucher)
+{
+    const bool was_shared = handle->open_file;
+    int failed = sharing_begin(handle, flags, offset);
+    if (failed)
+        return failed;
+    failed = sharing_issue_voucher(handle, voucher);
+    if (failed && !was_shared) { /* the client goes on with its own offset */
+        sharing_release(handle->open_file);
+        handle->open_file = NULL;
+    }
+    return failed;
+}
+
+static errval_t handle_share(struct sys_files_binding *b, uint32_t number, int32_t flags,
+                             int64_t offset, int64_t *result, struct capref *voucher)
+{
+    struct handle *handle = hold(b, number, node_lock_to_change);
+    *voucher = NULL_CAP;
+    *result = handle ? share(handle, flags, offset, voucher) : -EBADF;
+    return let_go(handle);
+}
+
+static errval_t handle_redeem(struct sys_files_binding *b, struct capref voucher, int64_t *result)
+{
+    struct handle *handle = handles_claim_free(b->st, 0);
+    struct open_file *file = handle ? sharing_redeem_voucher(voucher) : NULL;
+    cap_drop(voucher);
+    if (file) {
+        node_lock_to_look(file->node);
+        handles_open(handle, file->node, file->flags);
+        handle->open_file = file;
+        report_opened(handle);
+        node_unlock(file->node);
+    }
+    *result = finish_opening(handle, file ? 0 : -EBADF);
+    return SYS_ERR_OK;
+}
+
+static int open_pipe(struct handle *reading, struct handle *writing, int flags)
+{
+    struct node *pipe = pipes_create(reading->client->quota);
+    if (!pipe)
+        return -ENFILE;
+    handles_open(reading, pipe, O_RDONLY);
+    handles_open(writing, pipe, O_WRONLY);
+    int failed = sharing_begin(reading, flags, 0);
+    if (!failed)
+        failed = sharing_begin(writing, flags, 0);
+    node_unlock(pipe);
+    if (failed) {
+        handles_close(reading);
+        handles_close(writing);
+    }
+    return failed;
+}
+
+static errval_t handle_pipe(struct sys_files_binding *b, int32_t flags, int64_t *result,
+                            uint32_t *write_end)
+{
+    struct handle *reading = handles_claim_free(b->st, 0);
+    struct handle *writing =
+        reading ? handles_claim_free(b->st, handles_number(reading) + 1) : NULL;
+    int failed = reading && writing ? open_pipe(reading, writing, flags & O_NONBLOCK) : -EMFILE;
+    *result = finish_opening(reading, failed);
+    *write_end = finish_opening(writing, failed);
+    return SYS_ERR_OK;
+}
+
+void calls_serve(struct sys_files_binding *b)
+{
+    b->rpc_rx_vtbl = (struct sys_files_rpc_rx_vtbl){
+        clients_attach, handle_open,   handle_reopen,         handle_close,       handle_extent,
+        handle_read,    handle_write,  clients_attach_parcel, handle_on_handle,   handle_on_path,
+        handle_share,   handle_redeem, handle_pipe,           clients_await_news, clients_join};
+}

@@ -1,0 +1,155 @@
+/* Nodes: their numbers, their lives and their attributes. */
+#include "contents.h"
+#include "names.h"
+
+#include <driftfish/system/runtime.h>
+#include <stdatomic.h>
+
+#define INODES (1U << 16) /* newlib's ino_t has 16 bits, and 0 is no file */
+#define INODE_WORDS (INODES / 64)
+#define WORDS_PER_LINE (CACHE_LINE_SIZE / sizeof(uint64_t))
+#define PERMISSIONS 07777
+#define NS_PER_SECOND 1000000000L
+#define STAT_BLOCK_BYTES 512
+
+/* Any instance may take any number, but each looks first where it found its last, and they start in
+ * different cache lines. */
+static _Alignas(CACHE_LINE_SIZE) _Atomic uint64_t used_inodes[INODE_WORDS] = {1};
+static __thread unsigned inode_word;
+
+void nodes_start(void)
+{
+    const unsigned share = own_instance->core * INODE_WORDS / driftfish_domain_start()->core_count;
+    inode_word = ROUND_DOWN(share, WORDS_PER_LINE);
+}
+
+/* 0 if there is none. */
+static uint16_t take_inode(void)
+{
+    for (unsigned words = 0; words < INODE_WORDS; words++) {
+        _Atomic uint64_t *word = &used_inodes[inode_word];
+        for (uint64_t used = *word; used != UINT64_MAX;) {
+            const unsigned bit = __builtin_ctzl(~used);
+            if (atomic_compare_exchange_weak(word, &used, used | BIT(bit)))
+                return inode_word * 64 + bit;
+        }
+        inode_word = (inode_word + 1) % INODE_WORDS;
+    }
+    return 0;
+}
+
+static void give_inode(uint16_t inode)
+{
+    used_inodes[inode / 64] &= ~BIT(inode % 64);
+}
+
+static size_t record_bytes(mode_t mode)
+{
+    return S_ISDIR(mode) ? sizeof(struct folder) : sizeof(struct node);
+}
+
+struct node *node_create(mode_t mode, uint32_t quota)
+{
+    const uint16_t inode = take_inode();
+    if (inode == 0)
+        return NULL;
+    struct node *node =
+        (S_ISFIFO(mode) ? space_alloc_passing : space_alloc)(record_bytes(mode), quota);
+    if (!node) {
+        give_inode(inode);
+        return NULL;
+    }
+    node->inode = inode;
+    atomic_init(&node->mode, mode);
+    node_touch(node);
+    node_lock_to_change(node);
+    return node;
+}
+
+static void destroy(struct node *node)
+{
+    contents_discard(node);
+    if (node->pipe)
+        pipes_free(node->pipe);
+    if (S_ISDIR(node->mode))
+        folders_destroy(as_folder(node));
+    give_inode(node->inode);
+    space_free(node, record_bytes(node->mode));
+}
+
+void node_lock_to_change(struct node *node)
+{
+    gate_write(&node->gate);
+}
+
+void node_relock_to_change(struct node *node)
+{
+    if (gate_is_written(&node->gate))
+        return;
+    gate_leave(&node->gate);
+    gate_write(&node->gate);
+}
+
+void node_lock_to_look(struct node *node)
+{
+    gate_read(&node->gate);
+    if (!LIST_EMPTY(&node->writers))
+        node_relock_to_change(node);
+}
+
+void node_unlock(struct node *node)
+{
+    const bool is_unused = node->links == 0 && node->open_files == 0 &&
+                           gate_is_written(&node->gate) && !handles_of(node);
+    gate_leave(&node->gate);
+    if (is_unused)
+        destroy(node);
+}
+
+void node_drop_link(struct node *node)
+{
+    node_lock_to_change(node);
+    if (--node->links == 0) {
+        /* In this order: a client that marks a handle later sees the recall, and sends its close.
+         */
+        loans_recall_all(node);
+        handles_collect(node);
+    }
+    node_unlock(node);
+}
+
+void node_touch(struct node *node)
+{
+    atomic_store_explicit(&node->modified_ns, files_time_now(), memory_order_relaxed);
+}
+
+void node_set_mode(struct node *node, int64_t mode)
+{
+    node->mode = (node->mode & S_IFMT) | (mode & PERMISSIONS);
+}
+
+void node_set_time(struct node *node, int64_t nanoseconds)
+{
+    contents_size(node); /* so that earlier writes do not set it again */
+    node->modified_ns = nanoseconds;
+    node->is_time_known = true;
+}
+
+void node_describe(struct node *node, struct stat *status)
+{
+    const int64_t size = contents_size(node);
+    if (S_ISDIR(node->mode) && !node->is_time_known)
+        node->is_time_known = true;
+    const int64_t nanoseconds = node->modified_ns;
+    struct timespec time = {nanoseconds / NS_PER_SECOND, nanoseconds % NS_PER_SECOND};
+    *status = (struct stat){.st_dev = 1,
+                            .st_ino = node->inode,
+                            .st_mode = node->mode,
+                            .st_nlink = node->links,
+                            .st_size = size,
+                            .st_atim = time,
+                            .st_mtim = time,
+                            .st_ctim = time,
+                            .st_blksize = BASE_PAGE_SIZE,
+                            .st_blocks = node->allocated / STAT_BLOCK_BYTES};
+}
