@@ -30,6 +30,17 @@ def test_files_are_the_whole_programs(driftfish, cores, options):
     assert (outcome.status, outcome.lines[-1:]) == (0, ["all passed"]), outcome.stdout
 
 
+@pytest.mark.parametrize(
+    ("program", "machine"),
+    [("files_races", ["--machine", "timed"]), ("files_races", []), ("files_instances", [])],
+    ids=["races_timed", "races", "instances"],
+)
+def test_cores_serve_one_tree(driftfish, program, machine):
+    options = ["--memory", "80M", "--place", "files=all", *machine]
+    outcome = driftfish.run(program, cores=3, options=options)
+    assert (outcome.status, outcome.lines[-1:]) == (0, ["all passed"]), outcome.stdout
+
+
 def test_folders_go_in_and_come_back(driftfish, tmp_path):
     given, taken = tmp_path / "in, put", tmp_path / "out put"
     (given / "out/a b/empty").mkdir(parents=True)

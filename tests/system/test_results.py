@@ -195,7 +195,7 @@ def test_leaving_gdb(driftfish, last):
 
 
 def test_files_of_every_shape(driftfish):
-    assert driftfish.run("files_leaver", "shapes", options=SAVING).status == 0
+    assert driftfish.run("files_leaver", "shapes", cores=2, options=SAVING).status == 0
     assert_saved(driftfish.folder)
     out = driftfish.folder / "out"
     with (out / "sparse").open("rb") as sparse:

@@ -18,6 +18,14 @@ static __attribute__((noinline)) void say_ready(void)
     fflush(stdout);
 }
 
+/* Each core's instance of the server keeps its records and extents in tables of its own. */
+static void take_turn(unsigned turn)
+{
+    const coreid_t core = turn % sysconf(_SC_NPROCESSORS_ONLN);
+    CHECK_OK(domain_new_dispatcher(core, NULL, NULL));
+    CHECK_OK(domain_thread_move_to(thread_self(), core));
+}
+
 /* Every way of changing the tree, such that each state in between can be told from a torn one. */
 static void churn(void)
 {
@@ -34,6 +42,8 @@ static void churn(void)
     int grown = create_file("/out/grown", "");
     say_ready();
     for (unsigned i = 0;; i++) {
+        if (i % 8 == 0)
+            take_turn(i / 8);
         sprintf(old, "/out/renamed/%u", i);
         sprintf(new, "/out/renamed/%u", i + RENAMED);
         save("/tmp/next", "whole");
@@ -84,6 +94,8 @@ static void leave_shapes(void)
     CHECK(mkdir("/out/many", 0755) == 0);
     for (unsigned i = 0; i < 1000; i++) {
         char path[32];
+        if (i % 250 == 0)
+            take_turn(i / 250);
         sprintf(path, "/out/many/%u", i);
         save(path, path);
     }
