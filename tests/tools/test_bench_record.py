@@ -73,3 +73,9 @@ def test_every_benchmark_is_recorded_and_shown(part):
     assert list(record.complaints()) == []
     shown = "".join((ROOT / name).read_text() for name in documents.DOCUMENTS)
     assert names <= set(re.findall(r"`(\w+)`", shown))
+
+
+def test_the_small_form_of_the_scaling_loads_is_recorded():
+    record = files.load(documents.record_path(ROOT, documents.SCALING_SMALL))
+    assert {key.benchmark for key in record.of(OURS)} == set(measure.SMALL_LOADS)
+    assert list(record.complaints()) == []

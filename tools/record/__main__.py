@@ -1,23 +1,28 @@
-"""record check|renew --only=[PART] [NAME...], or record documents: see usr/bench/targets.mk."""
+"""record check|renew --only=[PART] [NAME...]
+record scaling --system=[SYSTEM] --workers=[N,...] [NAME...]
+record documents
+
+See usr/bench/targets.mk."""
 
 import sys
 from pathlib import Path
 
+from driftfish import signals
 from driftfish.bench import catalogue, files
 from driftfish.bench.results import OURS, Results
 from driftfish.errors import LaunchError
-from record import documents, judge, measure
-from record.documents import COUNTS, CYCLES, record_path
+from record import documents, judge, measure, scaling
+from record.documents import COUNTS, CYCLES, SCALING_SMALL, record_path
 
 ROOT = Path(__file__).resolve().parents[2]
+PARTS = [CYCLES, COUNTS, SCALING_SMALL]  # the slowest first
 
 
 def _parts(option: str) -> list[str]:
-    """The slower comes first."""
-    parts = [part for part in (CYCLES, COUNTS) if option in ("--only=", f"--only={part}")]
-    if not parts:
-        raise LaunchError(f"ONLY is {CYCLES} or {COUNTS}")
-    return parts
+    part = option.removeprefix("--only=")
+    if part and part not in PARTS:
+        raise LaunchError(f"ONLY is one of {', '.join(PARTS)}")
+    return [part] if part else PARTS
 
 
 def _check(wanted: list[str], patterns: list[str]) -> bool:
@@ -72,11 +77,21 @@ def _renew(wanted: list[str], patterns: list[str]) -> bool:
     return has_run and _rewrite()
 
 
+def _renew_scaling(wish: scaling.Wish) -> bool:
+    """However it ends, the documents show what the record then holds."""
+    signals.install()
+    with signals.held():
+        has_run = scaling.renew(ROOT, wish)
+        return _rewrite() and has_run
+
+
 def _rewrite() -> bool:
     texts, unknown = documents.rendered(ROOT)
-    for path, text in texts.items():
-        if text != path.read_text():
-            files.write(path, text)
+    contents = {path: text.encode() for path, text in texts.items()}
+    contents[ROOT / documents.SCALING_FIGURE] = documents.scaling_figure(ROOT)
+    for path, data in contents.items():
+        if not path.exists() or data != path.read_bytes():
+            files.write(path, data)
             print(f"rewrote {path.relative_to(ROOT)}")
     for figure in unknown:
         print(f"error: the record has nothing for {figure}")
@@ -90,10 +105,16 @@ def main() -> int:
                 return 0 if _check(_parts(only), patterns) else 1
             case ["renew", only, *patterns]:
                 return 0 if _renew(_parts(only), patterns) else 1
+            case ["scaling", system, workers, *patterns]:
+                choices = (word.partition("=")[2] for word in (system, workers))
+                return 0 if _renew_scaling(scaling.wish_for(patterns, *choices)) else 1
             case ["documents"]:
                 return 0 if _rewrite() else 1
             case _:
                 sys.exit(__doc__)
+    except signals.Signalled as signalled:
+        sys.stdout.flush()
+        return signals.die_of(signalled.number)
     except LaunchError as error:
         sys.exit(f"error: {error}")
 

@@ -1,20 +1,27 @@
 """Fills the marked places of the documents from the record. figures.toml there explains how."""
 
+import hashlib
 import re
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
-from driftfish.bench import catalogue, files
-from driftfish.bench.results import AWAY, LINUX, OURS, Result
+from driftfish.bench import catalogue, efficiency, files
+from driftfish.bench.catalogue import SCALING
+from driftfish.bench.results import AWAY, LINUX, OURS, Result, Results
 from driftfish.bench.table import target_of
+from driftfish.plot import panels
+from record import scaling_tables
 
 # The two main parts of the record: guest instructions, and modelled cycles.
 COUNTS, CYCLES = "counts", "cycles"
 LINUX_CYCLES = "linux-cycles"
+SCALING_SMALL = "scaling-4"  # the form of the scaling loads that the check runs
+SCALING_FIGURE = "docs/scaling.svg"
 DOCUMENTS = ("README.md", "docs/benchmarks.md", "docs/experiments.md")
 PLACE = re.compile(r"(<!-- figures: (\w+) -->\n).*?(<!-- end of figures -->\n)", re.DOTALL)
 FIGURE = re.compile(r"\{([^{}]+)\}")
-NUMBER = re.compile(r"[\d,%*/ ]*")
+NUMBER = re.compile(r"[-\d,%*/() ]*")
 USUAL_PLACEMENTS = ("", "same-socket")
 REFERENCES = {"barrelfish": "Barrelfish", "sel4": "seL4"}
 OTHER_PLACEMENTS = {AWAY: "Core 1", "other-socket": "Other socket"}
@@ -31,6 +38,16 @@ def record_path(root: Path, part: str) -> Path:
     return root / "usr/bench/record" / f"{part}.json"
 
 
+def scaling_path(root: Path, system: str) -> Path:
+    return root / efficiency.LINUX_RECORD if system == LINUX else record_path(root, SCALING)
+
+
+def scaling_record(root: Path, *systems: str) -> Results:
+    """It is recorded in pieces, so it may lack anything. The documents then say so."""
+    paths = [scaling_path(root, system) for system in systems]
+    return Results([run for path in paths if path.exists() for run in files.load(path).runs])
+
+
 class _Figures:
     def __init__(self, root: Path) -> None:
         self.unknown: list[str] = []
@@ -42,6 +59,7 @@ class _Figures:
         self._sources |= {CYCLES: cycles.of(OURS), LINUX_CYCLES: cycles.of(LINUX)}
         for path in record_path(root, COUNTS).parent.glob("cores-*.json"):
             self._sources[path.stem] = files.load(path).of(OURS)
+        self._scaling = scaling_record(root, OURS, LINUX)
 
     def block(self, name: str) -> str:
         if name not in self._data["blocks"]:
@@ -80,6 +98,12 @@ class _Figures:
                 return _table([self._cycles_row(name) for name in names], CYCLES_COLUMNS)
             case ["peers", *names]:
                 return _table([self._peers_row(name) for name in names], PEERS_COLUMNS)
+            case ["scaling-loads"]:
+                return _table(scaling_tables.loads(self._catalogue), scaling_tables.LOADS_COLUMNS)
+            case ["scaling-table"]:
+                return _table(*scaling_tables.curves(self._catalogue, self._scaling))
+            case ["scaling-misses"]:
+                return scaling_tables.summary(self._catalogue, self._scaling)
             case ["cells", source, path, *choices] if source in self._sources:
                 cells = (f"{source} {path.replace('%', each)}" for each in choices)
                 return " | ".join(map(self._expand, cells))
@@ -191,3 +215,18 @@ def rendered(root: Path) -> tuple[dict[Path, str], list[str]]:
         for path in (root / name for name in DOCUMENTS)
     }
     return texts, figures.unknown
+
+
+def scaling_seal(root: Path) -> bytes:
+    """The end of SCALING_FIGURE. It tells which record was drawn, whatever matplotlib drew it."""
+    digest = hashlib.sha256(files.to_json(scaling_record(root, OURS, LINUX)).encode())
+    return f"<!-- drawn from the record {digest.hexdigest()[:16]} -->\n".encode()
+
+
+def scaling_figure(root: Path) -> bytes:
+    """What SCALING_FIGURE should hold. This alone needs matplotlib."""
+    from driftfish.plot import draw
+
+    figures = panels.figures(scaling_record(root, OURS, LINUX))
+    figure = replace(next(each for each in figures if each.name == SCALING), published=None)
+    return (draw.for_report(figure) if figure.panels else b"") + scaling_seal(root)

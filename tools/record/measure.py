@@ -10,20 +10,24 @@ from pathlib import Path
 from driftfish.bench import files
 from driftfish.bench.catalogue import Benchmark, Catalogue
 from driftfish.bench.results import Results
-from record.documents import COUNTS
+from record.documents import COUNTS, CYCLES, SCALING_SMALL
 
 MOST_AT_ONCE = 4
 BOOT_TIMEOUT_SECONDS = 3600
 # These have the same target on any number of cores.
 CORE_COUNTS = (2, 4, 64)
 BY_CORES = ["xcore_revoke_private", "xcore_revoke_1_sharer", "xcore_rpc", "xcore_rpc_with_cap"]
-
+# The small form of the scaling loads, which takes seconds.
+SMALL_MACHINE = ["--cores=4", "--memory=1G", "--quick"]
+SMALL_LOADS = ["scaling_memory", "scaling_files", "scaling_names"]
 
 Job = tuple[str, list[str]]  # the part of the record, and the command's arguments
 
 
 def recorded(known: Catalogue, part: str) -> list[str]:
-    """The benchmarks that COUNTS or CYCLES has."""
+    """The benchmarks that a part has."""
+    if part == SCALING_SMALL:
+        return SMALL_LOADS
     if part == COUNTS:
         return [name for name, row in known.items() if row.recorded]
     return [name for name, row in known.items() if row.timed and not row.needs_qemu]
@@ -32,9 +36,9 @@ def recorded(known: Catalogue, part: str) -> list[str]:
 def checked(known: Catalogue, part: str) -> list[str]:
     """Those that the check runs. One that it cannot judge still shares its boot, as recorded."""
     rows = {name: known[name] for name in recorded(known, part)}
-    if part == COUNTS:
-        return [name for name, row in rows.items() if row.repeats or not row.program]
-    return [name for name, row in rows.items() if not _is_experiment(row)]
+    if part == CYCLES:
+        return [name for name, row in rows.items() if not _is_experiment(row)]
+    return [name for name, row in rows.items() if row.repeats or not row.program]
 
 
 def _is_experiment(row: Benchmark) -> bool:
@@ -54,8 +58,8 @@ def _groups(known: Catalogue, names: Sequence[str]) -> list[list[str]]:
 
 def _arguments(known: Catalogue, part: str, group: Sequence[str]) -> list[str]:
     """The timed machine is too slow for all of a row's rounds. An experiment has only one."""
-    if part == COUNTS:
-        return list(group)
+    if part != CYCLES:
+        return [*(SMALL_MACHINE if part == SCALING_SMALL else []), *group]
     return ["--machine=timed", *([] if _is_experiment(known[group[0]]) else ["--quick"]), *group]
 
 
@@ -106,7 +110,7 @@ def for_record(
             if not set(group) & set(names):
                 continue
             on_linux = any(known[name].is_on_linux(icount=part == COUNTS) for name in group)
-            against = ["--against=linux"] if on_linux else []
+            against = ["--against=linux"] if on_linux and part != SCALING_SMALL else []
             job = (part, [*against, *_arguments(known, part, group)])
             (alone if known[group[0]].rig else jobs).append(job)
     if COUNTS in parts and set(BY_CORES) & set(names):

@@ -15,7 +15,7 @@ from driftfish.machine import MAX_TIMED_CORES
 from hake.layout import Layout
 
 # The host's seconds for a boot of 64 cores. A row's own are for all of the usual crowds there.
-BOOT_SECONDS = {OURS: 10, LINUX: 200}
+BOOT_SECONDS = {OURS: 10, LINUX: 140}
 USUAL_WORKERS = 2 * MAX_TIMED_CORES - 1
 LINUX_DEARER = 4
 
