@@ -89,5 +89,6 @@ def test_the_figure_has_linux_beside_us_and_marks_semperos_among_the_application
         ({"tar": {"1": 100, "32": 50}}, True),
     ]
     assert figures["scaling_warm"].panels[1].series == {"files": {"1": 101, "32": 17}}
+    assert len({tuple(panel.order) for panel in figures["scaling"].panels} - {()}) == 1
     texts = set(ElementTree.fromstring(draw.for_report(figures["scaling"])).itertext())
-    assert "SemperOS at 512 instances, by another method" in texts
+    assert "SemperOS at 512, by another method" in texts

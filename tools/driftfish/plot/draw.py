@@ -173,15 +173,8 @@ def _lines(axes: Axes, panel: Panel, order: Sequence[str]) -> None:
         low, high, meaning = panel.band
         axes.axhspan(low, high, color=BAND_COLOUR, linewidth=0)
         place = axes.get_yaxis_transform()
-        axes.text(
-            0.99,
-            (low + high) / 2,
-            meaning,
-            transform=place,
-            ha="right",
-            va="center",
-            fontsize=VALUE_POINTS,
-        )
+        middle = (low + high) / 2
+        axes.text(0.01, middle, meaning, transform=place, va="center", fontsize=VALUE_POINTS)
     if number_of(labels[0]) > 0:
         axes.set_xscale("log", base=2)
     named = labels[:: math.ceil(len(labels) / 8)]
@@ -215,7 +208,7 @@ def _rows(axes: Axes, panel: Panel, order: Sequence[str]) -> None:
 
 def _panel(place: SubFigure, panel: Panel, peers: Sequence[Panel], title: str) -> None:
     """`peers` are the column's panels, itself included. Those of one unit get one kind of scale."""
-    axes, order = place.add_subplot(), _order(peers)
+    axes, order = place.add_subplot(), panel.order or _order(peers)
     {"bars": _bars, "lines": _lines}.get(panel.kind, _rows)(axes, panel, order)
 
     values, labels = (axes.xaxis, axes.yaxis) if panel.is_sideways else (axes.yaxis, axes.xaxis)
@@ -295,8 +288,9 @@ def for_report(figure: Figure) -> bytes:
     with matplotlib.style.context(["default", STYLE]):
         canvas = Canvas((COLUMN_INCHES * columns, height * rows), layout="constrained")
         places = canvas.subfigures(rows, columns, squeeze=False).flat
+        heading = "Our results\n" if figure.published else ""
         for panel in figure.panels:
-            _column(next(places), [panel], [f"Our results\n{panel.title}"])
+            _column(next(places), [panel], [heading + panel.title])
         if figure.published:
             _published(next(places), figure.published)
         return _save(canvas, "svg")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from driftfish.bench import efficiency
+from driftfish.bench import catalogue, efficiency
 from driftfish.bench.results import AWAY, LINUX, OURS, TICKS, Key, Result, Results
 from driftfish.errors import LaunchError
 
@@ -43,6 +43,7 @@ class Panel:
     across: str = ""  # what the labels are
     series: dict[str, dict[str, Value]] = field(default_factory=dict)
     band: tuple[float, float, str] | None = None  # a range of values to mark, and what it is
+    order: list[str] = field(default_factory=list)  # of the series, if it must match other panels'
 
     @property
     def is_sideways(self) -> bool:
@@ -291,19 +292,26 @@ def _file_workloads(medians: _Medians) -> list[Panel]:
     return [one, many]
 
 
-SEMPEROS_BAND = (70, 78, "SemperOS at 512 instances, by another method")
+SEMPEROS_BAND = (70, 78, "SemperOS at 512, by another method")
 APPLICATIONS = ("tar", "untar", "find", "sqlite", "postmark")
 
 
 def _scaling(wanted_pass: str) -> Callable[[_Medians], list[Panel]]:
     def build(medians: _Medians) -> list[Panel]:
+        sides = {"Driftfish": medians.ours, "Linux": medians.linux}
+        curves = {system: efficiency.curves(rows.values()) for system, rows in sides.items()}
+        present = (name for side in curves.values() for name, _ in side)
+        rows = dict.fromkeys([*catalogue.loads(catalogue.load()), *present])
+        loads = {name: efficiency.load_of(name) for name in rows}
         panels = []
-        for kind, band in (("the system's services", None), ("applications", SEMPEROS_BAND)):
-            for system, rows in (("Driftfish", medians.ours), ("Linux", medians.linux)):
-                panel = Panel("lines", f"{system}: {kind}", across="cores at work", band=band)
-                for (name, its_pass), curve in efficiency.curves(rows.values()).items():
-                    load = efficiency.load_of(name)
-                    if its_pass == wanted_pass and (load in APPLICATIONS) == bool(band):
+        for kind, band in (("services", None), ("applications", SEMPEROS_BAND)):
+            for system, side in curves.items():
+                title = f"{system}: parallel efficiency of {kind}"
+                panel = Panel("lines", title, across="cores at work", band=band)
+                panel.order = list(loads.values())
+                for name, load in loads.items():
+                    curve = side.get((name, wanted_pass))
+                    if curve and (load in APPLICATIONS) == bool(band):
                         for cores, percent in curve.percent.items():
                             panel.add(load, str(cores), percent, "percent")
                 panels.append(panel)
