@@ -87,6 +87,18 @@ void gate_read(struct gate *gate)
         await_admission(gate, place);
 }
 
+bool gate_try_read(struct gate *gate)
+{
+    struct instance *own = own_instance;
+    own->held[take_place(own)] = gate;
+    if (!core_set_has(&gate->readers, own->core))
+        core_set_add(&gate->readers, own->core);
+    const bool is_admitted = admits(gate, own->core);
+    if (!is_admitted)
+        gate_leave(gate);
+    return is_admitted;
+}
+
 static bool try_to_close(struct gate *gate)
 {
     unsigned nobody = 0;

@@ -60,6 +60,9 @@ void back_off(unsigned *tries);
 void gate_read(struct gate *gate);
 void gate_write(struct gate *gate);
 
+/* Hold a gate for reading, unless another is writing it or about to. */
+bool gate_try_read(struct gate *gate);
+
 /* Hold a gate for writing, unless that would take long. The caller may hold it already, either way.
  * After a failure it must leave all gates before it tries again, which is what spares names an
  * order among their gates. */

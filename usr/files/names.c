@@ -29,10 +29,6 @@ struct place {
 
 struct folder *names_root;
 
-/* Written to move a folder into another. No folder changes its ancestors otherwise, so the holder
- * can make sure that none becomes its own. */
-static _Alignas(CACHE_LINE_SIZE) struct gate moving;
-
 static int look_up(struct place *place)
 {
     place->entry = folders_find(place->stripe, place->name);
@@ -255,15 +251,24 @@ int names_remove(const char *path, bool is_folder)
     return failed;
 }
 
-static int prepare_move(struct folder *moved, const struct folder *destination)
+/* Make sure that a folder does not become its own ancestor. A mover writes its folder's gate first,
+ * and then reads those from the destination up. Of moves that would close a loop together, the last
+ * to begin therefore finds another's gate written, or finds the others done and its own folder. */
+static int prepare_move(struct folder *moved, struct folder *destination)
 {
-    if (!gate_try_write(&moving))
+    if (!gate_try_write(&moved->gate))
         return START_AGAIN;
-    for (; destination != names_root; destination = destination->parent) {
-        if (destination == moved)
+    struct folder *below = NULL; /* whose gate keeps its parent in place */
+    for (struct folder *above = destination; above != names_root; above = above->parent) {
+        if (above == moved)
             return -EINVAL;
+        if (!gate_try_read(&above->gate))
+            return START_AGAIN;
+        if (below)
+            gate_leave(&below->gate);
+        below = above;
     }
-    return gate_try_write(&moved->gate) ? 0 : START_AGAIN;
+    return 0;
 }
 
 static int move_entry(const struct place *old, const struct place *new, uint32_t quota)
