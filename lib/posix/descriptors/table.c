@@ -70,7 +70,8 @@ void libos_descriptor_set(int descriptor, struct open_file *file, bool closes_on
     while (limit <= descriptor &&
            !atomic_compare_exchange_weak(&libos_descriptor_limit, &limit, descriptor + 1))
         continue;
-    libos_closes_on_spawn[descriptor] = closes_on_spawn;
+    if (libos_closes_on_spawn[descriptor] != closes_on_spawn) /* all cores would write its line */
+        libos_closes_on_spawn[descriptor] = closes_on_spawn;
     atomic_store_explicit(&libos_descriptors[descriptor].file, file, memory_order_release);
     atomic_store_explicit(&libos_descriptors[descriptor].guard, file->guard, memory_order_release);
 }
