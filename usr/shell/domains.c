@@ -1,5 +1,6 @@
 /* The commands that look into the running system. */
 #include "commands.h"
+#include "spares.h"
 
 #include <driftfish/census.h>
 #include <driftfish/inspect.h>
@@ -40,15 +41,15 @@ static int list_domains(void (*column)(domainid_t))
 {
     domainid_t *ids;
     size_t count;
-    errval_t err = spawn_get_domain_list(true, &ids, &count);
-    if (err_is_fail(err))
-        return complain("%s", err_getstring(err));
+    errval_t err = WITH_SPARES(spawn_get_domain_list(true, &ids, &count));
     for (size_t i = 0; i < count; i++) {
         struct spawn_ps_entry entry;
         char *arguments;
         size_t length;
-        if (err_is_fail(spawn_get_status(ids[i], &entry, &arguments, &length, &err)))
-            continue;
+        errval_t unused;
+        err = WITH_SPARES(spawn_get_status(ids[i], &entry, &arguments, &length, &unused));
+        if (err_is_fail(err))
+            break;
         printf("%-8s", domain_label(ids[i]));
         if (column)
             column(ids[i]);
@@ -58,7 +59,8 @@ static int list_domains(void (*column)(domainid_t))
         free(arguments);
     }
     free(ids);
-    return EXIT_SUCCESS;
+    spares_refill();
+    return err_is_ok(err) ? EXIT_SUCCESS : complain("%s", err_getstring(err));
 }
 
 int command_ps(const struct command *command)
@@ -74,7 +76,7 @@ static errval_t visit_cnodes(domainid_t domain, slot_fn *visit, void *context)
 {
     static struct capability slots[L2_CNODE_SLOTS];
     for (uint32_t index = 0;; index++) {
-        errval_t err = census_cnode(domain, &index, slots);
+        errval_t err = WITH_SPARES(census_cnode(domain, &index, slots));
         if (err_is_fail(err) || index == CENSUS_END)
             return err;
         for (uint32_t slot = 0; slot < L2_CNODE_SLOTS; slot++) {
@@ -91,7 +93,7 @@ static errval_t visit_slots(domainid_t domain, slot_fn *visit, void *context,
     errval_t err = visit_cnodes(domain, visit, context);
     for (unsigned core = 0; err_is_ok(err); core++) {
         domainid_t sibling;
-        err = census_sibling(domain, &core, &sibling);
+        err = WITH_SPARES(census_sibling(domain, &core, &sibling));
         if (err_is_fail(err) || sibling == 0)
             break;
         if (announce)
@@ -187,7 +189,10 @@ static void add_holding(void *context, uint32_t cnode, uint32_t slot, struct cap
         return;
     if (holdings->count == holdings->capacity) {
         size_t capacity = MAX(2 * holdings->capacity, L2_CNODE_SLOTS);
-        struct holding *larger = realloc(holdings->ranges, capacity * sizeof *larger);
+        struct holding *larger;
+        do
+            larger = realloc(holdings->ranges, capacity * sizeof *larger);
+        while (larger == NULL && spares_release());
         if (larger == NULL)
             return;
         holdings->ranges = larger;

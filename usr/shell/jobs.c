@@ -1,6 +1,7 @@
 /* Jobs: the programs that the shell has started, a pipeline at a time. It holds their Domain
  * capabilities, and no others. */
 #include "commands.h"
+#include "spares.h"
 
 #include <ctype.h>
 #include <driftfish/census.h>
@@ -99,6 +100,7 @@ int jobs_start(const char *program, char *const argv[], coreid_t core, gensize_t
         return complain("there are %d jobs already; wait for some", JOBS_MAX);
     if (!getcwd(folder, sizeof folder) || setenv("PWD", folder, true) != 0)
         unsetenv("PWD");
+    spares_bind_early();
     struct capref *domains = realloc(unfinished.domains, (unfinished.count + 1) * sizeof *domains);
     if (domains)
         unfinished.domains = domains;
