@@ -147,9 +147,10 @@ static void enter_turn(struct core *core, struct dcb *dcb, uint64_t now)
     arm_timer(core);
 }
 
-static __attribute__((noinline)) void put_servers_first(struct sched *sched)
+static __attribute__((noinline)) void put_servers_first(struct core *core)
 {
-    sched->application_ticks = 0;
+    struct sched *sched = &core->sched;
+    sched->application_ticks -= (uint32_t)core->config.turn_ticks;
     for (unsigned index = 0; index < sched->server_count; index++) {
         struct dcb *server = sched->servers[index];
         server->spent = 0;
@@ -219,7 +220,7 @@ struct dcb *sched_pick(struct core *core)
         put_back(sched, last);
     sched->attention = sched->yields = false;
     if (unlikely(sched->application_ticks >= core->config.turn_ticks))
-        put_servers_first(sched);
+        put_servers_first(core);
 
     struct dcb *next = sched->current = take_next(sched);
     uint64_t now = platform_now(core);
