@@ -51,3 +51,29 @@ def test_the_first_instance_stands_in_for_one_that_has_no_memory(driftfish):
 def test_no_core_finds_a_stale_name(driftfish, options):
     outcome = driftfish.run("placement/names", cores=4, options=options)
     assert (outcome.status, outcome.lines[-1]) == (0, "all passed")
+
+
+@pytest.fixture
+def timed(tmp_path):
+    """Options for a machine whose runs repeat exactly, and on which compute.h is quick to run."""
+    model = tmp_path / "model.toml"
+    model.write_text("[instructions]\nclflush = 20000\n")
+    return ["--machine", "timed", "--model", model]
+
+
+def test_a_crowd_on_core_0_holds_up_no_other_core(driftfish, timed):
+    outcome = driftfish.run("placement/crowded", cores=2, options=timed)
+    loads = [line.split()[1:] for line in outcome.lines if line.startswith("load ")]
+    slowdown = {name: int(crowded) / int(idle) for name, idle, crowded in loads}
+    assert max(slowdown["names"], slowdown["console"], slowdown["spawn_here"]) < 1.1
+    assert slowdown["spawn_there"] < 6  # it would be over 20 if each of the crowd had a turn first
+
+
+@pytest.mark.parametrize("kind", ["greedy", "fleeting", "spinning"])
+def test_a_spawn_bomb_does_not_stall_ps_or_mem(driftfish, timed, kind):
+    outcome = driftfish.run("placement/bomb", kind, cores=2, options=[*timed, "--memory", "64M"])
+    results = [line.split()[1:] for line in outcome.lines if line.startswith(("ps ", "mem "))]
+    assert len(results) == 2
+    for listed, milliseconds in results:
+        assert int(listed) > 10
+        assert int(milliseconds) < 500

@@ -36,12 +36,15 @@ errval_t handle_describe_cnode(struct sys_spawn_binding *b, uint32_t id, uint32_
         return err;
     invoke_dispatcher_get_cspace(domain->dispatcher, root);
     *index = find_cnode(root, from);
-    *bytes = *index == CENSUS_END ? 0 : L2_CNODE_SLOTS * sizeof(struct capability);
-    memset(slots, 0, *bytes);
+    *bytes = 0;
+    struct capability *found = (struct capability *)slots;
     struct capref cnode = {build_cnoderef(root, CNODE_TYPE_ROOT), *index};
     for (struct capref slot = {build_cnoderef(cnode, CNODE_TYPE_OTHER), 0};
-         slot.slot * sizeof(struct capability) < *bytes; slot.slot++)
-        invoke_cap_identify(slot, slots + slot.slot * sizeof(struct capability));
+         *index != CENSUS_END && slot.slot < L2_CNODE_SLOTS; slot.slot++) {
+        found[slot.slot] = (struct capability){0};
+        if (err_is_ok(invoke_cap_identify(slot, &found[slot.slot])))
+            *bytes = (slot.slot + 1) * sizeof *found;
+    }
     cap_delete(root);
     return slot_free(root);
 }

@@ -66,6 +66,12 @@ domainid_t domains_next_running(domainid_t first)
     return next ? next->id : 0;
 }
 
+domainid_t domains_last_running(void)
+{
+    const struct domain *last = RB_MAX(running_tree, &running);
+    return last ? last->id : 0;
+}
+
 static bool is_held(const struct domain *domain)
 {
     const struct monitor_call scan = {MONITOR_SCAN, {domain->identity}};
@@ -227,12 +233,15 @@ errval_t domains_make_lifeline(struct domain *domain, struct capref dispatcher,
     return SYS_ERR_OK;
 }
 
-static domainid_t unused_id(void)
+/* The servers' further instances count from the middle, so that their starts renumber no program.
+ */
+static domainid_t unused_id(const struct launch *launch)
 {
-    static uint32_t serial;
+    static uint32_t of_programs, of_instances = BIT(SPAWN_SERIAL_BITS - 1);
+    uint32_t *serial = launch->is_server && launch->sibling ? &of_instances : &of_programs;
     domainid_t id;
     do {
-        id = (disp_get_core_id() + 1U) << SPAWN_SERIAL_BITS | (++serial & MASK(SPAWN_SERIAL_BITS));
+        id = (disp_get_core_id() + 1U) << SPAWN_SERIAL_BITS | (++*serial & MASK(SPAWN_SERIAL_BITS));
     } while (domains_find_id(id));
     return id;
 }
@@ -249,7 +258,7 @@ static errval_t start_supervised(struct domain *domain, struct launch *launch, s
         return err;
 
     domain->identity = get_address(&identity);
-    domain->id = launch->id = unused_id();
+    domain->id = launch->id = unused_id(launch);
     domain->supervisor_cap = launch->supervisor;
     err = launch_domain(launch, &domain->dispatcher);
     if (err_is_fail(err)) {

@@ -45,8 +45,9 @@ struct domain *domains_find_id(domainid_t id);
 /* The running sibling whose lifeline has this address, or NULL. */
 struct domain *domains_find_sibling(genpaddr_t lifeline);
 
-/* The lowest id of a running domain from `first` on, or 0. */
+/* The lowest id of a running domain from `first` on, and the highest of all; or 0. */
 domainid_t domains_next_running(domainid_t first);
+domainid_t domains_last_running(void);
 
 /* Forget the ended domains whose capability nobody holds. */
 void domains_prune(void);

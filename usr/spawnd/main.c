@@ -1,6 +1,7 @@
 /* The spawn server: starts, awaits and kills the domains of one core for clients on any. */
 #include "census.h"
 #include "domains.h"
+#include "refusals.h"
 #include "servers.h"
 
 #include <driftfish/binding.h>
@@ -16,6 +17,7 @@ struct client {
     struct capref cnodes[CNODE_KINDS]; /* in the root, for its next spawn; or NULL_CAP */
     LIST_HEAD(, wait) waits;
     unsigned wait_count;
+    struct refusal refusal;
 };
 
 struct wait {
@@ -91,6 +93,7 @@ static errval_t handle_spawn(struct sys_spawn_binding *b, const char *path, uint
                              size_t descriptor_bytes, uint8_t cnodes, uint64_t quota_bytes,
                              struct capref *cap)
 {
+    const systime_t begin = systime_now();
     struct client *client = b->st;
     struct launch launch = {.path = path,
                             .quota = flounder_client_quota(b),
@@ -113,7 +116,7 @@ static errval_t handle_spawn(struct sys_spawn_binding *b, const char *path, uint
     free(launch.argv);
     for (unsigned which = 0; which < CNODE_KINDS; which++)
         drop_cnode(client, which);
-    return err;
+    return err_is_ok(err) ? err : refusals_pace(&client->refusal, b, err, begin);
 }
 
 static errval_t handle_make_lifeline(struct sys_spawn_binding *b, uint32_t id,
@@ -130,11 +133,12 @@ static errval_t handle_make_lifeline(struct sys_spawn_binding *b, uint32_t id,
 static errval_t handle_span(struct sys_spawn_binding *b, const char *name, struct capref root,
                             struct capref lifeline, uint64_t per_core_bytes, uint64_t entry,
                             uint64_t stack, uint64_t argument, struct capref *endpoint,
-                            uint8_t *servers, size_t *server_bytes)
+                            uint64_t *nearest, uint16_t *unstarted)
 {
-    _Static_assert(sizeof(struct service_cores) == 34, "if/sys_spawn.if has its size");
-    *server_bytes = sizeof(struct service_cores);
-    memcpy(servers, servers_locate(), *server_bytes);
+    _Static_assert(SERVICE_DEVICES < sizeof *nearest, "one word holds all that have instances");
+    const struct service_cores *servers = servers_locate();
+    memcpy(nearest, servers->nearest, sizeof *nearest);
+    *unstarted = servers->unstarted;
     struct sibling sibling = {root, lifeline, NULL_CAP, per_core_bytes, {entry, stack, argument}};
     struct launch launch = {.path = name,
                             .quota = flounder_client_quota(b),
@@ -239,6 +243,13 @@ static errval_t handle_next_running(struct sys_spawn_binding *b, uint32_t first,
     return SYS_ERR_OK;
 }
 
+static errval_t handle_last_running(struct sys_spawn_binding *b, uint32_t *id)
+{
+    (void)b;
+    *id = domains_last_running();
+    return SYS_ERR_OK;
+}
+
 static errval_t handle_describe(struct sys_spawn_binding *b, uint32_t id, bool *is_running,
                                 char *arguments, size_t *length)
 {
@@ -263,6 +274,7 @@ static void drop_client(struct sys_spawn_binding *b, errval_t reason)
     }
     for (unsigned which = 0; which < CNODE_KINDS; which++)
         drop_cnode(b->st, which);
+    refusals_forget(&client->refusal);
     free(b->st);
     b->control(b, IDC_CONTROL_TEARDOWN);
 }
@@ -282,6 +294,7 @@ static errval_t admit_client(void *st, struct sys_spawn_binding *b)
         .wait_call = handle_wait,
         .kill_call = handle_kill,
         .next_running_call = handle_next_running,
+        .last_running_call = handle_last_running,
         .describe_call = handle_describe,
         .describe_cnode_call = handle_describe_cnode,
         .describe_pages_call = handle_describe_pages,

@@ -24,6 +24,7 @@ errval_t census_domain_id(struct capref domain, domainid_t *id)
 errval_t census_cnode(domainid_t domain, uint32_t *index, struct capability slots[L2_CNODE_SLOTS])
 {
     size_t bytes;
+    memset(slots, 0, L2_CNODE_SLOTS * sizeof *slots);
     return about_domain(CALL_SPAWN_SERVER(disp_get_core_id(), core_of(domain), describe_cnode,
                                           domain, *index, index, (uint8_t *)slots, &bytes));
 }

@@ -1,11 +1,14 @@
 /* Calls to the spawn servers, each of which a core binds to on first use. */
 #include "client.h"
 
+#include <barrelfish/systime.h>
 #include <driftfish/spawn.h>
 #include <if/sys_spawn_defs.h>
 
 #define PS_STATUS_RUNNING 1
 #define PS_STATUS_STOPPED 3
+#define PAUSE_FACTOR 64
+#define PAUSE_MAX_US 2000000UL
 
 const struct capref cap_inheritcn = {{CAPADDR_ROOT, 0, CNODE_TYPE_ROOT}, ROOTCN_SLOT_INHERITCN};
 
@@ -124,11 +127,10 @@ static errval_t pass_vouchers(struct sys_spawn_binding *server, const struct spa
 static errval_t send_request(const struct spawn_request *request, size_t argc, const char *strings,
                              size_t length, struct capref *domain)
 {
-    struct sys_spawn_binding *server;
+    struct sys_spawn_binding *server = servers[request->core];
     uint8_t cnodes = 0;
-    errval_t err = libos_spawn_server(request->core, &server);
-    if (err_is_ok(err))
-        err = pass_cnode(server, request->core, sys_spawn_inheritcn, request->inheritcn, &cnodes);
+    errval_t err =
+        pass_cnode(server, request->core, sys_spawn_inheritcn, request->inheritcn, &cnodes);
     if (err_is_ok(err))
         err = pass_cnode(server, request->core, sys_spawn_argcn, request->argcn, &cnodes);
     if (err_is_ok(err))
@@ -151,6 +153,24 @@ static coreid_t core_to_ask_from(const struct spawn_request *request)
     return capref_is_null(cnode) ? disp_get_core_id() : libos_core_of(cnode);
 }
 
+/* A spawn server paces its refusals for lack of memory, since each is work for all cores. A program
+ * that again and again lacks the memory even to ask must pace itself. */
+static errval_t prepare_request(coreid_t core, size_t bytes, char **strings)
+{
+    static PER_CORE bool has_failed;
+    struct sys_spawn_binding *server;
+    const systime_t begin = has_failed ? systime_now() : 0;
+    errval_t err = libos_spawn_server(core, &server);
+    if (err_is_ok(err) && (*strings = malloc(bytes + 1)) == NULL)
+        err = LIB_ERR_MALLOC_FAIL;
+    has_failed = err_is_fail(err) && err != SPAWN_ERR_NO_SUCH_CORE;
+    if (has_failed && begin != 0) {
+        const delayus_t took = systime_to_ns(systime_now() - begin) / 1000;
+        barrelfish_usleep(MIN(PAUSE_FACTOR * took, PAUSE_MAX_US));
+    }
+    return err;
+}
+
 errval_t spawn_domain(const struct spawn_request *request, struct capref *domain)
 {
     if (request->path == NULL || request->voucher_count > SPAWN_VOUCHERS_MAX)
@@ -160,17 +180,18 @@ errval_t spawn_domain(const struct spawn_request *request, struct capref *domain
     pack_strings(request->envp, NULL, &bytes);
     if (argc > MAX_CMDLINE_ARGS || bytes > SPAWN_STRINGS_MAX)
         return SPAWN_ERR_ARGS_TOO_LONG;
-    char *strings = malloc(bytes + 1);
-    if (strings == NULL)
-        return LIB_ERR_MALLOC_FAIL;
-    pack_strings(request->argv, strings, &length);
-    pack_strings(request->envp, strings, &length);
 
+    char *strings = NULL;
     struct capref made = NULL_CAP;
     coreid_t origin = libos_visit(core_to_ask_from(request));
-    thread_mutex_lock(&lock);
-    errval_t err = send_request(request, argc, strings, length, &made);
-    thread_mutex_unlock(&lock);
+    errval_t err = prepare_request(request->core, bytes, &strings);
+    if (err_is_ok(err)) {
+        pack_strings(request->argv, strings, &length);
+        pack_strings(request->envp, strings, &length);
+        thread_mutex_lock(&lock);
+        err = send_request(request, argc, strings, length, &made);
+        thread_mutex_unlock(&lock);
+    }
     libos_leave(origin);
     free(strings);
 
@@ -205,12 +226,14 @@ errval_t spawn_kill(struct capref domain)
     return CALL_ABOUT_DOMAIN(domain, kill);
 }
 
+/* It leaves out those that start meanwhile, which could come faster than they are listed. */
 static errval_t list_core(unsigned core, domainid_t **domains, size_t *count)
 {
-    errval_t err = SYS_ERR_OK;
-    for (domainid_t id = 0; err_is_ok(err);) {
+    domainid_t last = 0;
+    errval_t err = CALL_SPAWN_SERVER(disp_get_core_id(), core, last_running, &last);
+    for (domainid_t id = 0; err_is_ok(err) && id < last;) {
         err = CALL_SPAWN_SERVER(disp_get_core_id(), core, next_running, id + 1, &id);
-        if (err_is_fail(err) || id == 0)
+        if (err_is_fail(err) || id == 0 || id > last)
             break;
         domainid_t *longer = realloc(*domains, (*count + 1) * sizeof(id));
         if (longer == NULL)

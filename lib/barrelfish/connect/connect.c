@@ -15,7 +15,7 @@
 #include <driftfish/system/runtime.h>
 
 #define RETRY_MIN_US 50
-#define RETRY_MAX_US 20000
+#define RETRY_MAX_US 250000
 #define PROBE_US 250000
 
 static void greet(struct binding *b);

@@ -99,14 +99,16 @@ static errval_t start_sibling(coreid_t core, struct capref watcher)
 
     struct sys_spawn_binding *server;
     struct capref endpoint = NULL_CAP;
+    uint64_t nearest = 0;
     errval_t err = libos_spawn_server(core, &server);
     if (err_is_ok(err)) {
         err = server->rpc_tx_vtbl.span(
             server, libos_start.name, cap_vroot, lifeline,
             (uintptr_t)libos_per_core_end - DOMAIN_PER_CORE_START, (uintptr_t)enter_core,
             (uintptr_t)libos_porter_stack_top() - sizeof(void *), (uintptr_t)member, &endpoint,
-            (uint8_t *)&member->start.servers, &(size_t){0});
+            &nearest, &member->start.servers.unstarted);
     }
+    memcpy(member->start.servers.nearest, &nearest, sizeof nearest);
     member->is_started = err_is_ok(err);
     return err_is_ok(err) ? invoke_endpoint_watch(endpoint, watcher) : err;
 }
