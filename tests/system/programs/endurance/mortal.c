@@ -4,6 +4,7 @@
 #include <barrelfish/domain.h>
 #include <barrelfish/nameservice_client.h>
 #include <barrelfish/spawn_client.h>
+#include <driftfish/home.h>
 #include <driftfish/spawn.h>
 #include <driftfish/system/console.h>
 #include <fcntl.h>
@@ -86,6 +87,25 @@ static void span(coreid_t core)
     CHECK_OK(thread_join(thread, NULL));
 }
 
+static int take_home(void *frame)
+{
+    CHECK_OK(cap_take_home(*(struct capref *)frame));
+    return 0;
+}
+
+/* Two cores pull at one frame. */
+static void move_homes(coreid_t core)
+{
+    struct capref frame = new_frame(64 * PAGE);
+    CHECK_OK(spawn_span(core));
+    for (unsigned i = 0; i < 4; i++) {
+        struct thread *thread;
+        CHECK_OK(domain_thread_create_on(core, take_home, &frame, &thread));
+        take_home(&frame);
+        CHECK_OK(thread_join(thread, NULL));
+    }
+}
+
 static void reside(struct capref frame, coreid_t core)
 {
     struct thread_sem never = THREAD_SEM_INITIALIZER;
@@ -121,6 +141,9 @@ void mortal_main(char **argv)
         break;
     case LIFE_SPANNING:
         span(core);
+        break;
+    case LIFE_MOVING:
+        move_homes(core);
         break;
     case LIFE_RESIDENT:
         reside(frame, core);

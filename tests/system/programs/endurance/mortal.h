@@ -17,6 +17,7 @@ enum life {
     LIFE_SHARING,
     LIFE_PARENT,
     LIFE_SPANNING,
+    LIFE_MOVING,
     LIVES,
     LIFE_RESIDENT = LIVES, /* uses every server, counts itself in the frame, and stays */
     LIFE_DRIVER,           /* churn.c's own */
