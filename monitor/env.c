@@ -53,6 +53,12 @@ errval_t env_take_dropped(struct capops *capops, struct address_range *range)
     return invoke_kernel_take_dropped(CAP_KERNEL, range);
 }
 
+void env_keep_dropped(struct capops *capops, struct address_range range)
+{
+    (void)capops;
+    invoke_kernel_keep_dropped(CAP_KERNEL, range.base, range.end);
+}
+
 errval_t env_deliver(struct capops *capops, const struct monitor_request *request)
 {
     (void)capops;

@@ -223,6 +223,7 @@ static errval_t take_call(struct core *core, struct ticket *ticket, struct monit
         return take_home_query(ticket->caller, arguments[0], request);
     case MONITOR_RECLAIM:
         request->kind = REQUEST_RECLAIM;
+        request->word = arguments[0];
         return SYS_ERR_OK;
     default:
         request->kind = REQUEST_COUNTER;

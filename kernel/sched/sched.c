@@ -106,7 +106,7 @@ void sched_wake_monitor(struct core *core)
 
 void sched_schedule_scan(struct core *core)
 {
-    if (core->sched.monitor)
+    if (core->sched.monitor && core->sched.monitor->wakeup == 0)
         sched_set_wakeup(core, core->sched.monitor, platform_now(core) + core->config.scan_ticks);
 }
 

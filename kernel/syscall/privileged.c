@@ -143,6 +143,16 @@ HANDLER(kernel_take_dropped)
     return err != SYS_ERR_OK ? RESULT(err) : copy_result(call->arguments[1], &range, sizeof range);
 }
 
+HANDLER(kernel_keep_dropped)
+{
+    const struct address_range range = {call->arguments[1], call->arguments[2]};
+    if (range.base >= range.end ||
+        (range.base >= SYNTHETIC_BASE && synthetic_core(range.base) >= PROTOCOL_CORES))
+        return RESULT(SYS_ERR_INVALID_ARGUMENT);
+    dropped_mark(core, range);
+    return RESULT(SYS_ERR_OK);
+}
+
 HANDLER(kernel_endpoint_alive)
 {
     return RESULT(endpoint_find(core, call->arguments[1]) ? SYS_ERR_OK : SYS_ERR_LMP_NO_TARGET);

@@ -19,6 +19,7 @@ void env_complete(struct capops *capops, unsigned ticket, errval_t result, uint6
 void env_examine(struct capops *capops, const struct monitor_request *request, unsigned ticket,
                  struct round_answer *answer);
 errval_t env_take_dropped(struct capops *capops, struct address_range *range);
+void env_keep_dropped(struct capops *capops, struct address_range range);
 
 /* Likewise, after translating an iref. A failure must still reach the CPU driver, so that it
  * notes the dropped capability. */

@@ -3,17 +3,21 @@
  * a scan, one at a time. The home then marks what nobody holds as free.
  *
  * A memory server that finds no free memory asks for a reclaim. That sends a flush to every core,
- * and each answers after a pass that began later than the flush arrived. */
+ * and each answers after a pass that began later than the flush arrived.
+ *
+ * Before a memory server takes a further piece, it asks for a local reclaim. That is a pass which
+ * waits for no other home, and puts their ranges back. */
 #include "capops/roles.h"
 
-bool reclaimer_begin(struct capops *capops, unsigned ticket)
+bool reclaimer_begin(struct capops *capops, unsigned ticket, bool is_local)
 {
     struct reclaimer *reclaimer = &capops->reclaimer;
     if (reclaimer->ticket != NO_TICKET)
         return false;
     reclaimer->ticket = ticket;
-    reclaimer->unflushed = capops->config.core_count;
-    for (unsigned core = 0; core < capops->config.core_count; core++)
+    reclaimer->local_pass_wanted = is_local;
+    reclaimer->unflushed = is_local ? 1 : capops->config.core_count;
+    for (unsigned core = 0; !is_local && core < capops->config.core_count; core++)
         capops_send(capops, core, &(struct message){.kind = MESSAGE_FLUSH});
     return true;
 }
@@ -47,20 +51,41 @@ void reclaimer_on_kill_returned(struct capops *capops)
     capops->reclaimer.drained = false;
 }
 
+/* Cut pages down to the first run that this core does not hold, so that those who share what it has
+ * kept are not asked. False if it holds them all. A long search pauses by choosing a held page. */
+static bool cut_to_own_gap(struct capops *capops, struct monitor_request *scan)
+{
+    struct round_answer own;
+    env_examine(capops, scan, NO_TICKET, &own);
+    const struct page_run last = {own.examined - 1, own.examined};
+    const struct address_range run =
+        page_run_range(scan->range.base, own.gap_count ? own.gaps[0] : last);
+    if (own.gap_count == 0 && run.end == scan->range.end)
+        return false;
+    scan->range = run;
+    return true;
+}
+
 /* Ask the next home about the range in hand. False if none of it is left. */
 static bool scan_rest(struct capops *capops)
 {
     struct reclaimer *reclaimer = &capops->reclaimer;
-    struct message message = {
-        .kind = MESSAGE_REQUEST,
-        .ticket = SCAN_TICKET,
-        .requester = capops->config.core,
-        .request = {.kind = REQUEST_SCAN, .range = reclaimer->rest},
-    };
+    struct message message = {.kind = MESSAGE_REQUEST,
+                              .ticket = SCAN_TICKET,
+                              .requester = capops->config.core,
+                              .request.kind = REQUEST_SCAN};
     unsigned home;
-    if (reclaimer->rest.base >= reclaimer->rest.end ||
-        !capops_find_home(capops, &message.request.range, &home))
-        return false;
+    for (;; reclaimer->rest.base = message.request.range.end) {
+        message.request.range = reclaimer->rest;
+        if (reclaimer->rest.base >= reclaimer->rest.end ||
+            !capops_find_home(capops, &message.request.range, &home))
+            return false;
+        if (reclaimer->is_local &&
+            (home != capops->config.core || reclaimer->rest.base >= SYNTHETIC_BASE))
+            env_keep_dropped(capops, message.request.range);
+        else if (cut_to_own_gap(capops, &message.request))
+            break;
+    }
     reclaimer->scanning = true;
     capops_send(capops, home, &message);
     return true;
@@ -86,16 +111,20 @@ static bool continue_pass(struct capops *capops)
 void reclaimer_pump(struct capops *capops)
 {
     struct reclaimer *reclaimer = &capops->reclaimer;
-    while (reclaimer->in_pass || reclaimer->pass_wanted) {
+    while (reclaimer->in_pass || reclaimer->pass_wanted || reclaimer->local_pass_wanted) {
         if (!reclaimer->in_pass) {
             reclaimer->in_pass = true;
-            reclaimer->pass_wanted = reclaimer->drained = false;
+            reclaimer->is_local = !reclaimer->pass_wanted;
+            reclaimer->ends_reclaim = reclaimer->local_pass_wanted;
+            reclaimer->pass_wanted = reclaimer->local_pass_wanted = reclaimer->drained = false;
             reclaimer->waiting = reclaimer->waiting_next;
             reclaimer->waiting_next = (struct coreset){{0}};
         }
         if (!continue_pass(capops))
             return;
         reclaimer->in_pass = false;
+        if (reclaimer->ends_reclaim)
+            reclaimer_on_flushed(capops);
         for (unsigned core; coreset_pop(&reclaimer->waiting, &core);)
             capops_send(capops, core, &(struct message){.kind = MESSAGE_FLUSHED});
     }

@@ -103,7 +103,7 @@ static void start(struct capops *capops, struct message *message)
     } else if (message->request.kind != REQUEST_RECLAIM) {
         errval_t result = serve(capops, &message->request, &value);
         requester_finish(capops, message->ticket, result, value);
-    } else if (!reclaimer_begin(capops, message->ticket)) {
+    } else if (!reclaimer_begin(capops, message->ticket, message->request.word & RECLAIM_LOCAL)) {
         requester_finish(capops, message->ticket, SYS_ERR_RETRY, 0);
     }
 }

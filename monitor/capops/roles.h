@@ -69,7 +69,7 @@ void reclaimer_on_flushed(struct capops *capops);
 void reclaimer_on_kill_returned(struct capops *capops);
 
 /* Begin a REQUEST_RECLAIM. False if one is under way already. */
-bool reclaimer_begin(struct capops *capops, unsigned ticket);
+bool reclaimer_begin(struct capops *capops, unsigned ticket, bool is_local);
 
 /* Keep only the gaps that an answer also has. */
 void round_intersect(struct round *round, const struct round_answer *answer);

@@ -94,6 +94,9 @@ static void take_reclaim(struct claim *claim)
     genpaddr_t end = MEMORY_BASE + config->home_range_count * config->home_pages * BASE_PAGE_SIZE;
     claim->owed_pages =
         model_pages((struct address_range){MEMORY_BASE, end}) & ~model_held_pages(true);
+    if (claim->operation.flags & RECLAIM_LOCAL)
+        claim->owed_pages =
+            0; /* it owes nothing that another core has dropped, or is the home of */
     for (unsigned i = 0; i < model.claim_count; i++) {
         if (model.claims[i]->target.end != 0)
             claim->owed_pages &= ~model_pages(model.claims[i]->target);
@@ -155,6 +158,8 @@ void oracle_on_examine(struct sim_core *core, const struct monitor_request *requ
     if (machine.config.unchecked)
         return;
     REQUIRE(!core->host.core.work.pending, "core %u answers before its work is done", core->id);
+    if (request->kind == REQUEST_SCAN)
+        return; /* the reclaimer also looks by itself, outside any round */
     struct claim *claim = model.current;
     claim->has_begun = true;
     if (request->kind == REQUEST_REVOKE) {

@@ -135,6 +135,13 @@ errval_t env_take_dropped(struct capops *capops, struct address_range *range)
                   (struct syscall){{KERNEL_CAP, (uint64_t)range}, INVOKE_KERNEL_TAKE_DROPPED});
 }
 
+void env_keep_dropped(struct capops *capops, struct address_range range)
+{
+    errval_t err = invoke(core_of(capops), (struct syscall){{KERNEL_CAP, range.base, range.end},
+                                                            INVOKE_KERNEL_KEEP_DROPPED});
+    REQUIRE(err == SYS_ERR_OK, "keeping a range fails with %s", host_error_name(err));
+}
+
 errval_t env_deliver(struct capops *capops, const struct monitor_request *request)
 {
     struct sim_core *core = core_of(capops);

@@ -221,6 +221,7 @@ static bool draw_operands(unsigned core, unsigned caller, struct operation *op)
     case OP_TAKE_HOME:
         return draw_move(core, op);
     case OP_RECLAIM:
+        op->flags = chance(32) ? RECLAIM_LOCAL : 0;
         return true;
     default:
         return draw_transfer(core, op);

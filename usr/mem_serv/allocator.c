@@ -49,6 +49,12 @@ static const struct monitor_status *status_of(unsigned core)
  * the first few that suffice. It misses the node's free pages that are homed on another. */
 static bool may_have_room(nodeid_t node, const struct search *search)
 {
+    bool is_in_bounds = false;
+    FOR_EACH_RANGE(range, node)
+    is_in_bounds |= ranges_overlap(search->bounds, home_range_extent(range));
+    if (!is_in_bounds)
+        return false;
+
     gensize_t bytes = 0;
     bool has_cores = false;
     for (unsigned i = 0; i < BOOT_INFO->core_count && bytes < search->bytes; i++) {
@@ -118,11 +124,10 @@ static const struct home_range *next_piece(genpaddr_t address, struct address_ra
     return NULL;
 }
 
-static errval_t take_from_pieces(struct capref dest, nodeid_t node, genpaddr_t from,
-                                 struct search *search)
+static errval_t take_from_pieces(struct capref dest, nodeid_t node, struct search *search)
 {
     errval_t err = LIB_ERR_RAM_ALLOC;
-    struct address_range part = {.end = from};
+    struct address_range part = {.end = resume.address};
     for (const struct home_range *range;
          err == LIB_ERR_RAM_ALLOC && (range = next_piece(part.end, &part));) {
         if (range->node == node)
@@ -145,18 +150,33 @@ static errval_t take_from_anybody(struct capref dest, nodeid_t node, bool of_sli
     return LIB_ERR_RAM_ALLOC;
 }
 
+static errval_t reclaim(uint64_t flags)
+{
+    return driftfish_monitor_call(&(struct monitor_call){MONITOR_RECLAIM, {flags}}, NULL);
+}
+
+static errval_t take_from_own(struct capref dest, nodeid_t node, struct search *search)
+{
+    errval_t err = LIB_ERR_RAM_ALLOC;
+    if (node == own_slice->node)
+        err = take_within(dest, own_slice, home_range_extent(own_slice), TAKE_BACK, search);
+    return err != LIB_ERR_RAM_ALLOC ? err : take_from_pieces(dest, node, search);
+}
+
 static errval_t take_on_node(struct capref dest, nodeid_t node, struct search *search)
 {
     const genpaddr_t last = resume.address;
-    errval_t err = take_from_pieces(dest, node, last, search);
+    errval_t err = take_from_own(dest, node, search);
     if (err != LIB_ERR_RAM_ALLOC || !may_have_room(node, search))
         return err;
 
+    /* A core that reuses what it has dropped need not take memory from the others. */
     resume.address = 0;
-    if (last != 0)
-        err = take_from_pieces(dest, node, 0, search);
+    err = reclaim(RECLAIM_LOCAL);
+    if (err_is_ok(err))
+        err = take_from_own(dest, node, search);
     if (err == LIB_ERR_RAM_ALLOC && pieces_add(node, search))
-        err = take_from_pieces(dest, node, 0, search);
+        err = take_from_pieces(dest, node, search);
     if (err != LIB_ERR_RAM_ALLOC)
         return err;
 
@@ -168,7 +188,7 @@ static errval_t take_on_node(struct capref dest, nodeid_t node, struct search *s
 static errval_t take_nearest(struct capref dest, struct search *search)
 {
     search->met_rival = false;
-    errval_t err = take_within(dest, own_slice, home_range_extent(own_slice), TAKE_BACK, search);
+    errval_t err = LIB_ERR_RAM_ALLOC;
     for (unsigned i = 0; i < BOOT_INFO->node_count && err == LIB_ERR_RAM_ALLOC; i++)
         err = take_on_node(dest, nodes[i], search);
     return err;
@@ -176,7 +196,7 @@ static errval_t take_nearest(struct capref dest, struct search *search)
 
 errval_t allocator_reclaim(void)
 {
-    return driftfish_monitor_call(&(struct monitor_call){.operation = MONITOR_RECLAIM}, NULL);
+    return reclaim(0);
 }
 
 static errval_t take(struct capref dest, const struct ram_request *request, bool is_charged)

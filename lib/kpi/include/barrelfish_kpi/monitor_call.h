@@ -30,7 +30,7 @@ enum monitor_operation {
     /* (address): wait for this core's earlier kills of that page. The value is 1 if any core
      * still holds a capability to some of it. */
     MONITOR_SCAN,
-    /* (): return once every core's dropped memory is back in the free map. */
+    /* (flags): return once every core's dropped memory is back in the free map. */
     MONITOR_RECLAIM,
     /* (core, counter): the value is that monitor's enum monitor_counter. */
     MONITOR_COUNTER,
@@ -42,6 +42,9 @@ enum monitor_operation {
     MONITOR_GET_HOME,
     MONITOR_OPERATIONS
 };
+
+/* MONITOR_RECLAIM: only what this core has dropped and is the home of. */
+#define RECLAIM_LOCAL 1
 
 struct monitor_call {
     uint64_t operation;

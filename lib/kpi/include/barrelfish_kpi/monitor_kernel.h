@@ -67,7 +67,8 @@ struct monitor_request {
         struct address_range range; /* RETYPE: the target. SCAN, MOVE, HOME: the pages. */
         struct {
             uint64_t name; /* SEND, EXPORT: an endpoint_name() */
-            uint64_t word; /* SEND: the message. EXPORT: the service. COUNTER: which. */
+            uint64_t word; /* SEND: the message. EXPORT: the service. COUNTER: which. RECLAIM:
+                              flags. */
         };
     };
 };
