@@ -120,9 +120,9 @@ void clients_tell_news(struct client *client)
 static void close_abandoned(struct handle *handle)
 {
     struct node *node = handle->node;
-    node_lock_to_look(node);
+    node_lock_to_change(node);
     if (handle->writable_end > contents_size(node))
-        contents_trim(node); /* it is a writer, so the node is locked to change it */
+        contents_trim(node);
     node_unlock(node);
     handles_close(handle);
     handles_release(handle);

@@ -51,6 +51,8 @@ void contents_discard(struct node *node)
 
 int64_t contents_size(struct node *node)
 {
+    if (LIST_EMPTY(&node->writers) || !gate_is_written(&node->gate))
+        return node->size;
     for (struct handle *each = LIST_FIRST(&node->writers); each; each = LIST_NEXT(each, of_node))
         loans_note_writes(each);
     return node->size;

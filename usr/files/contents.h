@@ -54,7 +54,7 @@ struct extent *contents_find(const struct node *node, uint32_t index);
 /* The same, but it fills a hole. NULL if there is no space. */
 struct extent *contents_fill(struct node *node, uint32_t index, uint32_t quota);
 
-/* The size, including what clients have written without a message. It looks. */
+/* The size, including what clients had written without a message when it was locked. It looks. */
 int64_t contents_size(struct node *node);
 
 int contents_truncate(struct node *node, int64_t size);
@@ -76,10 +76,13 @@ int contents_store(const struct handle *handle, int64_t position, const char *by
 /* Answer the call `extent`. It looks, and locks the node again if it has to change it. */
 int loans_lend(struct handle *handle, uint32_t index, bool fill, struct capref *frame);
 
+/* Whether a writer has got further than the node says. It looks. */
+bool loans_have_news(const struct node *node);
+
 /* Take over how far a handle's client has written. */
 void loans_note_writes(struct handle *handle);
 
-/* Revoke what was lent through one handle. That looks, if it is the caller's own. */
+/* Revoke what was lent through one handle. That looks, if it is the caller's own and no writer. */
 void loans_recall(struct handle *handle);
 
 /* The same for all of a node's, on every core. */

@@ -102,7 +102,8 @@ static void close_claimed(struct handle *handle, bool ends_locks)
 {
     struct node *node = handle->node;
     node_lock_to_look(node);
-    if (node->links == 0 || handle->open_file || !LIST_EMPTY(&node->locks))
+    if (node->links == 0 || handle->writable_end > 0 || handle->open_file ||
+        !LIST_EMPTY(&node->locks))
         node_relock_to_change(node);
     if (ends_locks)
         locks_drop_all(handle);

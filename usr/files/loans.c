@@ -13,6 +13,14 @@ struct loan {
     struct capref wrapper;
 };
 
+bool loans_have_news(const struct node *node)
+{
+    const struct handle *each = LIST_FIRST(&node->writers);
+    while (each && __atomic_load_n(&each->shared->written_end, __ATOMIC_SEQ_CST) == 0)
+        each = LIST_NEXT(each, of_node);
+    return each != NULL;
+}
+
 void loans_note_writes(struct handle *handle)
 {
     int64_t claimed = __atomic_load_n(&handle->shared->written_end, __ATOMIC_SEQ_CST);

@@ -93,7 +93,7 @@ void node_relock_to_change(struct node *node)
 void node_lock_to_look(struct node *node)
 {
     gate_read(&node->gate);
-    if (!LIST_EMPTY(&node->writers))
+    if (loans_have_news(node))
         node_relock_to_change(node);
 }
 

@@ -158,7 +158,7 @@ struct node *node_create(mode_t mode, uint32_t quota);
 
 /* The caller must keep it from being freed, by a name whose gate it holds or by a handle. Locking
  * to look is enough for what changes nothing that another instance reads. It lets others look too,
- * unless the file has writers, whose progress a look takes over. */
+ * unless it has to take over a writer's progress. */
 void node_lock_to_look(struct node *node);
 void node_lock_to_change(struct node *node);
 
