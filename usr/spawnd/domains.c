@@ -188,6 +188,7 @@ static void handle_signal(void *argument)
 {
     struct domain *domain = argument;
     struct dispatcher_stop stop = {.cause = STOP_RUNNING};
+    lmp_endpoint_take_signals(domain->supervisor);
     if (!capref_is_null(domain->dispatcher) &&
         err_is_fail(invoke_dispatcher_status(domain->dispatcher, &stop)))
         stop.cause = STOP_LOST_CAPABILITY;
