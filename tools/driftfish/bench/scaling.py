@@ -15,9 +15,9 @@ from driftfish.machine import MAX_TIMED_CORES
 from hake.layout import Layout
 
 # The host's seconds for a boot of 64 cores. A row's own are for all of the usual crowds there.
-BOOT_SECONDS = {OURS: 10, LINUX: 140}
+BOOT_SECONDS = {OURS: 15, LINUX: 140}
 USUAL_WORKERS = 2 * MAX_TIMED_CORES - 1
-LINUX_DEARER = 4
+LINUX_DEARER = 3
 
 
 def is_asked_for(options: argparse.Namespace) -> bool:
