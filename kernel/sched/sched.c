@@ -106,8 +106,10 @@ void sched_wake_monitor(struct core *core)
 
 void sched_schedule_scan(struct core *core)
 {
-    if (core->sched.monitor && core->sched.monitor->wakeup == 0)
-        sched_set_wakeup(core, core->sched.monitor, platform_now(core) + core->config.scan_ticks);
+    struct dcb *monitor = core->sched.monitor;
+    const uint64_t now = platform_now(core);
+    if (monitor && monitor->wakeup <= now)
+        sched_set_wakeup(core, monitor, now + core->config.scan_ticks);
 }
 
 /* A dispatcher's threads take turns on these. */

@@ -123,7 +123,8 @@ void sched_remove(struct core *core, struct dcb *dcb);
 /* The monitor has calls, kills or messages to see to: raise PENDING_MONITOR for it. */
 void sched_wake_monitor(struct core *core);
 
-/* Raise PENDING_WAKEUP for the monitor soon, so that it scans what was dropped. */
+/* Raise PENDING_WAKEUP for the monitor soon, so that it scans what was dropped. One that is
+ * yet to come is not put off. */
 void sched_schedule_scan(struct core *core);
 
 /* The platform's timer has fired. True if that has ended a turn. */

@@ -34,7 +34,7 @@ def test_a_load_costs_what_the_users_model_says(driftfish):
     assert [costs[f"l{level}_full"] for level in (1, 2, 3)] == [near(L1), near(L2), near(L3)]
     assert [costs[f"l{level}_twice"] for level in (1, 2, 3)] == [near(L2), near(L3), near(LOCAL)]
     assert (costs["local"], costs["remote"]) == (near(LOCAL), near(REMOTE))
-    assert costs["small_pages"] - costs["large_pages"] >= SECOND_TLB
+    assert costs["small_pages"] - costs["large_pages"] == near(SECOND_TLB)
     assert costs["after_a_call"] < costs["small_pages"] + WALK / 2
     assert costs["after_mprotect"] >= costs["small_pages"] + WALK
 

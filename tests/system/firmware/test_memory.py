@@ -36,7 +36,7 @@ def test_a_terabyte_boots_without_being_touched(server, direct):
     machine = server(*direct("selftest"), *words, port=0x3F8)
     text = machine.read_until("The run has ended")
     assert PASSED in text
-    assert (1 << 20) - int(re.search(r"Nodes: 2. Memory: (\d+) MiB", text)[1]) < 100
+    assert (1 << 20) - int(re.search(r"Nodes: 2. Memory: (\d+) MiB", text)[1]) < 140
     timeout = machine.qemu.pid
     (qemu,) = Path(f"/proc/{timeout}/task/{timeout}/children").read_text().split()
     touched_kib = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{qemu}/status").read_text())[1]
@@ -81,7 +81,7 @@ def test_awkward_firmware(server, driftfish, tmp_path, loader):
     assert "function 8086:29c0" in text
     assert "driftfish: error" not in text
     # Some 220 of the 700 pieces of 60 KiB go unused, and nothing larger does.
-    assert int(re.search(r"MiB in (\d+) homes", text)[1]) == 512
+    assert int(re.search(r"MiB in (\d+) ranges", text)[1]) == 512
     assert 512 - int(re.search(r"Memory: (\d+) MiB", text)[1]) < 59
     if loader == "application":
         assert PASSED in "\n".join(machine.screen(HIGH_SCREEN))

@@ -34,12 +34,13 @@ struct ledger {
         uint32_t parent;
     } quotas[LEDGER_QUOTAS];
     struct ledger_core {
-        _Alignas(CACHE_LINE_SIZE) uint64_t allowances[LEDGER_ALLOWANCES]; /* a quota, above bytes */
+        __attribute__((aligned(
+            CACHE_LINE_SIZE))) uint64_t allowances[LEDGER_ALLOWANCES]; /* a quota, above bytes */
         uint32_t entries_tried; /* in its searches for a free one */
     } cores[MAX_CPUS];
     bool is_in_use; /* until then there is nothing to settle */
     /* A bit for each page that has an entry; then for each a uint16_t, its quota's index. */
-    _Alignas(CACHE_LINE_SIZE) uint64_t charged[];
+    __attribute__((aligned(CACHE_LINE_SIZE))) uint64_t charged[];
 };
 
 /* The size of a ledger with entries for this many pages. */
