@@ -199,10 +199,6 @@ static void take_answer(struct sim_core *core, unsigned index, errval_t result, 
     REQUIRE(application->state >= APP_WAITING, "app %u on core %u gets an answer to no call", index,
             core->id);
     oracle_on_answer(core, index, result);
-    /* A local reclaim can end without a message, which would wake those that wait for it. */
-    for (unsigned other = 0; op->kind == OP_RECLAIM && result == SYS_ERR_OK && other < HOST_DOMAINS;
-         other++)
-        core->applications[other].stalled = false;
     if (result == SYS_ERR_RETRY && application->state == APP_AWAITING_KILL) {
         application->state = APP_FINISHING;
         application->call.number = SYSCALL_CALL_MONITOR;

@@ -248,6 +248,8 @@ static void on_reply(struct claim *claim, errval_t result)
 /* A scan goes in place of the request, which has had no effect but to flag its subject. */
 static void postpone(struct claim *claim)
 {
+    REQUIRE(claim->kind != REQUEST_SEND || model_entry_at(claim->core, claim->slot),
+            "core %u postpones a give-away whose slot it has emptied", claim->core);
     statistics.postponements++;
     claim->is_postponed = true;
     expose(claim->object);

@@ -114,6 +114,8 @@ void env_complete(struct capops *capops, unsigned ticket, errval_t result, uint6
     errval_t err =
         invoke(core, (struct syscall){{KERNEL_CAP, ticket, result, value}, INVOKE_KERNEL_COMPLETE});
     REQUIRE(err == SYS_ERR_OK, "completing ticket %u fails with %s", ticket, host_error_name(err));
+    if (ticket == capops->reclaimer.ticket)
+        machine_unstall(core); /* a local reclaim can end without a message */
     oracle_on_complete(core, ticket, result);
     application_collect_answers(core, true);
 }

@@ -228,7 +228,7 @@ static void pump(struct sim_core *core)
     capops_pump(&core->capops);
 }
 
-static void unstall(struct sim_core *core)
+void machine_unstall(struct sim_core *core)
 {
     for (unsigned i = 0; i < HOST_DOMAINS; i++)
         core->applications[i].stalled = false;
@@ -240,7 +240,7 @@ static bool receive(struct sim_core *core, const struct event *event)
     if (!env_next_message(core, event->actor, &message))
         return false;
     narrate_message(core, event->actor, &message);
-    unstall(core);
+    machine_unstall(core);
     oracle_on_receive(core, &message);
     const struct mover *mover = &core->capops.mover;
     const bool ends_move =
@@ -276,7 +276,7 @@ static bool run_application(struct sim_core *core, const struct event *event)
         application_start(core, event->actor, &event->operation);
     application_step(core, event->actor);
     if (!application->stalled && application->state != APP_WAITING)
-        unstall(core);
+        machine_unstall(core);
     return true;
 }
 

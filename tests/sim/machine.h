@@ -122,6 +122,9 @@ bool machine_apply(const struct event *event);
 void machine_mark_busy(struct sim_core *core);
 void machine_unmark_busy(unsigned index);
 
+/* Something has happened on a core, so its applications may try again. */
+void machine_unstall(struct sim_core *core);
+
 /* The core that is an address's home, and whether that is the home of all of some pages. */
 unsigned machine_home_of(genpaddr_t address);
 bool machine_is_home(unsigned core, struct address_range pages);

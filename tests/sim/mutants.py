@@ -30,7 +30,8 @@ class Mutant:
     def runs(self) -> list[list[str]]:
         """The simulator's arguments for each run that must catch it."""
         if self.run:
-            return [{"tlb": TLB, "shootdown": SHOOTDOWN}[self.run]]
+            runs = {"tlb": TLB, "shootdown": SHOOTDOWN, "explore": ["explore", self.case or ""]}
+            return [runs[self.run]]
         return [RANDOM, *([["explore", self.case]] if self.case else [])]
 
     def sources(self) -> dict[str, str]:
