@@ -158,8 +158,7 @@ static errval_t reclaim(uint64_t flags)
 static errval_t take_from_own(struct capref dest, nodeid_t node, struct search *search)
 {
     errval_t err = LIB_ERR_RAM_ALLOC;
-    const bool is_past_slice = resume.address > own_slice->base + own_slice->bytes;
-    if (node == own_slice->node && !is_past_slice)
+    if (node == own_slice->node)
         err = take_within(dest, own_slice, home_range_extent(own_slice), TAKE_BACK, search);
     return err != LIB_ERR_RAM_ALLOC ? err : take_from_pieces(dest, node, search);
 }
