@@ -2,7 +2,7 @@
  *
  * A lock is charged to the client that made it. It ends when any client of the program closes the
  * file, so it never outlives the handle through which it was set. */
-#include "server.h"
+#include "contents.h"
 
 #define LOCKS_PER_CLIENT_MAX 256
 
@@ -32,6 +32,23 @@ static bool is_abandoned(const struct lock *lock)
     return has_gone;
 }
 
+static bool is_in_the_way(const struct lock *lock, const struct handle *handle,
+                          const struct lock_range *range)
+{
+    return range->type != F_UNLCK && !is_own(lock, handle) && overlap(&lock->range, range) &&
+           (lock->range.type == F_WRLCK || range->type == F_WRLCK);
+}
+
+/* Whoever passes a dead program's lock must not find what that had left unfinished. */
+static void trim_after_abandoned(const struct handle *handle, const struct lock_range *range)
+{
+    const struct lock *lock = LIST_FIRST(&handle->node->locks);
+    while (lock && !is_in_the_way(lock, handle, range))
+        lock = LIST_NEXT(lock, link);
+    if (lock)
+        contents_trim(handle->node);
+}
+
 int locks_test(const struct handle *handle, struct lock_range *range)
 {
     if (range->start < 0 || range->start >= range->end ||
@@ -39,8 +56,7 @@ int locks_test(const struct handle *handle, struct lock_range *range)
         return -EINVAL;
     for (const struct lock *lock = LIST_FIRST(&handle->node->locks); lock && range->type != F_UNLCK;
          lock = LIST_NEXT(lock, link)) {
-        if (!is_own(lock, handle) && overlap(&lock->range, range) &&
-            (lock->range.type == F_WRLCK || range->type == F_WRLCK) && !is_abandoned(lock)) {
+        if (is_in_the_way(lock, handle, range) && !is_abandoned(lock)) {
             *range = lock->range;
             return 0;
         }
@@ -105,6 +121,7 @@ int locks_set(const struct handle *handle, struct lock_range range)
     if (handle->is_for_mapping || (range.type == F_RDLCK && !flags_allow_reading(handle->flags)) ||
         (range.type == F_WRLCK && !flags_allow_writing(handle->flags)))
         return -EBADF;
+    trim_after_abandoned(handle, &range);
     struct lock *added = NULL;
     if (range.type != F_UNLCK && !add_lock(handle, range, &added))
         return -ENOLCK;
